@@ -1,0 +1,97 @@
+"""Rows held in memory."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from statreg.design.matrix import Matrix, SplitMatrix, stack_rows, take_rows
+from statreg.lazy import lazy
+from statreg.linalg import Array
+
+CHUNK_CELLS = 2**19
+_BY_ROW = ("y", "weights", "freq", "offset", "trials", "clusters", "folds")
+
+
+def times(values: Array, factors: Array | None) -> Array:
+    return values if factors is None else values * factors
+
+
+@dataclass(eq=False)
+class Block:
+    """Never changed once built. For grouped binary data `y` is a proportion and `weights` includes the `trials`."""
+
+    X: Matrix
+    y: Array
+    weights: Array | None = None
+    freq: Array | None = None
+    offset: Array | None = None
+    trials: Array | None = None
+    clusters: Array | None = None
+    folds: Array | None = None
+    part: int = 0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def replace(self, **changes: Any) -> "Block":
+        values = self.__dict__ | changes
+        values.pop("chunks", None)
+        return Block(**values)
+
+    @property
+    def mass(self) -> Array | None:
+        """Precision weights times frequencies."""
+        return self.freq if self.weights is None else times(self.weights, self.freq)
+
+    @property
+    def root_weights(self) -> Array | None:
+        return None if self.weights is None else np.sqrt(self.weights)
+
+    @property
+    def target(self) -> Array:
+        """The response less the offset."""
+        return self.y if self.offset is None else self.y - self.offset
+
+    def eta(self, coef: Array) -> Array:
+        """The linear predictor."""
+        return self.X @ coef if self.offset is None else self.X @ coef + self.offset
+
+    def residuals(self, eta: Array) -> Array:
+        """Residuals scaled to a common variance."""
+        return times(self.y - eta, self.root_weights)
+
+    def total(self, values: Array) -> Any:
+        """The sum over rows, each counted as often as its frequency."""
+        return values.sum(axis=-1) if self.freq is None else values @ self.freq
+
+    def take(self, rows: Array | slice) -> "Block":
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        taken = {name: values[rows] for name in _BY_ROW if (values := getattr(self, name)) is not None}
+        return Block(take_rows(self.X, rows), part=self.part, **taken)
+
+    @lazy
+    def chunks(self) -> list["Block"]:
+        """Runs of rows that fit in the cache, yet outweigh the Gram matrix that each may return."""
+        width = self.X.shape[1]
+        if isinstance(self.X, SplitMatrix):
+            size = max(CHUNK_CELLS // 16, min(width * width // 8, CHUNK_CELLS // 2))
+        else:
+            size = max(CHUNK_CELLS // max(width, 8), 8 * width)
+        return self.split(size)
+
+    def split(self, size: int) -> list["Block"]:
+        """Views of `size` rows each, or nothing if the block is not worth splitting."""
+        if len(self) <= size * 1.5:
+            return []
+        return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+
+
+def stack_blocks(blocks: list[Block]) -> Block:
+    present = [name for name in _BY_ROW if getattr(blocks[0], name) is not None]
+    joined = {name: np.concatenate([getattr(block, name) for block in blocks]) for name in present}
+    return Block(stack_rows([block.X for block in blocks]), part=blocks[0].part, **joined)

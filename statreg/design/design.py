@@ -1,0 +1,164 @@
+"""The one way that solvers reach rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from statreg.design.basis import Basis
+from statreg.design.block import Block, stack_blocks, times
+from statreg.design.matrix import SplitMatrix, gram
+from statreg.design.parts import Parts, Whole, add
+from statreg.design.quantiles import Counted, quantiles
+from statreg.errors import StatregError
+from statreg.linalg import Array
+from statreg.parallel import parallel_map
+
+U = TypeVar("U")
+
+
+class Totals(NamedTuple):
+    rows: int
+    nobs: float  # rows counted by their frequencies
+    weight: float  # the sum of weights times frequencies: the n of the penalised objectives
+    log_weight: float  # the sum of the weights' logarithms, which likelihoods need
+
+
+def row_totals(rows: int, weights: Array | None, freq: Array | None) -> tuple[int, float, float, float]:
+    nobs = rows if freq is None else float(freq.sum())
+    if weights is None:
+        return rows, nobs, nobs, 0.0
+    return rows, nobs, float(times(weights, freq).sum()), float(times(np.log(weights), freq).sum())
+
+
+def block_totals(block: Block) -> tuple[int, float, float, float]:
+    return row_totals(len(block), block.weights, block.freq)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Blocks of rows, in memory or in partitions. With `intercept`, column 0 is the constant.
+
+    `view` is a change that is applied chunk by chunk as the rows are read, so that no copy is held.
+    """
+
+    parts: Parts[Block]
+    totals: Totals
+    width: int
+    intercept: bool = False
+    is_coded: Array | None = None
+    view: Callable[[Block], Block] | None = None
+
+    @staticmethod
+    def of(block: Block, intercept: bool = False) -> "Design":
+        is_coded = block.X.is_coded if isinstance(block.X, SplitMatrix) else None
+        return Design(Whole(block), Totals(*block_totals(block)), block.X.shape[1], intercept, is_coded)
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.parts, Whole)
+
+    def whole(self, purpose: str) -> Block:
+        """All the rows at once, for work that cannot be done in parts."""
+        if not isinstance(self.parts, Whole):
+            raise StatregError(f"{purpose} is not supported on a Dask DataFrame. Use a sample that fits in memory.")
+        return self.parts.value if self.view is None else self.view(self.parts.value)
+
+    def reduce(self, summarise: Callable[[Block], U], combine: Callable[[list[U]], U] = add, rows: int = 0) -> U:
+        """One pass over the rows, in chunks that suit the cache unless `rows` gives their size."""
+        view = self.view
+        work = summarise if view is None else lambda chunk: summarise(view(chunk))
+        return self.parts.reduce(lambda block: _over_chunks(block, work, combine, rows), combine)
+
+    def gram(self, weights: Callable[[Block], Array | None] = lambda block: block.mass) -> Array:
+        return self.reduce(lambda block: gram(block.X, weights(block)))
+
+    def columns_of(self, per_row: Callable[[Block], list[Array]]) -> list[Array]:
+        """Several values for each row, for a design in memory."""
+        return self.reduce(per_row, lambda pieces: [np.concatenate(column) for column in zip(*pieces)])
+
+    def values(self, per_row: Callable[[Block], Array]) -> Parts[Counted]:
+        """A value for each row, with its frequency."""
+        view = self.view
+        work = per_row if view is None else lambda chunk: per_row(view(chunk))
+        return self.parts.map(lambda block: (_over_chunks(block, work, np.concatenate), block.freq))
+
+    def quantiles(self, per_row: Callable[[Block], Array], probabilities: Sequence[float]) -> Array:
+        return quantiles(self.values(per_row), probabilities)
+
+    def gather(self, choose: Callable[[Block], Array]) -> Block:
+        """The chosen rows, which must be few, in memory."""
+        return self.reduce(lambda block: block.take(choose(block)), stack_blocks)
+
+    def sample(self, size: int) -> Block:
+        """About `size` rows, the same ones each time."""
+        share = min(1.0, size / self.totals.rows)
+
+        def draw(block: Block) -> Block:
+            count = min(len(block), int(np.ceil(share * len(block))))
+            if count == len(block):
+                return block
+            return block.take(np.sort(np.random.default_rng(block.part).choice(len(block), count, replace=False)))
+
+        drawn = self.parts.reduce(draw, stack_blocks)
+        return drawn if self.view is None else self.view(drawn)
+
+    def changed(self, change: Callable[[Block], Block]) -> "Design":
+        """The same rows and columns with other values beside them. `change` sees each part whole."""
+        return Design(self.parts.map(change), self.totals, self.width, self.intercept, self.is_coded, self.view)
+
+    def filtered(self, choose: Callable[[Block], Array]) -> "Design":
+        parts = self.stored().parts.map(lambda block: block.take(choose(block)))
+        return Design(parts, Totals(*parts.reduce(block_totals)), self.width, self.intercept, self.is_coded)
+
+    def viewed(self, change: Callable[[Block], Block]) -> "Design":
+        """With a row-by-row change that keeps the width, made as each chunk is read."""
+        earlier = self.view
+        view = change if earlier is None else lambda block: change(earlier(block))
+        return Design(self.parts, self.totals, self.width, self.intercept, self.is_coded, view)
+
+    def in_basis(self, basis: Basis) -> "Design":
+        """The working columns of `basis`, as a view."""
+        if basis.is_identity:
+            return self
+        view = self.viewed(lambda block: block.replace(X=basis.apply(block.X))).view
+        rotated = basis.transform is not None and basis.transform.ndim == 2
+        width = basis.transform.shape[1] if rotated else len(basis.kept)
+        is_coded = self.is_coded[basis.kept] if self.is_coded is not None and width == len(basis.kept) else None
+        intercept = self.intercept and width > 0 and basis.kept[0] == 0
+        return Design(self.parts, self.totals, width, intercept, is_coded, view)
+
+    def columns(self, columns: Array) -> "Design":
+        return self.in_basis(Basis(self.width, columns))
+
+    def stored(self) -> "Design":
+        """With the view applied once and for all, for solvers that make many passes."""
+        view = self.view
+        if view is None:
+            return self
+        return Design(self.parts.map(view), self.totals, self.width, self.intercept, self.is_coded)
+
+    def at(self, coef: Array) -> "Design":
+        """The rows with their linear predictor as the only column, for statistics that need no other."""
+        view = self.view or (lambda block: block)
+
+        def predict(block: Block) -> Block:
+            eta = _over_chunks(block, lambda chunk: view(chunk).eta(coef), np.concatenate)
+            return block.replace(X=eta[:, None], offset=None)
+
+        return Design(self.parts.map(predict), self.totals, 1)
+
+    def total(self, per_row: Callable[[Block, Array], Array]) -> Any:
+        """For a design made by `at`: the sum of a function of the rows and their linear predictor."""
+        return self.reduce(lambda block: block.total(per_row(block, predictor(block))))
+
+
+def predictor(block: Block) -> Array:
+    """The linear predictor of a block of `Design.at`."""
+    return block.X[:, 0]  # type: ignore[index]
+
+
+def _over_chunks(block: Block, work: Callable[[Block], U], combine: Callable[[list[U]], Any], rows: int = 0) -> U:
+    chunks = block.split(rows) if rows else block.chunks
+    return combine(parallel_map(work, chunks)) if chunks else work(block)

@@ -1,0 +1,182 @@
+"""Losses of the residual: least squares and its robust relatives."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from statreg.design import Block, Design
+from statreg.design.design import predictor
+from statreg.linalg import Array
+from statreg.losses.base import Derivatives, Loss
+from statreg.losses.roots import fixed_point
+
+NORMAL_QUARTILE = float(ndtri(0.75))
+
+
+def mad_scale(fitted: Design) -> float:
+    """The median absolute residual, scaled to estimate a normal standard deviation."""
+    return float(fitted.quantiles(lambda block: np.abs(block.residuals(predictor(block))), [0.5])[0]) / NORMAL_QUARTILE
+
+
+class LocationLoss(Loss):
+    @abstractmethod
+    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+        """rho(r), psi(r) and, unless `damping` is None, psi'(r)."""
+
+    def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
+        value, psi, curvature = self.shape(block.residuals(eta), damping)
+        if block.weights is None:
+            return value, -psi, curvature
+        return value, -psi * np.sqrt(block.weights), None if curvature is None else curvature * block.weights
+
+    def unit(self, mean_loss: float, mean_weight: float) -> float:
+        return mean_loss
+
+    def robustness(self, r: Array) -> Array:
+        """psi(r)/r: 1 for a row that counts in full."""
+        return np.asarray(self.shape(r, 1.0)[2])
+
+    def log_likelihood(self, fitted: Design, deviance: float) -> float:
+        if deviance == 0 and self.likelihood:
+            return math.inf
+        return self.log_density(fitted, deviance) + fitted.totals.log_weight / 2
+
+    def log_density(self, fitted: Design, deviance: float) -> float:
+        """The log-likelihood of the scaled residuals."""
+        return math.nan
+
+
+@dataclass(frozen=True)
+class Squared(LocationLoss):
+    likelihood = "Gaussian"
+
+    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+        return r * r / 2, r, None if damping is None else np.ones_like(r)
+
+    def log_density(self, fitted: Design, deviance: float) -> float:
+        n = fitted.totals.nobs
+        return -n / 2 * (math.log(2 * math.pi * deviance / n) + 1)
+
+
+@dataclass(frozen=True)
+class Quantile(LocationLoss):
+    tau: float
+
+    @property
+    def likelihood(self) -> str:  # type: ignore[override]
+        return "Laplace" if self.tau == 0.5 else "asymmetric Laplace"
+
+    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+        psi = self.tau - (r < 0)
+        return r * psi, psi, None if damping is None else np.ones_like(r)
+
+    def log_density(self, fitted: Design, deviance: float) -> float:
+        n = fitted.totals.nobs
+        return n * (math.log(self.tau * (1 - self.tau) * 2 * n / deviance) - 1)
+
+
+def _huber(r: Array, delta: float, damping: float | None) -> Derivatives:
+    psi = np.minimum(np.maximum(r, -delta), delta)
+    if damping is None:
+        return psi * (r - 0.5 * psi), psi, None
+    size = np.abs(r)
+    return psi * (r - 0.5 * psi), psi, np.maximum(size <= delta, damping * delta / np.maximum(size, delta))
+
+
+@dataclass(frozen=True)
+class SmoothQuantile(LocationLoss):
+    """The check loss with its corner rounded over (-width, width). Its minimiser starts the exact solver."""
+
+    tau: float
+    width: float
+
+    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+        value, psi, curvature = _huber(r, self.width, damping)
+        tilt = (2 * self.tau - 1) * self.width
+        return value + tilt * r, psi + tilt, curvature
+
+    def unit(self, mean_loss: float, mean_weight: float) -> float:
+        return self.width**2
+
+
+@dataclass(frozen=True)
+class Huber(LocationLoss):
+    """With `c`, delta is c times the estimated scale; without, it is fixed."""
+
+    delta: float
+    c: float | None = None
+    likelihood = "Huber"
+
+    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+        return _huber(r, self.delta, damping)
+
+    def unit(self, mean_loss: float, mean_weight: float) -> float:
+        return min(mean_loss, self.delta * self.delta)
+
+    @property
+    def free_scale(self) -> float | None:
+        return None if self.c is None else self.delta / self.c
+
+    def estimate_scale(self, fitted: Design) -> float:
+        return mad_scale(fitted)
+
+    def at_scale(self, scale: float) -> Self:
+        return type(self)(scale * (self.c or 1), self.c)
+
+    def log_likelihood(self, fitted: Design, deviance: float) -> float:
+        # The deviance vanishes with delta, but the likelihood has a scale of its own.
+        size = deviance or float(fitted.total(lambda block, eta: block.residuals(eta) ** 2))
+        return super().log_likelihood(fitted, size)
+
+    def log_density(self, fitted: Design, deviance: float) -> float:
+        n, c = fitted.totals.nobs, self.c
+        if c is None:
+            # The score for s, with Z'(c) = -2 exp(-c^2/2) / c^2, gives s^2 = deviance / n / (1 + the tails' mass).
+            spread = math.sqrt(deviance / n)
+            s = fixed_point(lambda s: spread / math.sqrt(1 + _tail_mass(self.delta / s)), spread)
+            return -deviance / (2 * s * s) - n * math.log(s * _normaliser(self.delta / s))
+
+        def moments(s: float) -> Array:
+            def per_row(block: Block, eta: Array) -> Array:
+                u = block.residuals(eta) / s
+                value, psi, _ = _huber(u, c, None)
+                return np.array([value, psi * u])
+
+            return fitted.total(per_row)
+
+        s = fixed_point(lambda s: s * math.sqrt(moments(s)[1] / n), math.sqrt(deviance / n))
+        return -moments(s)[0] - n * math.log(s * _normaliser(c))
+
+
+def _normaliser(c: float) -> float:
+    return math.sqrt(2 * math.pi) * math.erf(c / math.sqrt(2)) + 2 / c * math.exp(-c * c / 2)
+
+
+def _tail_mass(c: float) -> float:
+    return 2 / c * math.exp(-c * c / 2) / _normaliser(c)
+
+
+@dataclass(frozen=True)
+class Bisquare(LocationLoss):
+    """Tukey's loss, constant beyond c * scale."""
+
+    scale: float
+    c: float
+
+    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+        limit = self.c * self.scale
+        room = np.maximum(1 - (r / limit) ** 2, 0)
+        weight = room * room
+        curvature = None if damping is None else weight - (1 - damping) * 4 * room * (1 - room)
+        return (1 - weight * room) * (limit * limit / 6), r * weight, curvature
+
+    def bounded(self, r: Array) -> Array:
+        """The loss rescaled to run from 0 to 1."""
+        return self.shape(r)[0] * (6 / (self.c * self.scale) ** 2)
+
+    def at_scale(self, scale: float) -> Self:
+        return replace(self, scale=scale)

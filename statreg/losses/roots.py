@@ -1,0 +1,31 @@
+"""The scalar search behind every estimated scale."""
+
+import math
+from collections.abc import Callable
+
+from statreg.errors import ConvergenceError
+
+
+def fixed_point(update: Callable[[float], float], start: float, tolerance: float = 1e-10) -> float:
+    """A positive x with update(x) = x, or 0 once `update` gives 0. The last call of `update` is at that x.
+
+    Secant steps, kept inside the bracket found so far. Unlike scipy's solvers it needs no bracket to start from,
+    and so finds the root that plain iteration from `start` would reach, in few of the costly updates.
+    """
+    low, high, x = 0.0, math.inf, start
+    earlier: tuple[float, float] | None = None
+    for _ in range(300):
+        target = update(x)
+        gap = target - x
+        if target == 0:
+            return 0.0
+        if abs(gap) <= tolerance * x or high - low <= tolerance * x:
+            return x
+        low, high = (x, high) if gap > 0 else (low, x)
+        if earlier is not None and gap != earlier[1]:
+            target = x - gap * (x - earlier[0]) / (gap - earlier[1])
+        stalled = earlier is not None and abs(gap) > 0.5 * abs(earlier[1]) and low > 0 and high < math.inf
+        if stalled or not low < target < high:
+            target = 2 * x if high == math.inf else x / 2 if low == 0 else math.sqrt(low * high)
+        earlier, x = (x, gap), min(max(target, x / 100), x * 100)
+    raise ConvergenceError("The estimate of the scale did not settle.")

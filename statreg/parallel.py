@@ -1,0 +1,63 @@
+"""Threads over independent pieces of work, with BLAS kept from competing for the same cores."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+CORES = min(16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+_lock = threading.Lock()
+_limiters: list[Any] = []
+_thread = threading.local()
+_controller = cache(ThreadpoolController)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The setting is process-wide, so the last holder to leave restores it."""
+    with _lock:
+        _limiters.append(None if _limiters else _controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            if limiter := _limiters.pop():
+                limiter.restore_original_limits()
+
+
+def parallel_map(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """`work` on each item, in order. Calls from inside a worker run on that worker."""
+    if len(items) < 2 or CORES < 2 or getattr(_thread, "busy", False):
+        return [work(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = list(reversed(range(len(items))))
+
+    def drain() -> None:
+        _thread.busy = True
+        try:
+            while True:
+                with _lock:
+                    if not waiting:
+                        return
+                    position = waiting.pop()
+                results[position] = work(items[position])
+        finally:
+            with _lock:
+                waiting.clear()  # an error or Ctrl-C stops the other workers too
+            _thread.busy = False
+
+    helpers = min(CORES, len(items)) - 1
+    with serial_blas(), ThreadPoolExecutor(helpers) as pool:
+        running = [pool.submit(drain) for _ in range(helpers)]
+        drain()
+        for helper in running:
+            helper.result()
+    return results
