@@ -1,0 +1,1 @@
+"""Minimisers. They reach rows only through `Design`, and know no names."""

@@ -1,0 +1,112 @@
+"""Finding aliased columns, and coordinates in which the Gram matrix can be trusted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from statreg.design import Basis, Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import as_dense, gram, scale_rows
+from statreg.errors import StatregError
+from statreg.limits import check_memory
+from statreg.linalg import (
+    Array,
+    gram_root,
+    independent_columns,
+    invert_positive,
+    invert_symmetric,
+    invert_triangle,
+    merge_triangles,
+    triangle,
+)
+
+# Normal equations lose about log10(variance inflation) digits. Small problems can afford QR much sooner.
+SMALL_CELLS = 100_000
+INFLATION_SMALL, INFLATION_LARGE = 1e4, 1e7
+ALIASED_BY_QR, ALIASED_BY_GRAM = 1e-12, 1e-7
+
+Target = Callable[[Block], Array]
+
+
+@dataclass(eq=False)
+class Conditioned:
+    """A design of full rank in well-conditioned working coordinates, with its normal equations."""
+
+    raw: Design
+    basis: Basis
+    design: Design
+    gram: Array
+    inverse: Array
+    start: Array  # the least-squares coefficients of the target
+    norms: Array  # of the raw columns
+
+
+def condition(design: Design, target: Target = lambda block: block.target) -> Conditioned:
+    check_memory(4 * design.width, design.width, "The covariance matrices", "Use a penalty, or fewer columns.")
+    products, right = _normal_equations(design, target)
+    norms = np.sqrt(products.diagonal())
+    small = design.totals.rows * design.width <= SMALL_CELLS
+    inverse = invert_positive(products, INFLATION_SMALL if small else INFLATION_LARGE)
+    if inverse is not None:
+        return Conditioned(design, Basis(design.width), design, products, inverse, inverse @ right, norms)
+    if not np.isfinite(norms).all():
+        raise StatregError("A column's values are so large that their squares overflow. Rescale it.")
+    means = products[0] / products[0, 0] if design.intercept and norms[0] else None
+    columns = np.flatnonzero(norms)
+    while True:
+        basis = _orthogonalise(design, columns, means, norms)
+        working = design.in_basis(basis)
+        products, right = _normal_equations(working, target)
+        if design.is_coded is None or invert_positive(products, INFLATION_LARGE) is not None:
+            break
+        # Coded columns stay sparse, so dependence that involves them shows only in the Gram matrix.
+        kept = independent_columns(gram_root(products), np.sqrt(products.diagonal()), ALIASED_BY_GRAM)
+        if len(kept) == working.width:
+            break
+        columns = basis.kept[kept]
+    inverse = invert_symmetric(products)
+    return Conditioned(design, basis, working, products, inverse, inverse @ right, norms)
+
+
+def _normal_equations(design: Design, target: Target) -> tuple[Array, Array]:
+    def summarise(block: Block) -> tuple[Array, Array]:
+        mass = block.mass
+        return gram(block.X, mass), times(target(block), mass) @ block.X
+
+    return design.reduce(summarise)
+
+
+def weighted_rows(block: Block) -> Array:
+    return scale_rows(as_dense(block.X), None if block.mass is None else np.sqrt(block.mass))
+
+
+def _orthogonalise(design: Design, columns: Array, means: Array | None, norms: Array) -> Basis:
+    """Centre the dense columns, drop those that depend on earlier ones and make the rest orthonormal."""
+    is_dense = np.ones(design.width, bool) if design.is_coded is None else ~design.is_coded
+    shift = None if means is None else np.append(0, (means * is_dense)[1:])
+    dense = columns[is_dense[columns]]
+    centred = design.in_basis(Basis(design.width, dense, None if shift is None else shift[dense]))
+    root = centred.reduce(lambda block: triangle(weighted_rows(block)), merge_triangles)
+    independent = independent_columns(root, norms[dense], ALIASED_BY_QR)
+    columns = np.setdiff1d(columns, np.delete(dense, independent))
+    transform, place = np.eye(len(columns)), is_dense[columns]
+    transform[np.ix_(place, place)] = invert_triangle(triangle(root[:, independent]))
+    return Basis(design.width, columns, None if shift is None else shift[columns], transform)
+
+
+def null_space(conditioned: Conditioned) -> Array:
+    """For each aliased column, the change of coefficients that adds one to it and leaves the fit as it is."""
+    raw, basis = conditioned.raw, conditioned.basis
+    aliased = np.setdiff1d(np.arange(raw.width), basis.kept)
+    null = np.zeros((raw.width, len(aliased)))
+    null[aliased, np.arange(len(aliased))] = 1
+
+    def leftover(block: Block) -> Array:
+        return (scale_rows(block.X @ null, block.mass).T @ basis.apply(block.X)).T
+
+    for _ in range(2 if len(aliased) else 0):  # the second round refines the first
+        null = null - basis.expand(conditioned.inverse @ raw.reduce(leftover))
+    sizes = np.abs(null) * conditioned.norms[:, None]
+    null[(sizes <= 1e-9 * sizes.max(axis=0, initial=0)) & np.isin(np.arange(raw.width), basis.kept)[:, None]] = 0
+    return null

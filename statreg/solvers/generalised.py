@@ -1,0 +1,73 @@
+"""Maximum likelihood, and Firth's penalised likelihood, for generalised linear models."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import gram, quadratic_forms
+from statreg.linalg import Array, cholesky, invert_triangle
+from statreg.losses import Loss
+from statreg.solvers.conditioning import Conditioned, condition
+from statreg.solvers.newton import Local, Newton, Objective, StalledError, settle_scale
+
+SAMPLE_ROWS_PER_COLUMN = 1000
+
+
+def condition_for(design: Design, loss: Loss) -> Conditioned:
+    """Condition the design, and start from least squares on the link's scale."""
+    return condition(design, lambda b: loss.start(b) if b.offset is None else loss.start(b) - b.offset)
+
+
+def solve_generalised(problem: Conditioned, design: Design, loss: Loss) -> tuple[Array, Loss]:
+    """`design` is the problem's, stored."""
+    newton = _start_from_sample(problem, design, loss)
+    return settle_scale(design, loss, lambda scaled: newton.minimise(Objective(design, scaled)))
+
+
+def _start_from_sample(problem: Conditioned, design: Design, loss: Loss) -> Newton:
+    """On many rows, a sample's fit and Hessian save most of the passes."""
+    size = max(SAMPLE_ROWS_PER_COLUMN * design.width, 10_000)
+    if design.totals.rows < 4 * size:
+        return Newton(problem.start)
+    sample = Design.of(design.sample(size))
+    growth = design.totals.weight / sample.totals.weight
+    covered = growth * sample.gram().diagonal() / problem.gram.diagonal()
+    if (np.abs(covered - 1) < 0.5).all():  # else a rare level or an extreme row was missed
+        with suppress(StalledError):
+            objective = Objective(sample, loss)
+            coef = Newton(problem.start).minimise(objective, tolerance=1.0)
+            return Newton(coef, growth * np.asarray(objective(coef, 0.0).hessian))
+    return Newton(problem.start)
+
+
+@dataclass(eq=False)
+class FirthObjective(Objective):
+    """The logistic loss less half the log-determinant of the information.
+
+    Its Hessian leaves out the change in the leverages, which Newton's BFGS corrections supply.
+    """
+
+    @property
+    def cheap_hessian(self) -> bool:
+        return False
+
+    def __call__(self, coef: Array, damping: float | None = None) -> Local:
+        plain = super().__call__(coef, 0.0)
+        root = cholesky(np.asarray(plain.hessian))
+        if root is None:
+            return Local(np.inf, np.full(len(coef), np.nan), plain.hessian)
+        half = invert_triangle(root)
+        inverse = half @ half.T
+
+        def adjustment(block: Block) -> tuple[Array, Array | None]:
+            mean = self.loss.mean(block.eta(coef))
+            variance = mean * (1 - mean)
+            leverage = times(variance, block.mass) * quadratic_forms(block.X, inverse)
+            return (leverage * (mean - 0.5)) @ block.X, None if damping is None else gram(block.X, leverage * variance)
+
+        slope, curvature = self.design.reduce(adjustment)
+        hessian = None if curvature is None else np.asarray(plain.hessian) + curvature
+        return Local(plain.value - np.log(root.diagonal()).sum(), plain.gradient + slope, hessian)

@@ -1,0 +1,69 @@
+"""Huber's M-estimator, with a fixed threshold or one that follows the median absolute residual."""
+
+import numpy as np
+
+from statreg.design import Block, Design
+from statreg.linalg import Array
+from statreg.losses import Huber, Loss
+from statreg.losses.location import mad_scale
+from statreg.solvers.conditioning import Conditioned
+from statreg.solvers.newton import Newton, Objective, settle_scale
+from statreg.solvers.quantile import solve_quantile
+
+
+class _ScaleVanishes(Exception):
+    def __init__(self, coef: Array) -> None:
+        self.coef = coef
+
+
+def resolution(design: Design) -> float:
+    """The size below which a residual is rounding error in the response."""
+    sample = design.sample(1000)
+    sizes = np.abs(sample.residuals(np.zeros(1)))
+    sizes = np.sort(sizes[sizes > 0])
+    return 1e-13 * float(sizes[len(sizes) // 2]) if len(sizes) else 1e-150
+
+
+def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Array, Loss]:
+    """`design` is the problem's, stored. If the scale falls to zero, the limit is the LAD fit, with delta = 0."""
+    newton = Newton(problem.start)
+    alarm = 0.0
+
+    def solve(scaled: Loss) -> Array:
+        nonlocal alarm
+        assert isinstance(scaled, Huber)
+        if scaled.c and scaled.delta <= alarm:
+            _check_limit(problem, design, newton.coef, scaled.delta)
+            alarm = scaled.delta / 100
+        objective = Objective(design, scaled)
+        if newton.hessian is None and not objective.cheap_hessian:
+            sample = design.sample(20_000)
+            inside = np.mean(np.abs(sample.residuals(sample.eta(newton.coef))) <= scaled.delta)
+            newton.hessian = problem.gram * max(inside, 0.01)
+        return newton.minimise(objective)
+
+    try:
+        if loss.c:
+            scale, floor = mad_scale(design.at(problem.start)), resolution(design)
+            loss, alarm = loss.at_scale(max(scale, floor)), max(1e-3 * scale, 100 * floor)
+        coef, settled = settle_scale(design, loss, solve)
+        if settled.free_scale == 0:
+            raise _ScaleVanishes(solve_quantile(design, 0.5, coef, problem.gram))
+        return coef, settled
+    except _ScaleVanishes as limit:
+        return limit.coef, loss.at_scale(0.0)
+
+
+def _check_limit(problem: Conditioned, design: Design, start: Array, delta: float) -> None:
+    """The scale is on its way to zero if LAD fits most rows exactly and delta is far below its other residuals."""
+    coef = solve_quantile(design, 0.5, start, problem.gram)
+    fitted, floor = design.at(coef), resolution(design)
+    if mad_scale(fitted) > floor:
+        return
+
+    def in_between(block: Block, eta: Array) -> Array:
+        sizes = np.abs(block.residuals(eta))
+        return (sizes > 100 * floor) & (sizes < 10 * delta)
+
+    if delta <= 1000 * floor or not fitted.total(in_between):
+        raise _ScaleVanishes(coef)

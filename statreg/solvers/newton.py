@@ -1,0 +1,190 @@
+"""The Newton loop that every smooth loss shares, penalised or not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import gram
+from statreg.errors import ConvergenceError
+from statreg.linalg import Array, solve_positive
+from statreg.losses import Loss
+from statreg.losses.roots import fixed_point
+
+TOLERANCE = 1e-14  # on the squared length of the last step, in standard errors
+LEAST_DAMPING = 1e-8
+MOST_STEPS = 1000
+
+
+class Local(NamedTuple):
+    value: float
+    gradient: Array
+    hessian: Array | None
+
+
+class StalledError(ConvergenceError):
+    """Carries the last iterate, for callers that look for the cause or need only a start."""
+
+    def __init__(self, coef: Array) -> None:
+        super().__init__("The fit did not converge. Look for extreme values, or terms that nearly repeat one another.")
+        self.coef = coef
+
+
+@dataclass(eq=False)
+class Objective:
+    design: Design
+    loss: Loss
+
+    @property
+    def cheap_hessian(self) -> bool:
+        """Whether a Hessian costs little beyond the pass that finds the gradient."""
+        return not self.design.in_memory or self.design.totals.rows * self.design.width**2 < 1e6
+
+    def __call__(self, coef: Array, damping: float | None = None) -> Local:
+        def summarise(block: Block) -> tuple[float, Array, Array | None]:
+            value, slope, curvature = self.loss.derivatives(block, block.eta(coef), damping)
+            hessian = None if curvature is None else gram(block.X, times(curvature, block.freq))
+            return block.total(value), times(slope, block.freq) @ block.X, hessian
+
+        return Local(*self.design.reduce(summarise))
+
+
+class StepRule(Protocol):
+    """Minimises the local quadratic model plus a penalty."""
+
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        """None if the Hessian is indefinite."""
+
+    def penalty(self, coef: Array) -> float: ...
+
+
+class FreeStep:
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        return solve_positive(hessian, -gradient)
+
+    def penalty(self, coef: Array) -> float:
+        return 0.0
+
+
+@dataclass(eq=False)
+class SubspaceStep(FreeStep):
+    """Steps that leave the linear functions in the rows of `fixed` unchanged. The rows must be orthonormal."""
+
+    fixed: Array
+
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        solved = solve_positive(hessian, np.column_stack([-gradient, self.fixed.T]))
+        if solved is None:
+            return None
+        moves = self.fixed @ solved
+        pull = solve_positive(moves[:, 1:], moves[:, 0])
+        if pull is None:
+            return None
+        step = solved[:, 0] - solved[:, 1:] @ pull
+        return step - (self.fixed @ step) @ self.fixed
+
+
+FREE = FreeStep()
+
+
+@dataclass(eq=False)
+class Newton:
+    """An iterate and its Hessian, kept from one problem to the next as a warm start.
+
+    A costly Hessian is reused, with BFGS corrections, for as long as the steps shrink quickly.
+    """
+
+    coef: Array
+    hessian: Array | None = None
+    damping: float = LEAST_DAMPING
+
+    def minimise(self, objective: Objective, rule: StepRule = FREE, tolerance: float = TOLERANCE) -> Array:
+        totals, cheap = objective.design.totals, objective.cheap_hessian
+        here = objective(self.coef, self.damping if self.hessian is None else None)
+        earlier = np.inf
+        for _ in range(MOST_STEPS):
+            fresh = here.hessian is not None
+            hessian = self.hessian = np.asarray(here.hessian if fresh else self.hessian)
+            step = rule.step(hessian, here.gradient, self.coef)
+            if step is None:
+                if fresh and self.damping >= 1:
+                    break
+                self.damping = _raised(self.damping) if fresh else self.damping
+                here = objective(self.coef, self.damping)
+                continue
+            decrement = step @ (hessian @ step)
+            unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
+            rounding = 1e-28 * (hessian.diagonal() @ (self.coef * self.coef))
+            if decrement <= tolerance * unit + rounding:
+                self.coef = self.coef + step
+                return self.coef
+            slow, earlier = decrement > 0.1 * earlier, decrement
+            renew = (cheap and (slow or decrement > 1e-3 * unit)) or (slow and fresh and self.damping > 0.01)
+            near = decrement < 1e-6 * unit + 1e-9 * abs(here.value) + 1e14 * rounding
+            there = self._advance(objective, rule, here, step, renew, near)
+            if there is None and fresh:
+                break
+            if there is None or (slow and not fresh and there.hessian is None):
+                there, earlier = objective(self.coef, self.damping), np.inf
+            here = there
+        raise StalledError(self.coef)
+
+    def _advance(
+        self, objective: Objective, rule: StepRule, here: Local, step: Array, renew: bool, near: bool
+    ) -> Local | None:
+        """Move along `step` until the objective falls. A stale Hessian's step is given one try."""
+        before = rule.penalty(self.coef)
+        slope = here.gradient @ step
+        promised = slope + rule.penalty(self.coef + step) - before
+        length, damping = 1.0, max(self.damping / 4, LEAST_DAMPING)
+        for _ in range(60 if here.hessian is not None else 1):
+            trial = self.coef + length * step
+            there = objective(trial, damping if renew and length == 1 else None)
+            # Close to the minimum the values differ by less than their rounding; the slopes still tell.
+            change = length * (slope + there.gradient @ step) / 2 if near else there.value - here.value
+            if change + rule.penalty(trial) - before <= 1e-4 * length * promised + 1e-14 * before:
+                self.coef = trial
+                if length < 1:
+                    self.damping = _raised(self.damping)
+                    return objective(trial, self.damping)
+                self.damping = damping
+                if there.hessian is None and not objective.cheap_hessian:
+                    self._correct_hessian(step, there.gradient - here.gradient)
+                return there
+            length *= 0.3
+        return None
+
+    def _correct_hessian(self, step: Array, change: Array) -> None:
+        assert self.hessian is not None
+        expected = self.hessian @ step
+        modelled, observed = step @ expected, step @ change
+        if 0.1 * modelled < observed < 10 * modelled:
+            self.hessian = self.hessian + np.outer(change, change / observed) - np.outer(expected, expected / modelled)
+
+
+def _raised(damping: float) -> float:
+    return min(1.0, max(1e-3, 16 * damping))
+
+
+def settle_scale(
+    design: Design, loss: Loss, solve: Callable[[Loss], Array], tolerance: float = 1e-10
+) -> tuple[Array, Loss]:
+    """The coefficients and the loss at which `solve` and the loss's estimate of its scale agree."""
+    scale = loss.free_scale
+    if not scale:
+        coef = solve(loss)
+        scale = None if scale is None else loss.estimate_scale(design.at(coef))
+        if not scale:
+            return coef, loss
+
+    def update(scale: float) -> float:
+        nonlocal coef
+        scaled = loss.at_scale(scale)
+        coef = solve(scaled)
+        return scaled.estimate_scale(design.at(coef))
+
+    scale = fixed_point(update, scale, tolerance)
+    return coef, loss.at_scale(scale)

@@ -1,0 +1,285 @@
+"""Penalised fits along a sequence of lambdas, each starting from the last. Designs here are standardised."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from statreg.design import Design
+from statreg.design.block import times
+from statreg.design.matrix import as_dense
+from statreg.lazy import lazy
+from statreg.limits import check_memory
+from statreg.linalg import Array, triangle
+from statreg.losses import Huber, Loss, Quantile, Squared
+from statreg.losses.location import mad_scale
+from statreg.penalties import Penalty
+from statreg.solvers.generalised import condition_for
+from statreg.solvers.huber import resolution
+from statreg.solvers.newton import TOLERANCE, Newton, Objective, settle_scale
+from statreg.solvers.quadratic import PenalisedStep
+from statreg.solvers.quantile import solve_quantile, solve_rows
+
+ALL_COLUMNS_UP_TO = 400
+
+
+class Point(NamedTuple):
+    coef: Array
+    loss: Loss
+
+
+class Path(ABC):
+    def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
+        self.design, self.loss, self.penalty = design, loss, penalty
+        self.n = design.totals.weight
+
+    @abstractmethod
+    def trace(self, lams: Array, exact: bool = True) -> list[Point]:
+        """A fit for each lambda. Without `exact`, iteration stops a thousandth of a standard error short."""
+
+    @abstractmethod
+    def span(self) -> tuple[float, float]:
+        """A lambda that leaves (next to) nothing of the penalised terms, and a small one for a grid to end at."""
+
+
+def open_path(design: Design, loss: Loss, penalty: Penalty) -> Path:
+    """For least squares the design must be compressed."""
+    if isinstance(loss, Squared):
+        return (SparseSquaresPath if penalty.l1_ratio else RidgePath)(design, loss, penalty)
+    return (QuantilePath if isinstance(loss, Quantile) else SmoothPath)(design, loss, penalty)
+
+
+def _ridge_span(curvatures: Array) -> tuple[float, float]:
+    largest = curvatures.max(initial=0) or 1.0
+    return 1e3 * largest, 1e-3 * curvatures[curvatures > 1e-12 * largest].min(initial=largest)
+
+
+class RidgePath(Path):
+    """Least squares: QR for one lambda, and one singular value decomposition for many."""
+
+    @lazy
+    def root(self) -> Array:
+        """The triangular factor of the free columns, the penalised ones and the response, in that order."""
+        block = self.design.whole("")
+        return triangle(np.column_stack([as_dense(block.X)[:, self.order], block.y]))
+
+    @lazy
+    def order(self) -> Array:
+        return np.argsort(self.penalty.penalised, kind="stable")
+
+    @lazy
+    def spectrum(self) -> tuple[Array, Array, Array, Array]:
+        """Directions whose columns are orthonormal, free ones first; their curvatures; the response's coordinates."""
+        free, root = np.count_nonzero(~self.penalty.penalised), self.root
+        left, values, right = np.linalg.svd(root[free:, free:-1], full_matrices=False)
+        rank = np.count_nonzero(values > 1e-14 * np.abs(root[:, free:-1]).max(initial=0))
+        penalised = right[:rank].T / values[:rank]
+        top = np.linalg.solve(root[:free, :free], np.hstack([np.eye(free), -root[:free, free:-1] @ penalised]))
+        directions = np.vstack([top, np.hstack([np.zeros((len(penalised), free)), penalised])])[np.argsort(self.order)]
+        response = np.append(root[:free, -1], root[free:, -1] @ left[:, :rank])
+        return directions, np.append(np.full(free, np.inf), values[:rank] ** 2 / self.n), response, values[:rank]
+
+    def shrinkage(self, lams: Array) -> Array:
+        """The share of each direction (rows) that each lambda (columns) takes away."""
+        return lams / (self.spectrum[1][:, None] + lams)
+
+    def trace(self, lams: Array, exact: bool = True) -> list[Point]:
+        if len(lams) == 1 and lams[0] > 0:
+            ridge = np.diag(np.sqrt(self.n * lams[0]) * np.append(self.penalty.penalised[self.order], 0))
+            width = self.design.width
+            root = triangle(np.vstack([self.root, ridge]))[:width]
+            coef = solve_triangular(root[:, :-1], root[:, -1]) if width else np.zeros(0)
+            return [Point(coef[np.argsort(self.order)], self.loss)]
+        directions, _, response, _ = self.spectrum
+        return [Point(coef, self.loss) for coef in ((1 - self.shrinkage(lams)).T * response) @ directions.T]
+
+    def span(self) -> tuple[float, float]:
+        return _ridge_span(self.spectrum[3] ** 2 / self.n)
+
+
+class WorkingSetPath(Path):
+    """Solves on the columns likely to be active, then checks the optimality conditions on all of them."""
+
+    batch = 1  # lambdas solved between checks
+
+    def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
+        super().__init__(design, loss, penalty)
+        self.columns, self.coef = np.zeros(0, int), np.zeros(0)
+        self.outside = np.ones(design.width, bool)
+        self.step = PenalisedStep(penalty)
+        self._admit(np.flatnonzero(~penalty.penalised))
+        self.begin()
+        self.null = self._point(0.0, True)
+        self.gradients = self.gradient([self.null])
+        self.largest = float(penalty.entry_levels(self.gradients[0]).max(initial=0)) / self.n
+        if not penalty.l1_ratio or not design.in_memory or design.width <= min(design.totals.rows, ALL_COLUMNS_UP_TO):
+            self._admit(np.flatnonzero(self.outside))
+
+    def begin(self) -> None:
+        """Prepare the fit on the free columns."""
+
+    @abstractmethod
+    def extend(self, new: Array) -> None:
+        """Take in columns that have been appended to `self.columns`."""
+
+    @abstractmethod
+    def solve(self, exact: bool) -> None:
+        """Update `self.coef` for the strength in `self.step`."""
+
+    @abstractmethod
+    def gradient(self, points: list[Point]) -> Array:
+        """A row for each of the points just solved."""
+
+    def span(self) -> tuple[float, float]:
+        largest = self.largest * (1 + 1e-9) or 1.0
+        return largest, largest * (1e-4 if self.design.totals.nobs > self.design.width else 1e-2)
+
+    def trace(self, lams: Array, exact: bool = True) -> list[Point]:
+        points: list[Point] = []
+        while len(points) < len(lams):
+            batch = lams[len(points) : len(points) + self.batch]
+            if not self.outside.any():
+                points += [self._point(lam, exact) for lam in batch]
+                continue
+            self._admit_likely(self.n * batch[-1])
+            found = [self._point(lam, exact) for lam in batch]
+            self.gradients = self.gradient(found)
+            levels = self.penalty.entry_levels(self.gradients) * self.outside
+            wrong = (levels > (self.n * (1 + 1e-10)) * batch[:, None]).any(axis=1)
+            points += found[: wrong.argmax() if wrong.any() else None]
+        return points
+
+    def _admit_likely(self, strength: float) -> None:
+        """Admit the columns nearest to entering, at most doubling the active ones."""
+        levels = self.penalty.entry_levels(self.gradients).max(axis=0) * self.outside
+        likely = np.flatnonzero(levels > 0.9 * strength)
+        most = 30 + np.count_nonzero(self.coef)
+        if len(likely) > most:
+            likely = np.flatnonzero(levels >= np.partition(levels, -most)[-most])
+        if len(likely):
+            self._admit(likely)
+
+    def _admit(self, new: Array) -> None:
+        self.columns, self.coef = np.append(self.columns, new), np.append(self.coef, np.zeros(len(new)))
+        check_memory(4 * len(self.columns), len(self.columns), "The active columns' products", "Use a larger lam.")
+        self.outside[new] = False
+        self.step.kind = self.penalty.on(self.columns)
+        self.extend(new)
+
+    def _point(self, lam: float, exact: bool) -> Point:
+        self.step.strength = self.n * lam
+        self.solve(exact)
+        coef = np.zeros(self.design.width)
+        coef[self.columns] = self.coef
+        return Point(coef, self.loss)
+
+
+class SparseSquaresPath(WorkingSetPath):
+    batch = 8  # one matrix product checks them all in about the time of two matrix-vector products
+
+    def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
+        block = design.whole("")
+        self.X, self.y = as_dense(block.X), block.y
+        self.gram, self.rows, self.right = np.empty((0, 0)), np.empty((0, len(self.y))), np.empty(0)
+        super().__init__(design, loss, penalty)
+
+    def extend(self, new: Array) -> None:
+        count = len(self.columns)
+        old = count - len(new)
+        if count > len(self.gram):
+            room = min(max(2 * count, 512), self.design.width)
+            gram, rows = np.empty((room, room)), np.empty((room, len(self.y)))
+            gram[:old, :old], rows[:old] = self.gram[:old, :old], self.rows[:old]
+            self.gram, self.rows = gram, rows
+        self.rows[old:count] = self.X.T[new]
+        self.gram[old:count, :count] = self.rows[old:count] @ self.rows[:count].T
+        self.gram[:old, old:count] = self.gram[old:count, :old].T
+        self.right = np.append(self.right, self.rows[old:count] @ self.y)
+
+    def solve(self, exact: bool) -> None:
+        self.coef = self.step.solve(self.gram, self.right, self.coef, resume=True)
+
+    def gradient(self, points: list[Point]) -> Array:
+        coefs = np.array([point.coef[self.columns] for point in points])
+        return (coefs @ self.rows[: len(self.columns)] - self.y) @ self.X
+
+
+class _RowPath(WorkingSetPath):
+    def extend(self, new: Array) -> None:
+        in_order = np.array_equal(self.columns, np.arange(self.design.width))
+        self.working = self.design if in_order else self.design.columns(self.columns).stored()
+
+    def begin(self) -> None:
+        problem = condition_for(self.working, self.loss)
+        self.coef = problem.basis.expand(problem.start)
+
+
+class SmoothPath(_RowPath):
+    def begin(self) -> None:
+        super().begin()
+        self.history: list[tuple[float, Array]] = []
+        if isinstance(self.loss, Huber) and self.loss.c:
+            self.loss = self.loss.at_scale(max(mad_scale(self.working.at(self.coef)), resolution(self.working)))
+
+    def extend(self, new: Array) -> None:
+        super().extend(new)
+        self.hessian: Array | None = None
+
+    def solve(self, exact: bool) -> None:
+        newton = Newton(self._forecast(), self.hessian)
+
+        def minimise(loss: Loss) -> Array:
+            return newton.minimise(Objective(self.working, loss), self.step, TOLERANCE if exact else 1e-3)
+
+        self.coef, self.loss = settle_scale(self.working, self.loss, minimise, 1e-10 if exact else 1e-3)
+        self.hessian = newton.hessian
+        if self.loss.free_scale == 0 and isinstance(self.loss, Huber):
+            self.loss = self.loss.at_scale(resolution(self.working))
+        if self.step.strength:
+            self.history = [*self.history[-1:], (np.log(self.step.strength), self.coef)]
+
+    def _forecast(self) -> Array:
+        """Carry on the last move along the path, short of changing any sign."""
+        if len(self.history) < 2 or not self.step.strength:
+            return self.coef
+        (first, before), (second, last) = self.history
+        ahead = (np.log(self.step.strength) - second) / (second - first or np.inf)
+        if not 0 < ahead < 1.5:
+            return self.coef
+        guess = self.coef.copy()
+        guess[: len(before)] += ahead * (last[: len(before)] - before)
+        return guess * (guess * self.coef > 0)
+
+    def gradient(self, points: list[Point]) -> Array:
+        return np.array([Objective(self.design, point.loss)(point.coef).gradient for point in points])
+
+    def span(self) -> tuple[float, float]:
+        if self.penalty.l1_ratio:
+            return super().span()
+        hessian = np.asarray(Objective(self.design, self.null.loss)(self.null.coef, 1.0).hessian)
+        return _ridge_span(np.linalg.eigvalsh(hessian[np.ix_(*[self.penalty.penalised] * 2)]) / self.n)
+
+
+class QuantilePath(_RowPath):
+    loss: Quantile
+
+    def extend(self, new: Array) -> None:
+        super().extend(new)
+        self.gram = self.working.gram()
+
+    def solve(self, exact: bool) -> None:
+        l1 = self.step.strength * self.step.kind.l1_weights
+        self.slopes = None
+        if self.outside.any() and self.design.in_memory and (l1.any() or self.design.totals.rows < 20_000):
+            self.coef, _, self.slopes = solve_rows(self.working.whole(""), self.loss.tau, self.coef, self.n, l1)
+        else:
+            self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if l1.any() else None)
+
+    def gradient(self, points: list[Point]) -> Array:
+        if self.slopes is None:  # needed only to start the grid, so the rows on the fit may be left out
+            coef = points[0].coef
+            return self.design.reduce(
+                lambda block: times(self.loss.derivatives(block, block.eta(coef))[1], block.freq) @ block.X
+            )[None]
+        return -(self.slopes @ self.design.whole("").X)[None]

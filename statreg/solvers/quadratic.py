@@ -1,0 +1,91 @@
+"""A quadratic plus a penalty: the whole of penalised least squares, and one Newton step for any other loss."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from statreg.errors import ConvergenceError
+from statreg.linalg import Array, cholesky, solve_positive
+from statreg.penalties import Penalty
+
+
+@dataclass(eq=False)
+class PenalisedStep:
+    """Minimises w'Gw/2 - right'w + strength * penalty(w). Also a `StepRule` for Newton's loop."""
+
+    kind: Penalty
+    strength: float = 0.0
+    _root: Array = field(default_factory=lambda: np.empty((0, 0)))
+    _order: Array = field(default_factory=lambda: np.empty(0, int))
+    _signs: Array = field(default_factory=lambda: np.empty(0))
+    _count: int = 0
+
+    def penalty(self, coef: Array) -> float:
+        return self.strength * self.kind.value(coef)
+
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        if not self.kind.l1_ratio:
+            ridge = self.strength * self.kind.l2_weights
+            return solve_positive(hessian + np.diag(ridge), -gradient - ridge * coef)
+        return self.solve(np.ascontiguousarray(hessian), hessian @ coef - gradient, coef) - coef
+
+    def solve(self, gram: Array, right: Array, start: Array, resume: bool = False) -> Array:
+        """`gram` may be larger than needed. `resume` says that it and `start` only extend those of the last call."""
+        from statreg.solvers.active_set import solve_active_set
+
+        coef = start.copy()
+        if not len(coef):
+            return coef
+        if self.kind.groups is not None:
+            return self._solve_groups(gram, right, coef)
+        l1, l2 = self.strength * self.kind.l1_weights, self.strength * self.kind.l2_weights
+        if len(self._order) < len(gram):
+            self._root, self._order, self._signs = np.empty(gram.shape), np.empty(len(gram), int), np.empty(len(gram))
+            resume = False
+        if not resume or self.kind.l1_ratio < 1:
+            self._factorise(gram, l2, coef)
+        self._count = solve_active_set(gram, right, l1, l2, coef, self._root, self._order, self._signs, self._count)
+        if self._count < 0:
+            raise ConvergenceError("The lasso did not reach its optimum. Try a larger lam.")
+        return coef
+
+    def _factorise(self, gram: Array, l2: Array, coef: Array) -> None:
+        active = np.flatnonzero(coef)
+        inner = gram.take(active, axis=0).take(active, axis=1)
+        inner.flat[:: len(active) + 1] += l2[active]
+        root = cholesky(inner.T) if len(active) else None
+        if root is None:
+            coef[:], self._count = 0, 0
+            return
+        count = self._count = len(active)
+        self._root[:count, :count], self._order[:count] = root, active
+        self._signs[:count] = np.sign(coef[active]) * self.kind.penalised[active]
+
+    def _solve_groups(self, gram: Array, right: Array, coef: Array) -> Array:
+        """Sweeps find the active groups; Newton steps on those do what sweeps are slow at."""
+        from statreg.solvers.active_set import sweep_groups
+
+        inner, l1 = gram[: len(coef), : len(coef)], self.strength * self.kind.l1_weights
+        for _ in range(2000):
+            slope = right - inner @ coef
+            if sweep_groups(gram, slope, coef, self.kind.starts, l1, 20 + np.count_nonzero(coef) // 4):
+                return coef
+            active = self.kind.active(coef)
+            coef[active] += self._smooth_step(inner[np.ix_(active, active)], slope[active], coef[active], active)
+        raise ConvergenceError("The group lasso did not reach its optimum. Try a larger lam.")
+
+    def _smooth_step(self, gram: Array, slope: Array, coef: Array, active: Array) -> Array:
+        kind = self.kind.on(active)
+        pull = np.repeat(kind.l1_weights / np.maximum(kind.norms(coef), 1e-300), kind.sizes) * coef
+        step = solve_positive(gram + self.strength * kind.hessian(coef), slope - self.strength * pull)
+        if step is None:
+            return np.zeros(len(coef))
+        crossing = (np.repeat(kind.sizes, kind.sizes) == 1) & kind.penalised & (coef * (coef + step) < 0)
+        step *= np.min(-coef[crossing] / step[crossing], initial=1.0)
+        before = kind.value(coef)
+        for _ in range(40):
+            gain = step @ (slope - gram @ step / 2) + self.strength * (before * (1 + 1e-14) - kind.value(coef + step))
+            if gain >= 0:
+                return step
+            step /= 2
+        return 0 * step

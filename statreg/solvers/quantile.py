@@ -1,0 +1,140 @@
+"""Exact quantile regression. On many rows, only a thin band round the fit enters the linear programme."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from statreg.design import Block, Design
+from statreg.design.block import stack_blocks, times
+from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
+from statreg.design.parts import add
+from statreg.linalg import Array, invert_symmetric
+from statreg.losses import SmoothQuantile
+from statreg.solvers.newton import Newton, Objective, StalledError
+from statreg.solvers.vertex import SingularRowsError, Vertex, solve_vertex
+
+
+def solve_quantile(design: Design, tau: float, start: Array, gram: Array, l1: Array | None = None) -> Array:
+    """Minimise the check loss, plus the sum of l1 * |coef|. With `l1`, `start` should solve a neighbouring problem."""
+    rows, width = design.totals.rows, design.width
+    band = int(2 * np.sqrt(rows * width)) + 8 * width
+    if rows < max(4 * band, 4000) or not width:
+        block = design.whole("") if design.in_memory else design.sample(rows)
+        return solve_rows(block, tau, start, design.totals.nobs, l1).coef
+    if l1 is None:
+        start = _smoothed_fit(design, tau, start, gram)
+    search = _BandSearch(design, tau, invert_symmetric(gram), l1)
+    while 2 * band < rows:
+        with suppress(SingularRowsError):
+            start, solved = search.attempt(start, band)
+            if solved:
+                return start
+        band *= 2
+    return solve_rows(design.sample(rows), tau, start, design.totals.nobs, l1).coef
+
+
+def _loss_weights(block: Block) -> Array | None:
+    root = block.root_weights
+    return block.freq if root is None else times(root, block.freq)
+
+
+def solve_rows(
+    block: Block, tau: float, start: Array, nobs: float, l1: Array | None = None, merged: Array | None = None
+) -> Vertex:
+    """`merged` holds further weighted rows, with the response in the last column."""
+    weights = _loss_weights(block)
+    X, y = scale_rows(as_dense(block.X), weights), times(block.target, weights)
+    if merged is not None:
+        X, y = np.hstack([X.T, merged[:, :-1].T]).T, np.append(y, merged[:, -1])
+    # Leaning tau a hair down picks the lowest of equally good fits, whatever the order of the rows.
+    tilt = np.full(len(y), 2 * tau - 1 - 1e-7 * min(tau, 0.5) / nobs)
+    if l1 is None:
+        return solve_vertex(X, y, tilt, start)
+    penalised, count = np.flatnonzero(l1), len(y)
+    extra = np.zeros(len(penalised))
+    X = np.hstack([X.T, 2 * np.diag(l1)[:, penalised]]).T
+    vertex = solve_vertex(X, np.append(y, extra), np.append(tilt, extra), start, warm=merged is None)
+    vertex.coef[penalised[vertex.basis[vertex.basis >= count] - count]] = 0
+    sizes = np.abs(vertex.coef) * np.abs(X[:count]).max(axis=0)
+    vertex.coef[(l1 > 0) & (sizes <= 1e-13 * sizes.max(initial=0))] = 0  # zeros that ties keep out of the basis
+    return vertex._replace(slopes=times(vertex.slopes[: len(block)], weights) / 2)
+
+
+def _smoothed_fit(design: Design, tau: float, start: Array, gram: Array) -> Array:
+    """Minimise ever less rounded check losses, until about a third of the nearer tail lies in the rounded part."""
+    sample = design.sample(20_000)
+    share = min(tau, 1 - tau) / 3
+    if design.intercept:
+        r = sample.y - sample.eta(start)
+        start = start + np.eye(len(start))[0] * np.quantile(r, tau) / as_dense(sample.take(slice(1)).X)[0, 0]
+    width = np.inf
+    for _ in range(8):
+        sizes = np.abs(sample.residuals(sample.eta(start)))
+        narrower = float(np.quantile(sizes, share))
+        if not 1e-9 * sizes.mean() < narrower < width / 2:
+            break
+        width = narrower
+        newton = Newton(start, gram * share)
+        with suppress(StalledError):
+            newton.minimise(Objective(design, SmoothQuantile(tau, width)), tolerance=0.05 * design.width)
+        start = newton.coef
+    return start
+
+
+@dataclass(eq=False)
+class _BandSearch:
+    """Portnoy and Koenker (1997): rows far from the fit are summed into two, which is exact if none changes side."""
+
+    design: Design
+    tau: float
+    inverse: Array
+    l1: Array | None
+
+    def attempt(self, start: Array, band: int) -> tuple[Array, bool]:
+        """The best coefficients found, and whether they are exact."""
+
+        def distance(block: Block) -> Array:
+            """The residual in standard errors of the row's own fit, so that rare levels keep all their rows."""
+            return (block.y - block.eta(start)) / np.sqrt(np.abs(quadratic_forms(block.X, self.inverse)) + 1e-200)
+
+        design = self.design
+        sample = design.sample(20_000)
+        reach = np.quantile(np.abs(distance(sample)), band / design.totals.rows)
+
+        def mark(block: Block) -> Block:
+            away = Design.of(block).reduce(distance, np.concatenate)
+            return block.replace(folds=(away > reach).view(np.int8) - (away < -reach).view(np.int8))
+
+        marked = design.stored().changed(mark)
+        inside, merged = marked.reduce(_split_band, _join_bands)
+        for _ in range(4):
+            coef = solve_rows(inside, self.tau, start, design.totals.nobs, self.l1, merged).coef
+            count = marked.reduce(lambda block, coef=coef: np.count_nonzero(_crossed(block, coef)))  # type: ignore[misc]
+            if not count:
+                return coef, True
+            if count > band:
+                break
+            crossed = marked.gather(lambda block, coef=coef: _crossed(block, coef))  # type: ignore[misc]
+            inside, merged = stack_blocks([inside, crossed]), merged - _split_band(crossed)[1]
+            marked = marked.changed(lambda block, coef=coef: _released(block, coef))  # type: ignore[misc]
+        return start, False
+
+
+def _split_band(block: Block) -> tuple[Block, Array]:
+    sides = np.asarray(block.folds)
+    members = times(np.array([sides > 0, sides < 0], float), _loss_weights(block))
+    return block.take(sides == 0), np.column_stack([members @ block.X, members @ block.target])
+
+
+def _join_bands(pieces: list[tuple[Block, Array]]) -> tuple[Block, Array]:
+    return stack_blocks([inside for inside, _ in pieces]), add([merged for _, merged in pieces])
+
+
+def _crossed(block: Block, coef: Array) -> Array:
+    eta = block.eta(coef)
+    return np.asarray(block.folds) * (block.y - eta) < -1e-14 * np.abs(eta)
+
+
+def _released(block: Block, coef: Array) -> Block:
+    return block.replace(folds=np.asarray(block.folds) * ~_crossed(block, coef))

@@ -1,0 +1,121 @@
+"""Exact detection of rows that the model can fit perfectly by sending coefficients to infinity (Konis 2007)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from statreg.design import Block, Design
+from statreg.design.matrix import Matrix
+from statreg.errors import ConvergenceError
+from statreg.linalg import Array
+from statreg.losses import GeneralisedLoss
+from statreg.solvers.conditioning import Conditioned, condition, null_space
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    direction: Array  # along it the separated rows are fitted ever better, and the others stay as they are
+    null: Array  # spans the changes that the other rows cannot see
+    limits: Array  # for each coefficient: 0 if finite, an infinity, or NaN if it could go either way
+    rows: int
+
+    def limit(self, X: Matrix) -> Array:
+        """What to add to each row's finite linear predictor."""
+        push = cancelled_product(X, self.direction)
+        unseen = cancelled_product(X, self.null).any(axis=1)
+        return np.where(push > 0, np.inf, np.where(push < 0, -np.inf, np.where(unseen, np.nan, 0.0)))
+
+
+def cancelled_product(X: Matrix, directions: Array) -> Array:
+    """X @ directions, with exact zeros where the terms cancel up to rounding."""
+    product = X @ directions
+    product[np.abs(product) <= 1e-8 * (abs(X) @ np.abs(directions))] = 0
+    return product
+
+
+def separating_direction(design: Design, loss: GeneralisedLoss, coef: Array) -> Array | None:
+    """A direction that separates as many rows as any can, given the coefficients at which Newton stopped.
+
+    Every separated row is by then fitted almost perfectly, so the direction is one that the other rows cannot see.
+    The design must have full rank.
+    """
+
+    def signs(block: Block) -> Array:
+        return loss.escapes(block.y, block.eta(coef))
+
+    def separates_all(block: Block) -> int:
+        return np.count_nonzero(signs(block) * (block.X @ coef) <= 0)
+
+    if not design.reduce(separates_all):
+        return coef
+    rest = condition(design.filtered(lambda block: signs(block) == 0))
+    null = null_space(rest)
+    if not null.shape[1]:
+        return None
+    rows = _cone(design, loss, coef, null)
+    weights = np.delete(coef, rest.basis.kept)
+    if not (cancelled_product(rows, weights) > 0).all():
+        weights = _most_separating(rows)
+    return cancelled_product(null, weights) if (cancelled_product(rows, weights) > 0).any() else None
+
+
+def describe_separation(design: Design, loss: GeneralisedLoss, direction: Array, rest: Conditioned) -> Separation:
+    """Work out where each coefficient goes. `rest` holds the rows that `direction` leaves alone."""
+    null = null_space(rest)
+    rows = _cone(design, loss, 1e100 * direction, null)
+    limits = np.zeros(design.width)
+    moved = np.flatnonzero(null.any(axis=1))
+    signs = np.sign(direction[moved])
+    oriented = signs[:, None] * null[moved] / np.abs(null[moved]).max(axis=1, keepdims=True)
+    distinct, which = np.unique(oriented.round(12), axis=0, return_inverse=True)
+    forced = np.array([_is_forced(rows, function) for function in distinct])[which.ravel()]
+    limits[moved] = np.where(forced, np.copysign(np.inf, signs), np.nan)
+    return Separation(direction, null, limits, design.totals.rows - rest.raw.totals.rows)
+
+
+def _cone(design: Design, loss: GeneralisedLoss, coef: Array, null: Array) -> Array:
+    """Distinct rows a such that moving by `null @ c` helps a perfectly fitted row when a @ c > 0."""
+
+    def distinct(pieces: list[Array]) -> Array:
+        return np.unique(np.vstack(pieces), axis=0)
+
+    def summarise(block: Block) -> Array:
+        signs = loss.escapes(block.y, block.eta(coef))
+        rows = signs[signs != 0, None] * cancelled_product(block.take(signs != 0).X, null)
+        rows = rows[rows.any(axis=1)]
+        return distinct([rows / np.abs(rows).max(axis=1, keepdims=True)])
+
+    return design.reduce(summarise, distinct)
+
+
+def _linear_program(cost: Array, matrix: Any, limits: Array, bounds: Any) -> Any:
+    from scipy.optimize import linprog
+
+    result = linprog(cost, A_ub=matrix, b_ub=limits, bounds=bounds)
+    if result.status not in (0, 2):
+        raise ConvergenceError(f"The check for separation failed: {result.message}")
+    return result
+
+
+def _column_sizes(rows: Array) -> Array:
+    sizes = np.abs(rows).max(axis=0)
+    return np.where(sizes > 0, sizes, 1)
+
+
+def _most_separating(rows: Array) -> Array:
+    """Maximise the sum of t subject to rows @ c >= t, with each t between 0 and 1."""
+    (count, width), sizes = rows.shape, _column_sizes(rows)
+    matrix = sparse.hstack([sparse.csr_array(-rows / sizes), sparse.eye_array(count)])
+    cost, bounds = np.append(np.zeros(width), -np.ones(count)), [(None, None)] * width + [(0, 1)] * count
+    solution = _linear_program(cost, matrix, np.zeros(count), bounds).x
+    return solution[:width] / sizes * (solution[width:].max() > 0.5)
+
+
+def _is_forced(rows: Array, function: Array) -> bool:
+    """Whether `function` is positive along every direction that separates all the rows."""
+    if not function.any() or np.abs(rows - function).max(axis=1).min() < 1e-9:
+        return bool(function.any())
+    matrix = np.vstack([-rows, function]) / _column_sizes(rows)
+    return _linear_program(0 * function, matrix, np.append(-np.ones(len(rows)), 0), (None, None)).status == 2

@@ -1,0 +1,95 @@
+"""The coordinates in which a penalty acts."""
+
+import numpy as np
+from scipy import sparse
+
+from statreg.design import Basis, Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import SplitMatrix, as_dense, take_columns
+from statreg.linalg import Array, merge_triangles, triangle
+from statreg.penalties import Penalty
+from statreg.solvers.conditioning import weighted_rows
+
+CONSTANT = 1e-26  # a variance this small, relative to the mean square, is rounding
+
+
+def standardise(
+    design: Design, penalty: Penalty, columns: Array, scaled: bool, centred: Array
+) -> tuple[Basis, Penalty]:
+    """A basis for `columns`, and the penalty on its working columns.
+
+    The design's column 0 is the constant, whether or not the model has an intercept. If it has, the columns marked
+    `centred` are centred. Columns that never vary are left out, so their coefficients are zero.
+    """
+    means, variances = _moments(design)
+    intercept = len(columns) > 0 and columns[0] == 0
+    constant = variances <= CONSTANT * means * means
+    variances[constant] = 0 if intercept else means[constant] ** 2
+    variances[0] = 1
+    varying = variances[columns] > 0
+    columns, penalty = columns[varying], penalty.on(np.flatnonzero(varying))
+    shift = np.append(0, (means * centred)[columns[1:]]) if intercept else None
+    scales = 1 / np.sqrt(variances[columns]) if scaled else None
+    if penalty.groups is not None and penalty.sizes.max(initial=1) > 1:
+        return _orthonormalise(design, Basis(design.width, columns, shift, scales), penalty, means)
+    if not penalty.l1_ratio and np.count_nonzero(penalty.penalised) > design.totals.rows:
+        return _row_space(design, Basis(design.width, columns, shift, scales), penalty)
+    return Basis(design.width, columns, shift, scales), Penalty(penalty.l1_ratio, penalty.penalised)
+
+
+def _squares(block: Block) -> Array:
+    X, mass = block.X, np.ones(len(block)) if block.mass is None else block.mass
+    if isinstance(X, SplitMatrix):
+        return X.interleave(mass @ X.dense**2, X.coded.power(2).T @ mass)
+    return np.einsum("ij,ij->j", X, X) if block.mass is None else np.einsum("ij,ij,i->j", X, X, mass)
+
+
+def _moments(design: Design) -> tuple[Array, Array]:
+    def sums(block: Block) -> tuple[Array, Array]:
+        return times(as_dense(take_columns(block.X, np.zeros(1, int)))[:, 0], block.mass) @ block.X, _squares(block)
+
+    first, second = design.reduce(sums)
+    total = first[0]
+    means = first / total
+    variances = second / total - means * means
+    cancelled = np.flatnonzero(variances < 1e-3 * means * means)[1:]
+    if len(cancelled):
+        centred = Basis(design.width, np.append(0, cancelled), np.append(0, means[cancelled]))
+        leftover, second = design.in_basis(centred).reduce(sums)
+        means[cancelled] += leftover[1:] / total
+        variances[cancelled] = second[1:] / total - (leftover[1:] / total) ** 2
+    return means, variances
+
+
+def _orthonormalise(design: Design, basis: Basis, penalty: Penalty, means: Array) -> tuple[Basis, Penalty]:
+    """Give each group uncorrelated columns of unit variance, as many as its rank."""
+    spans = [np.arange(start, start + size) for start, size in zip(penalty.starts, penalty.sizes)]
+    shift = None if basis.shift is None else np.append(0, means[basis.kept[1:]])
+    centred = Basis(basis.width, basis.kept, shift, basis.transform)
+    blocks = []
+    for span in spans:
+        if len(span) == 1:
+            blocks.append(basis.transform[span, None])
+            continue
+        group = design.in_basis(centred.restrict(span))
+        root = group.reduce(lambda block: triangle(weighted_rows(block)), merge_triangles)
+        _, values, directions = np.linalg.svd(root / np.sqrt(design.totals.weight), full_matrices=False)
+        rank = np.count_nonzero(values > 1e-10 * values[0])
+        blocks.append(basis.transform[span, None] * directions[:rank].T / values[:rank])
+    ranks = [block.shape[1] for block in blocks]
+    transform = sparse.csc_array(sparse.block_diag(blocks))
+    grouped = Penalty(1.0, np.repeat(penalty.penalised[penalty.starts], ranks), np.repeat(np.arange(len(ranks)), ranks))
+    return Basis(basis.width, basis.kept, shift, transform), grouped
+
+
+def _row_space(design: Design, basis: Basis, penalty: Penalty) -> tuple[Basis, Penalty]:
+    """Ridge coefficients lie in the span of the rows, so wide data needs no more columns than it has rows."""
+    free, penalised = np.flatnonzero(~penalty.penalised), np.flatnonzero(penalty.penalised)
+    rows = as_dense(basis.restrict(penalised).apply(design.sample(design.totals.rows).X))
+    transform = np.zeros((len(basis.kept), len(free) + len(rows)))
+    transform[free, np.arange(len(free))] = 1
+    transform[penalised, len(free) :] = np.linalg.qr(rows.T)[0]
+    if basis.transform is not None:
+        transform *= basis.transform[:, None]
+    reduced = Penalty(0.0, np.arange(transform.shape[1]) >= len(free))
+    return Basis(basis.width, basis.kept, basis.shift, transform), reduced

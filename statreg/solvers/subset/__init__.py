@@ -1,0 +1,1 @@
+"""Best-subset search by branch and bound. Importing it imports numba."""

@@ -1,0 +1,88 @@
+"""What a search looks for, and the best models found so far."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from statreg.linalg import Array
+from statreg.progress import Tick
+from statreg.solvers.active_set import compiled
+
+MARGIN = 1 - 1e-10  # a model must win by more than rounding
+Model = frozenset[int]
+
+
+class Board(NamedTuple):
+    """Arrays by size. A model's score is value * factor[size] + charge[size], where its value is its misfit."""
+
+    factor: Array
+    charge: Array
+    limit: Array  # a model of this size matters only if its value is lower
+    value: Array
+    members: Array
+    each: bool  # whether the best of every size is wanted, or only the best score
+
+
+@compiled
+def record(board: Board, size: int, value: float) -> None:
+    board.value[size] = value
+    score = value * board.factor[size] + board.charge[size]
+    for other in range(size if board.each else 0, len(board.limit)):
+        board.limit[other] = min(board.limit[other], MARGIN * (score - board.charge[other]) / board.factor[other])
+
+
+@dataclass(eq=False)
+class Clock:
+    deadline: float
+    tick: Tick
+
+    def expired(self) -> bool:
+        return time.monotonic() > self.deadline
+
+
+class Goal:
+    """`parents[t]` are the terms that must be in any model that has term t."""
+
+    def __init__(self, costs: Array, parents: list[Model], factor: Array, charge: Array, each: bool) -> None:
+        self.costs, self.parents, self.largest = costs, parents, len(factor) - 1
+        unknown = np.full(len(factor), np.inf)
+        self.board = Board(
+            factor, charge, unknown.copy(), unknown.copy(), np.zeros((len(factor), len(costs)), bool), each
+        )
+        self.lower = unknown  # on the values of the models left unexplored
+        self.dependants = [term for term, needed in enumerate(parents) if needed]
+
+    def size(self, terms: Iterable[int]) -> int:
+        return int(self.costs[list(terms)].sum())
+
+    def allows(self, terms: Model) -> bool:
+        return all(self.parents[term] <= terms for term in terms)
+
+    def offer(self, terms: Model, value: float) -> None:
+        size = self.size(terms)
+        if size <= self.largest and value < self.board.limit[size] and self.allows(terms):
+            record(self.board, size, value)
+            self.board.members[size] = False
+            self.board.members[size, list(terms)] = True
+
+    def room(self, size: int, bound: float, largest: int) -> int:
+        """How much a model of `size` may grow and still matter, if its value cannot go below `bound`; else -1."""
+        open_sizes = np.flatnonzero(self.board.limit[size : largest + 1] > bound)
+        return int(open_sizes[-1]) if len(open_sizes) else -1
+
+    def leave_open(self, size: int, bounds: Array | float) -> None:
+        self.lower[size:] = np.minimum(self.lower[size:], bounds)
+
+    def best(self, largest: int | None = None) -> Model:
+        scores = (self.board.value * self.board.factor + self.board.charge)[: None if largest is None else largest + 1]
+        return frozenset(np.flatnonzero(self.board.members[scores.argmin()]).tolist())
+
+    @property
+    def gap(self) -> float:
+        """The largest share by which an unexplored model could undercut the value that it needs to win."""
+        limit = self.board.limit
+        possible = self.lower < limit
+        return float(np.max(1 - self.lower[possible] / limit[possible], initial=0.0))

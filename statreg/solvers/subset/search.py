@@ -1,0 +1,63 @@
+"""The search as a whole: decide terms one at a time until a space can settle what is left."""
+
+import math
+
+import numpy as np
+
+from statreg.solvers.subset.goal import Clock, Goal, Model
+from statreg.solvers.subset.local import LocalSearch
+from statreg.solvers.subset.spaces import Space, SquaresSpace
+
+LOCAL_SEARCH_FROM = 100  # terms; with fewer, the downward search soon finds good models of its own
+MODELS_PER_SECOND = {True: 3e7, False: 2e3}  # enumerated by least squares, and by iteration
+
+
+def search(space: Space, goal: Goal, clock: Clock, seconds: float, seed: int) -> None:
+    """Fill in `goal`. Sizes that `seconds` could not prove are left open rather than searched in vain."""
+    goal.offer(frozenset(), space.value(frozenset()))
+    count, squares = len(space.widths), isinstance(space, SquaresSpace)
+    if not count or not goal.largest:
+        return
+    largest = goal.largest
+    if space.design.width * (1 if squares else 2) > space.design.totals.rows + 20:  # no full model to bound with
+        affordable = MODELS_PER_SECOND[squares] * seconds
+        if math.comb(count, min(largest, count // 2)) > affordable:
+            largest = next(s for s in range(count) if math.comb(count, s + 1) > min(affordable, affordable / seconds))
+    if count > LOCAL_SEARCH_FROM or not squares or largest < goal.largest:
+        local = LocalSearch(space, goal, clock)
+        local.sweep(min(goal.largest + 5, max(goal.largest, space.design.totals.rows // 2)))
+        if largest < goal.largest:
+            local.restart(seed)
+            goal.leave_open(largest + 1, 0.0)
+    _branch_and_bound(space, goal, clock, largest)
+
+
+def _branch_and_bound(space: Space, goal: Goal, clock: Clock, largest: int) -> None:
+    children: dict[int, list[int]] = {}
+    for term in goal.dependants:
+        for parent in goal.parents[term]:
+            children.setdefault(parent, []).append(term)
+    nothing: Model = frozenset()
+    waiting = [(nothing, np.arange(len(space.widths)), 0.0)]
+    started = False
+    while waiting:
+        fixed, free, bound = waiting.pop()
+        size = goal.size(fixed)
+        room = goal.room(size, bound, largest)
+        if room < 0:
+            continue
+        if started and clock.expired():
+            goal.leave_open(size, bound)
+            continue
+        started, free = True, free[goal.costs[free] <= room]
+        for term in np.intersect1d(free, goal.dependants) if goal.dependants else ():
+            if not goal.parents[term] <= fixed.union(free.tolist()):
+                free = free[free != term]
+        clock.tick(1)
+        if not len(free):
+            goal.offer(fixed, space.value(fixed))
+        elif branch := space.explore(fixed, free, room, goal, clock):
+            term, bound = int(branch[0]), max(bound, branch[1])
+            with_parents = goal.parents[term] | {term}
+            waiting.append((fixed, np.setdiff1d(free, [term, *children.get(term, [])], assume_unique=True), bound))
+            waiting.append((fixed | with_parents, np.setdiff1d(free, list(with_parents), assume_unique=True), bound))

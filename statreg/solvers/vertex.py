@@ -1,0 +1,154 @@
+"""The linear programme of quantile regression, on rows in memory.
+
+Minimises the sum of |r| + tilt * r, with r = y - Xw and each tilt inside (-1, 1). An interior-point method gets
+close when there are many rows or columns, and simplex steps finish at a vertex.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.linalg.blas import dger
+
+from statreg.errors import ConvergenceError
+from statreg.linalg import Array, cholesky, solve_positive
+
+INTERIOR_POINT_CELLS = 12_000
+_JITTER = np.random.default_rng(0).uniform(0.25, 1, 8191) * np.resize([1, -1], 8191)
+
+
+class Vertex(NamedTuple):
+    coef: Array
+    basis: Array  # the rows that are fitted exactly
+    slopes: Array  # of each row's loss; they sum to zero against every column
+
+
+class SingularRowsError(ConvergenceError):
+    def __init__(self) -> None:
+        super().__init__("The rows do not determine the quantile fit. Look for terms that nearly repeat one another.")
+
+
+def solve_vertex(X: Array, y: Array, tilt: Array, start: Array, warm: bool = False) -> Vertex:
+    """`warm` says that `start` is the solution of a neighbouring problem."""
+    if not X.shape[1]:
+        return Vertex(start, np.zeros(0, int), np.sign(y) + tilt)
+    r = y - X @ start
+    size = _typical(r, y)
+    pull = tilt @ X
+    if not warm:
+        r = (_interior_point if X.size > INTERIOR_POINT_CELLS else _reweight)(X, r, tilt, pull, size)
+    basis = _nearest_basis(X, r, size)
+    # Tied residuals would stall the pivots. A basis that is optimal for jittered responses is optimal for the true
+    # ones as long as no residual changes sign; else the jitter is made smaller.
+    jitter = _JITTER[: len(y)] if len(y) <= len(_JITTER) else np.random.default_rng(0).uniform(-1, 1, len(y))
+    for amount in (1e-9, 1e-12):
+        slopes = _simplex(X, r + (amount * size) * jitter, pull, basis)
+        basis.sort()
+        coef = lapack.dgesv(X[basis], y[basis])[2]
+        r = y - X @ coef
+        if (np.abs(r) - slopes * r).max() <= 1e-12 * size:
+            break
+    return Vertex(coef, basis, slopes + tilt)
+
+
+def _typical(r: Array, y: Array) -> float:
+    """The size of a residual, never so small that rounding in y would swamp a jitter."""
+    sizes = np.abs(r) + 1e-5 * np.abs(y)
+    sizes = sizes[sizes > 0]
+    sizes.partition(3 * len(sizes) // 4 if len(sizes) else [])
+    return float(sizes[3 * len(sizes) // 4]) if len(sizes) else 1.0
+
+
+def _reweight(X: Array, r: Array, tilt: Array, pull: Array, size: float) -> Array:
+    """A few lengthened steps of reweighted least squares, which cost less than the pivots that they save."""
+    for floor in (0.2, 0.1, 0.05, 0.03):
+        weighted = X.T / (np.abs(r) + floor * size)
+        step = solve_positive(weighted @ X, weighted @ r + pull)
+        if step is None:
+            break
+        r = r - X @ (1.7 * step)
+    return r
+
+
+def _interior_point(X: Array, r: Array, tilt: Array, pull: Array, size: float) -> Array:
+    """Mehrotra's predictor and corrector on the dual, as in Portnoy and Koenker (1997). Returns the residuals."""
+    room = np.array([1 + tilt, 1 - tilt])  # from each slope up to +1 and down to -1
+    parts = np.array([np.maximum(r, 0), np.maximum(-r, 0)]) + size / 2  # r is their difference
+    sides = np.array([[-1.0], [1.0]])
+    for _ in range(60):
+        gap = np.vdot(room, parts) / room.size
+        ratios = parts / room
+        weights = 1 / ratios.sum(axis=0)
+        scaled = X * np.sqrt(weights)[:, None]
+        root = cholesky(scaled.T @ scaled)
+        if root is None or gap < 1e-9 * size:
+            break
+        aim = -parts
+        for corrected in (False, True):
+            excess = aim[1] - aim[0]
+            move = X @ lapack.dpotrs(root, (weights * excess) @ X)[0]
+            room_step = sides * (weights * (excess - move))
+            parts_step = aim - ratios * room_step
+            dual, primal = (0.9995 / max(0.9995, -(s / v).min()) for s, v in ((room_step, room), (parts_step, parts)))
+            if not corrected:
+                reached = np.vdot(room + dual * room_step, parts + primal * parts_step) / room.size
+                aim = (gap * (reached / gap) ** 3 - room_step * parts_step) / room - parts
+        room, parts, r = room + dual * room_step, parts + primal * parts_step, r - primal * move
+    return r
+
+
+def _nearest_basis(X: Array, r: Array, size: float) -> Array:
+    """Independent rows with small residuals: pivoting picks them once each row is divided by its residual."""
+    count, width = X.shape
+    if count < width:
+        raise SingularRowsError
+    scaled = X / (np.minimum(np.abs(r), 10 * size) + 1e-7 * size)[:, None]
+    _, swaps, singular = lapack.dgetrf(scaled, overwrite_a=True)
+    if singular:
+        raise SingularRowsError
+    order: dict[int, int] = {}
+    for place, other in enumerate(swaps.tolist()):
+        order[place], order[other] = order.get(other, other), order.get(place, place)
+    return np.array([order[place] for place in range(width)])
+
+
+def _simplex(X: Array, y: Array, pull: Array, basis: Array) -> Array:
+    """Pivot `basis`, in place, to an optimal one, passing every corner that still descends (Barrodale and Roberts).
+
+    The tableau's last row is the linear term. It and the basic rows hold an infinite residual, so they never block.
+    """
+    count, width = X.shape
+    tableau, r = np.empty((count + 1, width), order="F"), np.empty(count + 1)
+    tolerance = 1e-11 + 1e-15 * count
+    for _ in range(200):
+        factors, swaps, singular = lapack.dgetrf(X[basis])
+        if singular:
+            raise SingularRowsError
+        inverse = lapack.dgetri(factors, swaps)[0]
+        np.matmul(inverse.T, X.T, out=tableau.T[:, :count])
+        tableau[count] = pull @ inverse
+        slack = tolerance + 1e-15 * np.abs(tableau[count]).max()
+        np.subtract(y, tableau[:count] @ y[basis], out=r[:count])
+        r[basis] = r[count] = np.inf
+        r[r == 0] = 1e-150
+        for _ in range(100 + 2 * width):  # then the tableau is rebuilt, before rounding builds up
+            signs = np.sign(r)
+            slopes = signs @ tableau - 1  # the 1 cancels each basic row's own entry
+            j = np.abs(slopes).argmax()
+            slope = slopes[j]
+            if abs(slope) <= 1 + slack:
+                signs[basis] = -slopes
+                return signs[:count]
+            edge = tableau[:, j] * (1 if slope > 0 else -1)
+            rates = edge / r
+            order = (-rates).argsort()
+            passed = np.abs(edge)[order].cumsum().searchsorted((abs(slope) - 1) / 2)
+            i = order[min(passed, count)]
+            if not rates[i] > 0:
+                raise SingularRowsError
+            r -= edge / rates[i]
+            r[basis[j]], r[i], basis[j] = -edge[basis[j]] / rates[i], np.inf, i
+            row = tableau[i].copy()
+            row[j] -= 1
+            dger(-1 / edge[i], edge, row, a=tableau, overwrite_a=True)
+    raise ConvergenceError("The quantile fit did not reach an optimal vertex.")
