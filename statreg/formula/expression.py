@@ -1,0 +1,170 @@
+"""One variable of a model, such as `log(x)`, read in R's or Python's spelling into a Python syntax tree."""
+
+import ast
+import unicodedata
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from statreg.errors import StatregError
+from statreg.formula.functions import FUNCTIONS, NAMESPACES
+from statreg.formula.tokens import Token, point_at, tokenise
+from statreg.formula.transforms import LEARNERS
+
+# R's logical operators bind as loosely as Python's words do, so `a > 3 & b < 2` means what it says.
+_OPERATORS = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "&": "and", "|": "or", "!": "not", "{": "(", "}": ")"}
+_WORDS = {"and", "or", "not", "in", "if", "else", "for", "is"}
+
+
+class UnknownNameError(StatregError):
+    """A name that is not a column. The message is completed by whoever has the frame."""
+
+    def __init__(self, name: str, formula: str = "", place: int = 0) -> None:
+        super().__init__(name, formula, place)
+        self.name, self.formula, self.place = name, formula, place
+
+
+@dataclass(eq=False, slots=True)
+class Expression:
+    """A bare column has no tree. `references` maps each name, and whether it is called, to a column and attributes."""
+
+    label: str
+    variables: tuple[str, ...]
+    formula: str = ""
+    start: int = 0
+    stop: int = 0
+    tree: ast.expr | None = None
+    references: dict[tuple[str, bool], tuple[str | None, list[str]]] = field(default_factory=dict)
+    numbers: dict[int, int] = field(default_factory=dict)  # from each node's id to a number that survives pickling
+
+    def error(self, message: str) -> StatregError:
+        return point_at(self.formula, self.start, message) if self.stop else StatregError(message)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.tree is None:
+            return Expression, (self.label, self.variables, self.formula, self.start, self.stop)
+        return _parse_again, (self.formula, self.start, self.stop, self.variables)  # a long sum is too deep to pickle
+
+
+def _parse_again(formula: str, start: int, stop: int, columns: tuple[str, ...]) -> Expression:
+    tokens = [token._replace(start=token.start + start) for token in tokenise(formula[start:stop])]
+    return parse_expression(formula, tokens, columns)
+
+
+def find_column(name: str, columns: Any) -> str | None:
+    """The column of this name, allowing for the several ways that Unicode can write one letter."""
+    if name in columns:
+        return name
+    if name.isascii():
+        return None
+    form = unicodedata.normalize("NFKC", name)
+    return next((column for column in columns if unicodedata.normalize("NFKC", column) == form), None)
+
+
+def parse_expression(formula: str, tokens: list[Token], columns: Iterable[str]) -> Expression:
+    start, stop = tokens[0].start, tokens[-1].start + len(tokens[-1].text)
+    if len(tokens) == 1 and tokens[0].kind == "name":
+        column = find_column(tokens[0].text.strip("`"), columns)
+        if column is None:
+            raise UnknownNameError(tokens[0].text.strip("`"), formula, start)
+        return Expression(column, (column,), formula, start, stop)
+    tree = _syntax_tree(formula, tokens)
+    try:
+        label = ast.unparse(tree)
+    except RecursionError:
+        label = " ".join(formula[start:stop].split())
+    called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    references = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            references[node.id, id(node) in called] = _resolve(node.id, id(node) in called, columns)
+        elif (quoted := quoted_name(node)) is not None:
+            references[f"`{quoted}`", False] = find_column(quoted, columns), []
+    variables = tuple(dict.fromkeys(column for column, _ in references.values() if column is not None))
+    numbers = {id(node): number for number, node in enumerate(ast.walk(tree))}
+    return Expression(label, variables, formula, start, stop, tree, references, numbers)
+
+
+def quoted_name(node: ast.AST) -> str | None:
+    """The name in `Q("name")`."""
+    match node:
+        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
+            return str(name)
+    return None
+
+
+def _resolve(name: str, called: bool, columns: Any) -> tuple[str | None, list[str]]:
+    """Functions and variables have separate namespaces, so a column may be called `log` or `C`."""
+    if name.startswith("`"):
+        return find_column(name.strip("`"), columns), []
+    if called and (name in FUNCTIONS or name in LEARNERS):
+        return None, []
+    pieces = name.split(".")
+    for count in range(len(pieces) - called, 0, -1):
+        column = find_column(".".join(pieces[:count]), columns)
+        if column is not None and (count == len(pieces) or column not in NAMESPACES):
+            return column, pieces[count:]
+    return None, []
+
+
+def _syntax_tree(formula: str, tokens: list[Token]) -> ast.expr:
+    """Python parses the expression with every name replaced, since R's names need not be Python's."""
+    words, names, after_value = [], {}, False
+    for place, (kind, text, _) in enumerate(tokens):
+        following = tokens[place + 1] if place + 1 < len(tokens) else tokens[place]._replace(kind="operator", text="")
+        negation = text == "not" and (following.kind != "operator" or following.text == "(")
+        if kind == "name" and ((after_value and text in _WORDS) or negation):
+            kind = "operator"
+        elif kind == "name" and not (after_value and text.startswith(".")):
+            names[f"v{place}"], text = text, f"v{place}"
+        elif kind == "string" and text[0] not in "'\"":
+            text = repr(text[1:-1])
+        elif kind == "number":
+            text = text.removesuffix("L")
+        words.append(_OPERATORS.get(text, text) if kind == "operator" else text)
+        after_value = kind != "operator" or text in (")", "]", "}")
+    try:
+        tree = ast.parse(" ".join(words), mode="eval").body
+    except SyntaxError as error:
+        place = min(len(" ".join(words)[: (error.offset or 1) - 1].split()), len(tokens) - 1)
+        hint = " Write a range of numbers out, as c(1, 2, 3)." if tokens[place].text == ":" else ""
+        raise point_at(formula, tokens[place].start, f"This expression cannot be read.{hint}") from None
+    except (RecursionError, MemoryError):
+        raise point_at(formula, tokens[0].start, "This expression is too long. Compute it as a column.") from None
+    return _restore(tree, names, formula, tokens[0].start)
+
+
+def _restore(tree: ast.expr, names: dict[str, str], formula: str, start: int) -> ast.expr:
+    """Put the names back, and write the logical operators as formulaic does."""
+    holder = ast.Expression(tree)
+    for node in reversed(list(ast.walk(holder))):
+        if isinstance(node, ast.Lambda | ast.comprehension | ast.NamedExpr | ast.Starred):
+            raise point_at(formula, start, "A formula cannot define a function or a loop. Define it outside.")
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+        elif isinstance(node, ast.keyword) and node.arg:
+            node.arg = names.get(node.arg, node.arg)
+        elif isinstance(node, ast.Attribute):
+            node.attr = names.get(node.attr, node.attr)
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            node.op = ast.Invert()
+        for name, child in ast.iter_fields(node):
+            setattr(node, name, list(map(_bitwise, child)) if isinstance(child, list) else _bitwise(child))
+    return holder.body
+
+
+def _bitwise(node: Any) -> Any:
+    if not isinstance(node, ast.BoolOp):
+        return node
+    joined = node.values[0]
+    for value in node.values[1:]:
+        joined = ast.BinOp(joined, ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr(), value)
+    return joined
+
+
+def called_name(node: ast.AST | None, among: Container[str]) -> str | None:
+    """The name of the function that `node` calls, if it is one of those given."""
+    match node:
+        case ast.Call(func=ast.Name(id=name)) if name in among:
+            return name
+    return None

@@ -1,0 +1,83 @@
+"""Checking the response against what the method can model, and coding it as numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statreg.errors import SeparationError, StatregError, listing
+from statreg.formula.levels import Tally, recode
+from statreg.formula.rows import Rows
+from statreg.formula.values import Columns, Labels, as_number, plain
+from statreg.linalg import Array
+
+
+@dataclass(frozen=True)
+class Response:
+    """`kind` is "real", "binary", "count", "non-negative" or "positive". Binary `levels` end with the event."""
+
+    label: str
+    kind: str
+    levels: tuple[Any, ...] = ()
+
+    def encode(self, rows: Rows) -> tuple[Array, Array | None]:
+        """The response in the rows used, and the trials if it is grouped."""
+        value = rows.response
+        if isinstance(value, Columns) and self.kind == "binary":
+            return self._grouped(rows.used(value.matrix))
+        if isinstance(value, Labels) and self.kind == "binary":
+            return recode(value, rows.used(value.codes), list(self.levels), self.label).astype(float), None
+        if isinstance(value, Columns) and len(value.names) > 1:
+            raise StatregError(
+                f'The response {self.label} has several columns, which only suits method="logistic" or "probit".'
+            )
+        try:
+            y = np.array(rows.used(as_number(value)).ravel())
+        except StatregError as error:
+            raise StatregError(f'The response is not numeric. {error} For two labels, use method="logistic".') from None
+        if self.kind != "real":
+            self._check_range(y)
+        return y, None
+
+    def _check_range(self, y: Array) -> None:
+        wrong = y[y <= 0] if self.kind == "positive" else y[y < 0]
+        if len(wrong):
+            needed = "positive" if self.kind == "positive" else "zero or more"
+            raise StatregError(f"The response {self.label} must be {needed} for this method, but has {wrong[0]:g}.")
+        if self.kind == "count" and len(wrong := y[np.abs(y - y.round()) > 1e-7]):
+            raise StatregError(
+                f"The response {self.label} must hold counts, but has {wrong[0]:g}. For a rate, model the count with "
+                'offset(log(exposure)); for other amounts, use method="poisson" with cov_type="HC1".'
+            )
+
+    def _grouped(self, counts: Array) -> tuple[Array, Array]:
+        if counts.shape[1] != 2 or (counts < 0).any() or (np.abs(counts - counts.round()) > 1e-7).any():
+            raise StatregError(f"The response {self.label} must be cbind(successes, failures), whole and not negative.")
+        trials = counts.sum(axis=1)
+        return counts[:, 0] / trials, trials
+
+
+def learn_response(label: str, kind: str, tally: Tally | None, event: Any) -> Response:
+    if kind != "binary" or tally is None:
+        if event is not None:
+            raise StatregError("event= does not apply to cbind(successes, failures): the event is its first column.")
+        return Response(label, kind)
+    seen = [level for level, count in zip(tally.labels.levels, tally.counts) if count]
+    numeric = not tally.labels.meant and not isinstance(seen[0], str)
+    if len(seen) == 1:
+        raise SeparationError(
+            f"The response {label} is {seen[0]!r} in every row used; a binary fit needs both outcomes."
+        )
+    levels = seen[:7] if numeric and len(seen) > 2 else tally.learn(label)
+    if len(levels) > 2:
+        raise StatregError(
+            f"The response {label} must be binary, but has {len(seen):,} values ({listing(map(repr, levels[:5]))}, ...)."
+            " Use 0 and 1, True and False, two labels, a comparison such as I(y > 0), or cbind(successes, failures)."
+        )
+    if event is None and numeric and levels[0] == 1:
+        raise StatregError(
+            f"The response {label} is coded {levels[0]} and {levels[1]}. Say which is modelled with event=."
+        )
+    if event is not None and plain(event) not in levels:
+        raise StatregError(f"event={event!r} is not a value of {label}, which has {levels[0]!r} and {levels[1]!r}.")
+    return Response(label, kind, tuple(levels[::-1] if event is not None and plain(event) == levels[0] else levels))

@@ -1,0 +1,147 @@
+"""The model frame of one part: every variable evaluated, and the rows that are complete."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import StatregError, counted
+from statreg.formula.evaluate import Memory, evaluate
+from statreg.formula.expression import Expression
+from statreg.formula.frames import Frame
+from statreg.formula.terms import Plan
+from statreg.formula.values import Columns, Labels, Value, as_labels, as_number, missing_rows
+from statreg.linalg import Array
+
+ZERO_WEIGHT = "zero weight"
+
+
+@dataclass(eq=False)
+class Rows:
+    """Values for all the part's rows. `kept` lists those that are used, or is None if all are."""
+
+    frame: Frame
+    atoms: dict[int, Value] = field(default_factory=dict)
+    response: Value | None = None
+    offset: Array | None = None
+    options: dict[str, Value] = field(default_factory=dict)
+    kept: Array | None = None
+    dropped: Counter[str] = field(default_factory=Counter)  # rows missing, by variable
+    invalid: Counter[str] = field(default_factory=Counter)  # rows where an expression of present values has none
+    _lost: Array | None = None
+    _infinite: list[tuple[Expression, Array]] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return self.frame.length if self.kept is None else len(self.kept)
+
+    def used(self, values: Array) -> Array:
+        return values if self.kept is None else values[self.kept]
+
+    def admit(self, expression: Expression, value: Value) -> Value:
+        """Note the rows that `value` lacks, and give it back with dates as numbers."""
+        if isinstance(value, np.ndarray):
+            value = as_number(value) if value.dtype.kind in "mM" else value
+            if value.dtype.kind != "f" or math.isfinite(value.dot(value)):
+                return value
+        elif isinstance(value, Labels) and value.codes.min(initial=0) >= 0:
+            return value
+        if not isinstance(value, Labels):
+            infinite = np.isinf(value.matrix).any(axis=1) if isinstance(value, Columns) else np.isinf(value)
+            self._infinite.append((expression, infinite))
+        missing = unexplained = missing_rows(value)
+        if not missing.any():
+            return value
+        for name in expression.variables:
+            source = self.frame[name]
+            absent = missing & missing_rows(source)
+            self.dropped[name] = max(self.dropped[name], np.count_nonzero(absent))
+            unexplained = unexplained & ~absent
+            if isinstance(source, np.ndarray) and source.dtype.kind == "f":
+                self._infinite.append((expression, unexplained & np.isinf(source)))
+                missing = missing & ~(unexplained & np.isinf(source))
+        self.invalid[expression.label] = np.count_nonzero(unexplained)
+        self.lose(missing)
+        return value
+
+    def lose(self, rows: Array) -> None:
+        self._lost = rows if self._lost is None else self._lost | rows
+
+    def close(self) -> "Rows":
+        if self._lost is not None:
+            self.kept = np.flatnonzero(~self._lost)
+        for expression, infinite in self._infinite:
+            if count := np.count_nonzero(self.used(infinite)):
+                hint = ", as the log of zero or a division by zero is" if expression.tree else ""
+                raise expression.error(
+                    f"{expression.label} is infinite in {counted(count, 'row')}{hint}. Drop or recode those rows."
+                )
+        return self
+
+
+def read_predictors(plan: Plan, atoms: list[int] | range, frame: Frame, memory: Memory, fitting: bool) -> Rows:
+    """The right side alone. The caller closes the result."""
+    rows = Rows(frame)
+    for place in atoms:
+        atom = plan.atoms[place]
+        rows.atoms[place] = rows.admit(atom, evaluate(atom, frame, memory, fitting))
+    for term in plan.offsets:
+        offset = as_number(rows.admit(term, evaluate(term, frame, memory, fitting)))
+        if offset.ndim > 1:
+            raise term.error("An offset must be one column.")
+        rows.offset = offset if rows.offset is None else rows.offset + offset
+    return rows
+
+
+def read_rows(plan: Plan, frame: Frame, memory: Memory, options: dict[str, str], binary: bool) -> Rows:
+    """`options` gives the column for each row-wise option."""
+    with np.errstate(all="ignore"):
+        rows = read_predictors(plan, range(len(plan.atoms)), frame, memory, True)
+        response = rows.admit(plan.response, evaluate(plan.response, frame, memory, True))
+        rows.response = _two_levels(response) if binary and isinstance(response, np.ndarray) else response
+        for option, name in options.items():
+            rows.options[option] = rows.admit(Expression(name, (name,)), frame[name])
+    if binary and isinstance(response, Columns) and (empty := (response.matrix == 0).all(axis=1)).any():
+        rows.dropped["no trials"] = np.count_nonzero(empty)
+        rows.lose(empty)
+    counts = row_counts(frame, options)
+    if counts is not None and (counts == 0).any():
+        rows.dropped[ZERO_WEIGHT] = np.count_nonzero(counts == 0)
+        rows.lose(counts == 0)
+    return rows.close()
+
+
+def _two_levels(y: Array) -> Labels:
+    ones = y == 1
+    if np.count_nonzero(y) == np.count_nonzero(ones):
+        return Labels(ones.view(np.int8), [0, 1], True, True)
+    return as_labels(y)
+
+
+def row_counts(frame: Frame, options: dict[str, str]) -> Array | None:
+    """How often each row counts: its frequency, or zero if its weight is zero."""
+    counts = None
+    for option in ("freq", "weights"):
+        if option in options:
+            values = as_number(frame[options[option]])
+            if (values < 0).any():
+                raise StatregError(f"{option}= ({options[option]}) has negative values, such as {np.nanmin(values):g}.")
+            if option == "freq" and (values[np.isfinite(values)] % 1).any():
+                raise StatregError(f"freq= ({options[option]}) must hold whole numbers. For others, use weights=.")
+            if option == "freq" or (values == 0).any():
+                counts = values if option == "freq" else (values != 0) * (1.0 if counts is None else counts)
+    return counts
+
+
+def cluster_codes(value: Value) -> Array:
+    """A number for each label that is the same in every partition."""
+    if isinstance(value, Labels):
+        return pd.util.hash_array(np.array([*map(str, value.levels), ""], object), categorize=False)[value.codes]
+    assert isinstance(value, np.ndarray)
+    if value.dtype.kind in "iu":  # identifiers may be too long for a float
+        return value.astype(np.uint64)
+    values = as_number(value) + 0.0
+    whole = (values % 1 == 0) & (np.abs(values) < 2**63)
+    return np.where(whole, np.where(whole, values, 0).astype(np.int64), values.view(np.int64)).view(np.uint64)

@@ -1,0 +1,262 @@
+"""From a formula's text to its response and terms. formulaic parses the operators and multiplies terms out."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+from formulaic.parser.types import ASTNode, Factor, OrderedSet, Term
+
+from statreg import limits
+from statreg.errors import StatregError
+from statreg.formula.expression import Expression, called_name, parse_expression
+from statreg.formula.tokens import Token, closing, point_at, split_sides
+
+Terms = dict[tuple[int, ...], tuple[int, ...]]  # from the sorted variables to their order as typed
+_OPERATORS = {"+", "-", "*", "/", ":", "^", "**", "%in%"}
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What the text says, given the columns' names. It holds nothing learnt from the values, so it is cached."""
+
+    formula: str
+    response: Expression
+    atoms: tuple[Expression, ...]
+    terms: tuple[tuple[int, ...], ...]  # places in `atoms`
+    offsets: tuple[Expression, ...]
+    intercept: bool
+    warnings: tuple[str, ...]
+    computed: tuple[Expression, ...]  # every expression that is more than a column
+    variables: tuple[str, ...]
+
+
+@lru_cache(64)
+def parse_formula(formula: str, columns: tuple[str, ...], reserved: frozenset[str], most_terms: int) -> Plan:
+    """`reserved` columns are left out of the dot."""
+    left, right = split_sides(formula)
+    if not left or not right:
+        side, place = ("terms after", len(formula.rstrip())) if left else ("response before", 0)
+        raise point_at(formula, place, f"The formula has no {side} the tilde. For a mean alone, write 'y ~ 1'.")
+    known = dict.fromkeys(columns)
+    response = parse_expression(formula, left, known)
+    reader = _Reader(formula, known, reserved.union(response.variables))
+    try:
+        tree = _parser().get_ast(reader.aliased(right))
+        if (count := reader.most_terms(tree)) > most_terms:
+            raise StatregError(
+                f"The formula could expand to {min(count, 1e300):,.3g} terms, past the limit of {most_terms:,} for "
+                "this many rows and this machine's memory. Lower the order of its interactions."
+            )
+        terms = reader.expand(tree, 1)
+    except RecursionError:
+        raise StatregError("The formula chains too many products or interactions.") from None
+    return reader.plan(response, sorted(terms.values(), key=len))
+
+
+@cache
+def _parser() -> DefaultFormulaParser:
+    return DefaultFormulaParser(include_intercept=False)
+
+
+def _apply(symbol: str, left: Terms, right: Terms) -> Terms:
+    sets = [OrderedSet(Term(Factor(str(atom)) for atom in term) for term in side.values()) for side in (left, right)]
+    result: Terms = {}
+    for term in DefaultOperatorResolver().operator_table[symbol][0].to_terms(*sets):
+        atoms = tuple(int(factor.expr) for factor in term.factors)
+        result.setdefault(tuple(sorted(atoms)), atoms)
+    return result
+
+
+def _summands(node: Any) -> list[tuple[int, Any]]:
+    """A chain of sums and differences as signed parts, without recursion."""
+    parts = []
+    while isinstance(node, ASTNode) and node.operator.symbol in "+-":
+        *rest, last = node.args
+        parts.append((1 if node.operator.symbol == "+" else -1, last))
+        node = rest[0] if rest else None
+    return [*([] if node is None else [(1, node)]), *reversed(parts)]
+
+
+class _Reader:
+    def __init__(self, formula: str, columns: dict[str, None], reserved: frozenset[str]) -> None:
+        self.formula, self.columns, self.reserved = formula, columns, reserved
+        self.atoms: list[Expression] = []
+        self.places: dict[tuple[str, bool], int] = {}
+        self.leaves: list[tuple[Token, list[int]]] = []  # what each alias stands for; no atoms for a number
+        self.intercept = True
+        self.warnings: list[str] = []
+
+    def _atom(self, expression: Expression) -> int:
+        place = self.places.setdefault((expression.label, expression.tree is None), len(self.atoms))
+        if place == len(self.atoms):
+            self.atoms.append(expression)
+        return place
+
+    def aliased(self, tokens: list[Token]) -> str:
+        """The right side with an alias for each variable, and one for each run of a long sum."""
+        words: list[str] = []
+        place, after_value = 0, False
+        while place < len(tokens):
+            token = tokens[place]
+            is_value = token.kind != "operator" or token.text == "{"
+            self._check_order(token, is_value or token.text == "(", after_value, words[-1] if words else "(")
+            if is_value:
+                place = self._read_value(tokens, place, words)
+            elif token.text in "+-" and words and words[-1] in ("+", "-"):
+                words[-1] = "+" if words[-1] == token.text else "-"
+            else:
+                words.append(token.text)
+            place, after_value = place + 1, is_value or token.text == ")"
+        if not after_value:
+            raise point_at(self.formula, tokens[-1].start, f"A term must follow {tokens[-1].text!r}.")
+        return " ".join(words)
+
+    def _check_order(self, token: Token, is_value: bool, after_value: bool, previous: str) -> None:
+        if token.kind == "string":
+            message = "Quotes make text. Put a column's name in backticks."
+        elif is_value and after_value:
+            message = "An operator is missing here. Put a name that holds spaces or signs in backticks."
+        elif token.text == "|":
+            message = "'|' (random effects, instruments) is not supported. Enter a grouping as factor(g)."
+        elif not is_value and token.text not in _OPERATORS and token.text != ")":
+            message = f"{token.text!r} is not a formula operator. Join terms with +, and put arithmetic inside I()."
+        elif not is_value and not after_value and not (token.text in "+-" and previous in ("(", "+", "-")):
+            message = f"A term must come before {token.text!r}."
+        else:
+            return
+        raise point_at(self.formula, token.start, message)
+
+    def _read_value(self, tokens: list[Token], first: int, words: list[str]) -> int:
+        token, last = tokens[first], closing(tokens, first) if tokens[first].text == "{" else first
+        following = tokens[last + 1].text if last + 1 < len(tokens) else ""
+        while token.kind == "name" and (following in ("(", "[") or (last > first and following.startswith("."))):
+            last = closing(tokens, last + 1)
+            following = tokens[last + 1].text if last + 1 < len(tokens) else ""
+        if token.kind == "number":
+            atoms = []
+        elif token.text == ".":
+            atoms = [self._atom(Expression(name, (name,))) for name in self.columns if name not in self.reserved]
+        else:
+            atoms = [self._atom(parse_expression(self.formula, tokens[first : last + 1], self.columns))]
+        summed = following == "+" and len(words) > 2 and words[-1] == words[-3] == "+" and words[-2].startswith("v")
+        if summed and atoms and self.leaves[-1][1]:
+            words.pop()
+            self.leaves[-1][1].extend(atoms)
+        else:
+            words.append(f"v{len(self.leaves)}")
+            self.leaves.append((token, atoms))
+        return last
+
+    def _leaf(self, node: Any) -> tuple[Token, list[int]]:
+        """The first value under a node."""
+        while isinstance(node, ASTNode):
+            node = next(iter(node.args))
+        return self.leaves[int(node.token[1:])]
+
+    def _power(self, node: Any) -> int:
+        token = self._leaf(node)[0]
+        if isinstance(node, ASTNode) or not token.text.isdigit() or not int(token.text[:9]):
+            raise point_at(
+                self.formula, token.start, "A power of terms must be a whole number. For arithmetic use I()."
+            )
+        return int(token.text[:9])
+
+    def most_terms(self, node: Any) -> int:
+        if not isinstance(node, ASTNode):
+            return len(self._leaf(node)[1])
+        symbol = node.operator.symbol
+        if symbol in "+-":
+            return sum(self.most_terms(part) for _, part in _summands(node))
+        first, second = node.args
+        left, right = self.most_terms(first), self.most_terms(second)
+        if symbol in ("^", "**"):
+            return sum(math.comb(left, order + 1) for order in range(min(self._power(second), left, 40)))
+        return {"*": left * right + left + right, ":": left * right}.get(symbol, left + right)
+
+    def expand(self, node: Any, sign: int) -> Terms:
+        if not isinstance(node, ASTNode):
+            token, atoms = self._leaf(node)
+            if token.kind == "number" and token.text not in ("0", "1"):
+                raise point_at(self.formula, token.start, "A number is not a term. Put arithmetic inside I().")
+            if token.kind == "number":
+                self.intercept = (token.text == "1") == (sign > 0)
+            return {(atom,): (atom,) for atom in atoms}
+        if node.operator.symbol not in "+-":
+            return self._product(node, sign)
+        terms: Terms = {}
+        for part_sign, part in _summands(node):
+            found = self.expand(part, sign * part_sign)
+            if part_sign > 0:
+                terms.update({key: term for key, term in found.items() if key not in terms})
+            elif found and not [key for key in found if terms.pop(key, None)]:
+                name = ":".join(self.atoms[atom].label for atom in next(iter(found.values())))
+                if name not in self.reserved:
+                    self.warnings.append(f"Subtracting {name} removes nothing. For a difference, write I(a - b).")
+        return terms
+
+    def _product(self, node: ASTNode, sign: int) -> Terms:
+        symbol, (first, second) = node.operator.symbol, node.args
+        (token, _), (other, _) = self._leaf(first), self._leaf(second)
+        numbers = [not isinstance(side, ASTNode) and self._leaf(side)[0].kind == "number" for side in (first, second)]
+        left = {} if numbers[0] else self.expand(first, sign)
+        right = {} if numbers[1] else self.expand(second, sign)
+        name, power = self._name(left, token), symbol in ("^", "**")
+        if len(left) == 1 and (power or left.keys() == right.keys()) and token.text != ".":
+            meant = f"I({name}**{other.text if power else 2})"
+            raise point_at(
+                self.formula, token.start, f"In a formula this is just {name}. For the power, write {meant}."
+            )
+        if numbers[0] or (numbers[1] and not power):
+            meant = f"I({name} {'*' if symbol == ':' else symbol} {self._name(right, other)})"
+            raise point_at(self.formula, token.start, f"Formula operators join terms. For arithmetic, write {meant}.")
+        if power:
+            terms = left
+            for _ in range(min(self._power(second), len(left)) - 1):
+                terms = _apply("*", terms, left)
+            return terms
+        if symbol == "in":
+            within = tuple(dict.fromkeys(atom for term in right.values() for atom in term))
+            symbol, right = ":", {within: within}
+        return _apply(symbol, left, right) if left and right else {} if symbol == ":" else left | right
+
+    def _name(self, terms: Terms, token: Token) -> str:
+        only = next(iter(terms.values())) if len(terms) == 1 else ()
+        return ":".join(self.atoms[atom].label for atom in only) or (token.text if token.kind == "number" else "...")
+
+    def plan(self, response: Expression, terms: list[tuple[int, ...]]) -> Plan:
+        itself = (self.places.get((response.label, response.tree is None)),)
+        if itself in terms:
+            terms = [term for term in terms if term != itself]
+            self.warnings.append(f"The response, {response.label}, was also among the terms, and has been dropped.")
+        offsets = [place for place, atom in enumerate(self.atoms) if atom.tree and called_name(atom.tree, {"offset"})]
+        for term in terms:
+            if len(term) > 1 and (inside := set(offsets) & set(term)):
+                raise self.atoms[inside.pop()].error("An offset cannot be part of an interaction.")
+            if len(term) > limits.INTERACTION_ORDER:
+                raise self.atoms[term[0]].error(f"An interaction has more than {limits.INTERACTION_ORDER} variables.")
+        offset_atoms = tuple(self.atoms[place] for place in offsets if (place,) in terms)
+        terms = [term for term in terms if term[0] not in offsets]
+        if not terms and not self.intercept:
+            raise StatregError(f"The formula {self.formula!r} has no terms and no intercept.")
+        places = {old: new for new, old in enumerate(dict.fromkeys(atom for term in terms for atom in term))}
+        atoms = tuple(self.atoms[old] for old in places)
+        for atom in atoms:
+            if not atom.stop and (not atom.label or atom.label.startswith("Unnamed: ")):
+                raise StatregError(
+                    f"The dot would take in the column {atom.label!r}, which has no header: it is a saved index, or "
+                    "comes from a title row or a separator at each line's end. Read the file again, or drop the column."
+                )
+        everything = (response, *atoms, *offset_atoms)
+        return Plan(
+            self.formula,
+            response,
+            atoms,
+            tuple(tuple([places[atom] for atom in term]) for term in terms),
+            offset_atoms,
+            self.intercept,
+            tuple(self.warnings),
+            tuple(expression for expression in everything if expression.tree is not None),
+            tuple(dict.fromkeys(name for expression in everything for name in expression.variables)),
+        )

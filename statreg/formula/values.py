@@ -1,0 +1,189 @@
+"""The three kinds of row-wise value, and the reading of any column into one of them.
+
+Numbers, dates and durations are numpy arrays; factors and truth values are `Labels`; bases are `Columns`.
+"""
+
+import numbers
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import StatregError, listing
+from statreg.formula.text import explain_text
+from statreg.linalg import Array
+
+
+@dataclass(eq=False)
+class Labels:
+    codes: Array  # -1 where missing
+    levels: list[Any]
+    ordered: bool = False  # the levels' order was declared, so they are not to be sorted
+    meant: bool = False  # the user said that this is a factor
+    logical: bool = False
+    contrasts: Any = None
+    reference: Any = None
+    name: str = "the value"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def spread(self, by_level: Any, missing: Any, dtype: Any = None) -> Array:
+        """A value for each row from one for each level."""
+        return np.array([*by_level, missing], dtype)[self.codes]
+
+
+class Columns(NamedTuple):
+    matrix: Array
+    names: tuple[str, ...]
+
+
+Value = Array | Labels | Columns
+
+
+def logical(truth: Array, missing: Array | None = None) -> Labels:
+    codes = truth.astype(np.int8)
+    return Labels(codes if missing is None else np.where(missing, -1, codes), [False, True], True, True, True)
+
+
+def missing_rows(value: Value) -> Array:
+    if isinstance(value, Labels):
+        return value.codes < 0
+    return np.isnan(value.matrix).any(axis=1) if isinstance(value, Columns) else np.isnan(value)
+
+
+def take(value: Value, rows: Array) -> Value:
+    if isinstance(value, Labels):
+        return Labels(**value.__dict__ | {"codes": value.codes[rows]})
+    return Columns(value.matrix[rows], value.names) if isinstance(value, Columns) else value[rows]
+
+
+def as_number(value: Any) -> Any:
+    """float64, with truth as 0 and 1, dates as days since 1970 and durations as days."""
+    if isinstance(value, Labels):
+        if all(isinstance(level, numbers.Real) for level in value.levels):
+            return value.spread(value.levels, np.nan, float)
+        counts = np.bincount(value.codes + 1, minlength=len(value.levels) + 1)[1:]
+        raise StatregError(explain_text(value.name, value.levels, counts))
+    if isinstance(value, Columns):
+        return value.matrix
+    value = np.asarray(value.to_numpy() if isinstance(value, pd.Timestamp | pd.Timedelta) else value)
+    if value.dtype.kind in "mM":
+        return (value if value.dtype.kind == "m" else value - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    if value.dtype.kind not in "fiub":
+        raise StatregError(f"{value.tolist()!r} is not a number.")
+    return value.astype(float, copy=False)
+
+
+def as_labels(value: Value) -> Labels:
+    if isinstance(value, Labels):
+        return value
+    if isinstance(value, Columns):
+        raise StatregError("A factor is made from one column, not several.")
+    codes, levels = pd.factorize(value)
+    return Labels(codes, [plain(level) for level in pd.Index(levels, dtype=float if levels.dtype == "f2" else None)])
+
+
+def plain(level: Any) -> Any:
+    """A level in a form that does not depend on its column's dtype."""
+    if isinstance(level, pd.Timestamp) and level == level.normalize():
+        return level.date()
+    if isinstance(level, float | Decimal | np.floating):
+        return int(level) if float(level).is_integer() else float(level)
+    return level
+
+
+def as_series(value: Value) -> Any:
+    """A copy for someone else's function."""
+    if isinstance(value, Columns):
+        return pd.DataFrame(value.matrix, columns=value.names, copy=True)
+    if not isinstance(value, Labels):
+        return pd.Series(value.astype(value.dtype if value.dtype.kind in "mM" else float))
+    if value.logical:
+        return pd.Series(value.codes > 0)
+    return pd.Series(value.spread(value.levels, None, object)).infer_objects()
+
+
+def read_column(values: Any, name: str) -> Value:
+    """From a numpy or pandas array. Numbers keep their dtype until they are used, to save a copy."""
+    if not isinstance(values, np.ndarray):
+        return _read_extension(values, name)
+    kind = values.dtype.kind
+    if kind in "fiumM":
+        return values
+    if kind == "b":
+        return logical(values)
+    if kind == "c":
+        raise StatregError(f"Column {name!r} holds complex numbers.")
+    return _read_objects(values.astype(object, copy=False), name)
+
+
+def labelled(codes: Array, levels: list[Any], name: str, declared: bool = False) -> Labels:
+    """Blank text is missing."""
+    labels = Labels(codes, [level if type(level) is str else plain(level) for level in levels], declared, declared)
+    labels.name = name
+    blank = [isinstance(level, str) and not level.strip() for level in levels]
+    if any(blank):
+        labels.codes = labels.spread(np.where(blank, -1, np.cumsum(np.logical_not(blank)) - 1), -1)
+        labels.levels = [level for level, empty in zip(labels.levels, blank) if not empty]
+    return labels
+
+
+def _read_extension(values: Any, name: str) -> Value:
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return labelled(values.codes, dtype.categories.tolist(), name, True)
+    if isinstance(dtype, pd.StringDtype):
+        codes, levels = values.factorize()
+        return labelled(codes, np.asarray(levels).tolist(), name)
+    if isinstance(dtype, pd.ArrowDtype):
+        return read_arrow(values.__arrow_array__(), name)
+    if isinstance(dtype, pd.PeriodDtype):
+        return read_column(values.to_timestamp(), name)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return np.asarray(values.tz_convert(None))
+    if isinstance(dtype, pd.BooleanDtype):
+        return logical(values.to_numpy(bool, na_value=False), values.isna())
+    if dtype.kind in "fiu" and values.isna().any():
+        return np.asarray(values.to_numpy(float, na_value=np.nan))
+    return read_column(np.asarray(values, getattr(dtype, "numpy_dtype", None)), name)
+
+
+def read_arrow(values: Any, name: str) -> Value:
+    import pyarrow as pa
+
+    declared = pa.types.is_dictionary(values.type)
+    if declared or values.type in (pa.string(), pa.large_string(), pa.string_view()):
+        coded = (values if declared else values.dictionary_encode()).unify_dictionaries().combine_chunks()
+        codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return labelled(codes, coded.dictionary.to_pylist(), name, declared)
+    return read_column(values.to_numpy(), name)
+
+
+def _read_objects(values: Array, name: str) -> Value:
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "string":
+        codes, levels = pd.factorize(values)
+        return labelled(codes, levels.tolist(), name)
+    missing = pd.isna(values) | np.array([isinstance(value, str) and not value.strip() for value in values], bool)
+    present = values[~missing]
+    kind = pd.api.types.infer_dtype(present)
+    if kind == "boolean":
+        return logical(np.where(missing, False, values), missing)
+    if kind == "string":
+        return _read_objects(np.where(missing, None, values), name)
+    if kind in ("date", "datetime", "datetime64"):
+        return read_column(pd.to_datetime(np.where(missing, None, values), utc=True).array, name)
+    if kind in ("timedelta", "timedelta64"):
+        return np.asarray(pd.to_timedelta(np.where(missing, None, values)))
+    others = [value for value in present if not isinstance(value, numbers.Real | Decimal)]
+    if not others:
+        return np.where(missing, np.nan, values).astype(float)
+    kinds = {type(value).__name__: repr(value)[:30] for value in present[::-1]}
+    raise StatregError(
+        f"Column {name!r} must hold only numbers, only text or only dates, but has "
+        f"{listing(f'{kind} ({example})' for kind, example in kinds.items())}. "
+        "Convert it with pd.to_numeric(..., errors='coerce') or .astype(str)."
+    )
