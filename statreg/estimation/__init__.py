@@ -1,0 +1,22 @@
+"""From a model and its options to a `Solution`: which solver serves which method and penalty."""
+
+from contextlib import nullcontext
+
+from statreg.estimation.penalised import estimate_penalised
+from statreg.estimation.solution import Solution
+from statreg.estimation.subset import estimate_subset
+from statreg.estimation.unpenalised import estimate_unpenalised
+from statreg.formula import Model
+from statreg.options import Options
+from statreg.parallel import serial_blas
+
+__all__ = ["Solution", "estimate"]
+
+
+def estimate(model: Model, options: Options) -> Solution:
+    design = model.design
+    # Idle BLAS threads spin, and would slow the threads that work through the rows.
+    with serial_blas() if options.penalty or design.totals.rows * design.width > 10_000 else nullcontext():
+        if options.penalty is None:
+            return estimate_unpenalised(design, options.loss, options)
+        return (estimate_subset if options.penalty == "subset" else estimate_penalised)(model, options)

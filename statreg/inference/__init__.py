@@ -1,0 +1,1 @@
+"""From a solution to standard errors, tests, intervals, predictions and diagnostics."""

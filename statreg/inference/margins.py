@@ -1,0 +1,164 @@
+"""Average marginal effects. A variable is changed in the data, so its effect passes through every term that uses it."""
+
+import ast
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.design.block import times
+from statreg.design.matrix import Matrix, as_dense
+from statreg.errors import StatregError
+from statreg.formula.expression import called_name
+from statreg.formula.frames import Frame
+from statreg.formula.levels import Tally
+from statreg.formula.naming import find
+from statreg.formula.values import Labels, Value, as_labels, as_number, plain, read_column, take
+from statreg.inference.analysis import Analysis, tidy_frame
+from statreg.linalg import Array
+
+Effect = tuple[str, float, Array]  # the name, the estimate and its gradient in the coefficients
+_AS_FACTOR = {"factor", "as.factor", "C", "relevel", "ordered", "as.character", "interaction"}
+
+
+def constant(value: Any, frame: Frame, name: str) -> Value:
+    """A column of one value, of the kind that the variable has."""
+    old = frame[name]
+    if isinstance(old, np.ndarray) and old.dtype.kind == "M":
+        value = pd.Timestamp(value)
+    return take(read_column(np.array([value], object), name), np.zeros(frame.length, int))
+
+
+def used_rows(fit: Analysis, purpose: str) -> Frame:
+    fit.model.design.whole(purpose)
+    frame = fit.model.source.frame()
+    return frame if fit.model.kept is None else frame.take(fit.model.kept)
+
+
+def predictor_names(fit: Analysis) -> list[str]:
+    layout = fit.model.layout
+    return list(dict.fromkeys(name for atom in layout.atoms for name in layout.plan.atoms[atom].variables))
+
+
+def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
+    """A variable's levels with the reference first, or None if it is numeric in the model."""
+    layout, value = fit.model.layout, frame[name]
+    own = [atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables]
+    trees = [layout.plan.atoms[atom].tree or ast.Pass() for atom in own]
+    calls = [node for tree in trees for node in ast.walk(tree) if called_name(node, _AS_FACTOR)]
+    wrapped = any(
+        isinstance(argument, ast.Name) and argument.id.strip("`") == name for call in calls for argument in call.args
+    )  # type: ignore[attr-defined]
+    if not wrapped and not isinstance(value, Labels):
+        return None
+    labels = replace(as_labels(value), meant=True)
+    levels = Tally.of(labels, labels.codes[labels.codes >= 0]).learn(name)
+    coded = (fit.model.encoder.levels.get(atom, []) for atom in own)
+    levels = next((order for order in coded if set(order) == set(levels)), levels)
+    references = {
+        level for label, level in layout.references if label in [layout.plan.atoms[atom].label for atom in own]
+    }
+    return sorted(levels, key=lambda level: str(level) not in references)
+
+
+class _Scenario:
+    """The rows used, with any `at` values set."""
+
+    def __init__(self, fit: Analysis, frame: Frame, changed: bool) -> None:
+        self.fit, self.frame, block = fit, frame, fit.model.design.whole("")
+        self.X, self.offset = self._encode(fit.model.encoder, frame) if changed else (block.X, block.offset)
+        self.eta = fit.solution.eta(self.X, self.offset)
+        shares = times(times(np.ones(len(block)), block.freq), block.trials)
+        self.shares = shares / shares.sum()
+
+    def _encode(self, encoder: Any, frame: Frame) -> tuple[Matrix, Array | None]:
+        X, offset, kept = encoder.predictors(frame)
+        if kept is not None:
+            raise StatregError(
+                "A term has no value at, or right beside, some of the values at which margins are taken."
+            )
+        return X, offset
+
+    def effects(self, name: str, levels: list[Any] | None) -> Iterator[Effect]:
+        layout = self.fit.model.layout
+        atoms = {atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables}
+        own = np.isin(layout.term_of, [term for term in layout.terms if atoms.intersection(layout.plan.terms[term])])
+        self.columns = np.flatnonzero(own | bool(self.fit.solution.separation))
+        self.encoder = replace(self.fit.model.encoder, layout=layout.restrict(self.columns))
+        if levels is None and atoms <= self.fit.model.encoder.levels.keys():
+            raise StatregError(f"{name} enters the model only in steps, so it has no slope. Make the steps a column.")
+        if levels is None:
+            yield name, *self._slope(name)
+            return
+        present = self._moved(*self._with(name, self.frame[name]))
+        first, *others = (self._average(name, level, present) for level in levels)
+        for level, (mean, gradient) in zip(levels[1:], others):
+            yield f"{name}[T.{level}]", mean - first[0], gradient - first[1]
+
+    def _with(self, name: str, value: Value) -> tuple[Matrix, Array | None]:
+        return self._encode(self.encoder, self.frame.assign({name: value}))
+
+    def _moved(self, X: Matrix, offset: Array | None) -> Array:
+        """The part of the linear predictor that the variable can move."""
+        return X @ self.fit.solution.coef[self.columns] + (0 if offset is None else offset)
+
+    def _average(self, name: str, level: Any, present: Array) -> tuple[float, Array]:
+        X, offset = self._with(name, constant(level, self.frame, name))
+        solution = self.fit.solution
+        eta = solution.eta(X, offset) if solution.separation else self.eta - present + self._moved(X, offset)
+        weights = self.shares * self.fit.loss.mean_derivatives(eta)[0]
+        gradient = weights @ self.X
+        gradient[self.columns] = weights @ X
+        return self.shares @ self.fit.loss.mean(eta), gradient
+
+    def _slope(self, name: str) -> tuple[float, Array]:
+        """By central differences of the columns, which are exact for linear and quadratic terms."""
+        x = as_number(self.frame[name])
+        spread = np.nanstd(x) or np.nanmax(np.abs(x)) or 1.0
+        # Near zero the step shrinks, so that a logarithm or a root stays defined and accurate.
+        step = 1e-5 * (np.minimum(spread, x) if np.nanmin(x) > 0 else spread)
+        upper, lower = x + step, x - step
+        (above, high), (below, low) = self._with(name, upper), self._with(name, lower)
+        width = np.where(np.isnan(x), 1, upper - lower)
+        change = (as_dense(above) - as_dense(below)) / width[:, None]
+        rate = self._moved(change, None if high is None or low is None else (high - low) / width)
+        first, second = self.fit.loss.mean_derivatives(self.eta)
+        gradient = (self.shares * second * rate) @ self.X if second.any() else np.zeros(self.X.shape[1])
+        gradient[self.columns] += (self.shares * first) @ change
+        return (self.shares * first) @ rate, gradient
+
+
+def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str, Any] | None) -> pd.DataFrame:
+    frame, known = used_rows(fit, "margins()"), predictor_names(fit)
+    if variable is None:
+        smooth = [atom for atom in fit.model.layout.atoms if atom not in fit.model.encoder.levels]
+        sloped = {name for atom in smooth for name in fit.model.layout.plan.atoms[atom].variables}
+        names = [name for name in known if name in sloped or levels_of(fit, frame, name)]
+    else:
+        names = [known[place] for place in find("variable=", variable, known)]
+    if at is not None and not isinstance(at, Mapping):
+        raise StatregError('at= must be a dict from variables to values, such as {"age": [30, 60]}.')
+    variables = fit.model.layout.variables
+    grid = {
+        variables[find("at=", key, variables)[0]]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()
+    }
+    levels, effects, places = {name: levels_of(fit, frame, name) for name in names}, [], []
+    for values in itertools.product(*grid.values()):
+        setting = {name: constant(value, frame, name) for name, value in zip(grid, values)}
+        scenario = _Scenario(fit, frame.assign(setting), bool(grid))
+        found = [effect for name in names for effect in scenario.effects(name, levels[name])]
+        effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
+    gradients = np.array([gradient for _, _, gradient in effects]).reshape(len(effects), fit.model.design.width)
+    unknown = np.where(fit.unseen(gradients), np.nan, 0)
+    estimates = np.array([estimate for _, estimate, _ in effects]) + unknown
+    result = tidy_frame(
+        [name for name, _, _ in effects], estimates, fit.errors_of(gradients) + unknown, fit.reference_df
+    )
+    for name, column in zip(grid, zip(*places)):
+        if len(grid[name]) > 1:
+            result[f"at_{name}" if name in result else name] = column
+    result.attrs["note"] = "Average slopes, and differences from each reference level, on the response's scale."
+    return result

@@ -1,0 +1,92 @@
+"""The middle of a sandwich covariance: the variance of the summed scores.
+
+Each function takes a design whose `y` holds a multiplier for each row, so that the row's score is y * x.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import convolve1d
+
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import as_dense, group_sums
+from statreg.errors import StatregError
+from statreg.limits import check_memory
+from statreg.linalg import Array
+from statreg.options import Options
+
+
+class Meat(NamedTuple):
+    matrix: Array
+    clusters: tuple[int, ...] = ()
+
+
+def meat(scores: Design, options: Options, df_resid: float) -> Meat:
+    nobs = scores.totals.nobs
+    if options.cov_type == "cluster":
+        matrix, counts = _clustered(scores, len(options.cluster))
+        return Meat(matrix * (nobs - 1) / df_resid, counts)
+    if options.cov_type == "HAC":
+        if options.lags >= nobs:
+            raise StatregError(f"lags={options.lags} must be less than the number of rows, {nobs:,.0f}.")
+        return Meat(_autocorrelated(scores, options.lags))
+    matrix = scores.gram(lambda block: times(block.y * block.y, block.freq))
+    return Meat(matrix * (nobs / df_resid if options.cov_type == "HC1" else 1))
+
+
+def _sum_by_label(X: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+    which, distinct = pd.factorize(labels)
+    check_memory(len(distinct), X.shape[1], "The clusters' scores", "Use fewer columns or larger clusters.")
+    return distinct, group_sums(X, which, len(distinct), weights)
+
+
+def _merge(pieces: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Array]]:
+    merged = []
+    for way in zip(*pieces):
+        labels, sums = map(np.concatenate, zip(*way))
+        merged.append(_sum_by_label(sums, labels, np.ones(len(labels))))
+    return merged
+
+
+def _clustered(scores: Design, ways: int) -> tuple[Array, tuple[int, ...]]:
+    """Two ways add, less their intersection (Cameron, Gelbach and Miller 2011)."""
+
+    def summarise(block: Block) -> list[tuple[Array, Array]]:
+        labels = list(np.asarray(block.clusters).T)
+        if ways == 2:
+            labels.append(pd.util.hash_array(labels[0]) * np.uint64(3) + pd.util.hash_array(~labels[1]))
+        return [_sum_by_label(block.X, way, times(block.y, block.freq)) for way in labels]  # type: ignore[arg-type]
+
+    sums = [totals for _, totals in scores.reduce(summarise, _merge, rows=2**16)]
+    counts = tuple(len(totals) for totals in sums[:ways])
+    if min(counts) < 2:
+        raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
+    parts = [sign * len(totals) / (len(totals) - 1) * (totals.T @ totals) for sign, totals in zip((1, 1, -1), sums)]
+    return np.sum(parts, axis=0), counts
+
+
+def _autocorrelated(scores: Design, lags: int) -> Array:
+    """Newey and West, with the rows in the data's order. Each chunk passes on its first and last rows."""
+    kernel = 1 - np.abs(np.arange(-lags, lags + 1)) / (lags + 1)
+
+    def within(rows: Array) -> Array:
+        return rows.T @ convolve1d(rows, kernel, axis=0, mode="constant") if len(rows) else rows.T @ rows
+
+    def ends(rows: Array) -> tuple[Array, Array]:
+        return rows[:lags].copy(), rows[max(len(rows) - lags, 0) :].copy()
+
+    def summarise(block: Block) -> tuple[Array, Array, Array]:
+        rows = as_dense(block.X) * block.y[:, None]
+        rows = rows if block.freq is None else np.repeat(rows, block.freq.astype(int), axis=0)
+        return within(rows), *ends(rows)
+
+    def join(pieces: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
+        total, head, tail = pieces[0]
+        for matrix, first, last in pieces[1:]:
+            total = total + matrix + within(np.vstack([tail, first])) - within(tail) - within(first)
+            head, tail = ends(np.vstack([head, first]))[0], ends(np.vstack([tail, last]))[1]
+        return total, head, tail
+
+    return scores.reduce(summarise, join)[0]

@@ -1,0 +1,236 @@
+"""Tests of several coefficients at once: linear hypotheses, terms, the whole model and nested fits."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, fdtrc
+
+from statreg.design import Block
+from statreg.design.block import times
+from statreg.design.matrix import as_dense
+from statreg.errors import StatregError, check_choice, warn
+from statreg.inference.analysis import Analysis
+from statreg.inference.hypothesis import parse_hypothesis
+from statreg.inference.likelihood import Likelihood
+from statreg.linalg import Array, independent_columns, invert_positive
+from statreg.solvers.generalised import condition_for
+
+
+class Untestable(StatregError):
+    """The data cannot speak to this hypothesis."""
+
+
+class Outcome(NamedTuple):
+    df: int
+    statistic: float
+    p_value: float
+
+
+class Tester:
+    """Chi-squared statistics for constraints on the coefficients, by likelihood ratio or by Wald's method."""
+
+    def __init__(self, fit: Analysis, wald: bool = False) -> None:
+        self.fit = fit
+        self.likelihood = Likelihood(fit) if fit.has_likelihood_tests and not wald else None
+        self.basis = self.likelihood.basis if self.likelihood else fit.solution.basis
+        self.as_f = self.likelihood is None and fit.covariance.df < math.inf
+
+    @property
+    def name(self) -> str:
+        if self.likelihood:
+            return "penalised likelihood ratio" if self.fit.options.firth else "likelihood ratio"
+        return ("F" if self.fit.options.method == "ols" else "Wald F") if self.as_f else "Wald chi-squared"
+
+    def working(self, contrasts: Array, values: Array) -> tuple[Array, Array]:
+        """The constraints in working coordinates, orthonormal and without repeats."""
+        if not self.likelihood and self.fit.unseen(contrasts, aliased=False).any():
+            raise Untestable("A coefficient in it is infinite, through separation, so there is no Wald test.")
+        units = np.sqrt(np.diag(self.likelihood.metric if self.likelihood else self.fit.gram_inverse))
+        rows = self.basis.apply(contrasts) * units
+        kept = (
+            independent_columns(rows.T, np.linalg.norm(rows, axis=1), 1e-13)
+            if len(rows) > 1
+            else np.flatnonzero(rows.any(axis=1))
+        )
+        q, r = np.linalg.qr(rows[kept].T)
+        targets = np.linalg.solve(r.T, values[kept])
+        if len(kept) < len(rows) and not np.allclose(rows @ q @ targets, values, atol=1e-9 * np.abs(values).max()):
+            raise StatregError("The hypothesis contradicts itself.")
+        return q.T / units, targets
+
+    def chi_squared(self, contrasts: Array, values: Array) -> float:
+        if not len(contrasts):
+            return 0.0
+        if self.likelihood:
+            return self.likelihood.ratio(contrasts, values)
+        covariance = self.fit.covariance
+        if covariance.undefined:
+            raise Untestable(f"There are no standard errors, as {covariance.undefined}.")
+        if covariance.clusters and len(contrasts) >= min(covariance.clusters):
+            raise Untestable(
+                f"Testing {len(contrasts)} restrictions needs more than {min(covariance.clusters)} clusters."
+            )
+        inverse = invert_positive(contrasts @ covariance.matrix @ contrasts.T, 1e11)
+        if inverse is None or np.isnan(covariance.variances(contrasts)).any():
+            raise Untestable("Its variance cannot be estimated: an exact fit, a leverage of one, or too few clusters.")
+        distance = contrasts @ self.fit.solution.working - values
+        return float(distance @ inverse @ distance)
+
+    def outcome(self, chi_squared: float, count: int) -> Outcome:
+        df = self.fit.covariance.df
+        if not count:
+            return Outcome(0, math.nan, math.nan)
+        p_value = chdtrc(count, chi_squared) if df == math.inf else fdtrc(count, df, chi_squared / count)
+        return Outcome(count, chi_squared / (count if self.as_f else 1), float(p_value))
+
+    def test(self, contrasts: Array, values: Array) -> Outcome:
+        """Of constraints that are already in working coordinates."""
+        return self.outcome(self.chi_squared(contrasts, values), len(contrasts))
+
+    def frame(self, outcomes: list[Outcome], index: list[str], name: str) -> pd.DataFrame:
+        frame = pd.DataFrame(outcomes, pd.Index(index, name=name), Outcome._fields)
+        frame.attrs["note"] = f"Test: {self.name}."
+        return frame
+
+
+def linear_test(fit: Analysis, hypothesis: str | Iterable[str], method: str | None) -> pd.DataFrame:
+    fit.require_unpenalised("A test")
+    if method is not None:
+        check_choice("method", method, ["wald"])
+    contrasts, values = parse_hypothesis(hypothesis, fit.model.layout)
+    touched = contrasts[:, fit.solution.aliased].any(axis=1)
+    if (contrasts[touched] @ fit.aliased_directions).round(9).any():
+        raise StatregError("The hypothesis names an aliased coefficient, which the data does not determine.")
+    tester = Tester(fit, wald=method == "wald")
+    constraints = tester.working(contrasts, values)
+    if not len(constraints[0]):
+        raise StatregError("The hypothesis restricts no coefficient.")
+    label = hypothesis if isinstance(hypothesis, str) else ", ".join(hypothesis)
+    return tester.frame([tester.test(*constraints)], [label], "hypothesis")
+
+
+def overall_test(fit: Analysis, wald: bool) -> tuple[Outcome, Tester]:
+    """That the model is no better than a constant."""
+    if not round(fit.df_model):
+        raise Untestable("The model has no terms to test.")
+    tester = Tester(fit, wald)
+    if fit.model.design.intercept or not fit.has_constant:
+        if fit.solution.separation and not tester.likelihood:
+            raise Untestable("A coefficient is infinite, through separation, so there is no Wald test.")
+        contrasts = np.eye(len(tester.basis.kept))[int(fit.has_constant) :]
+    else:
+        constant = _coordinates(fit, tester, lambda block: np.ones((len(block), 1)))[0]
+        contrasts = np.linalg.qr(constant, mode="complete")[0][:, 1:].T
+    return tester.test(contrasts, np.zeros(len(contrasts))), tester
+
+
+def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
+    """Type 1 adjusts each term for those before it, type 2 for those that do not contain it, and type 3 for all."""
+    fit.require_unpenalised("An analysis of variance")
+    if isinstance(kind, bool) or kind not in (1, 2, 3):
+        raise StatregError(f"type= must be 1, 2 or 3, not {kind!r}.")
+    layout, tester = fit.model.layout, Tester(fit)
+    atoms = {term: set(layout.plan.terms[term]) for term in layout.terms}
+    products = [term for term in atoms if len(atoms[term]) > 1]
+    known: dict[frozenset[int], tuple[float, int]] = {frozenset(): (0.0, 0)}
+
+    def without(terms: frozenset[int]) -> tuple[float, int]:
+        if terms not in known:
+            columns = np.setdiff1d(np.concatenate([layout.terms[term] for term in terms]), fit.solution.aliased)
+            contrasts, values = tester.working(1.0 * (columns[:, None] == np.arange(len(layout.names))), 0.0 * columns)
+            known[terms] = tester.chi_squared(contrasts, values), len(contrasts)
+        return known[terms]
+
+    outcomes = []
+    for term, columns in layout.terms.items():
+        others = [other for other in atoms if other > term] if kind == 1 else []
+        others = [other for other in products if atoms[other] > atoms[term]] if kind == 2 else others
+        try:
+            (base, before), (both, after) = without(frozenset(others)), without(frozenset([term, *others]))
+            outcomes.append(tester.outcome(max(both - base, 0.0), after - before))
+        except Untestable as cause:
+            warn(f"{layout.label(term)} cannot be tested. {cause}")
+            outcomes.append(Outcome(len(columns), math.nan, math.nan))
+    frame = tester.frame(outcomes, [layout.label(term) for term in layout.terms], "term")
+    if kind == 3 and products and layout.references:
+        frame.attrs["note"] += " Main effects are tested at the reference levels; C(g, Sum) averages over the levels."
+    return frame
+
+
+def _coordinates(fit: Analysis, tester: Tester, columns: Callable[[Block], Array]) -> tuple[Array, Array]:
+    """Other columns, regressed on the fit's working ones: the coefficients, and the share that is left over."""
+    design = fit.model.design.in_basis(tester.basis)
+    products = design.gram()
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        other = columns(block)
+        weighted = times(other.T, block.mass)
+        return (weighted @ block.X).T, np.einsum("ji,ij->j", weighted, other)
+
+    cross, squares = design.reduce(sums, rows=2**62)
+    coordinates = np.linalg.solve(products, cross)
+    return coordinates, 1 - np.einsum("jk,jk->k", coordinates, cross) / np.maximum(squares, 1e-300) - (squares == 0)
+
+
+def nested_test(small: Analysis, large: Analysis, tester: Tester) -> Outcome:
+    """That the larger fit's coefficients lie where the smaller model confines them."""
+    if small.model.design.in_memory and large.model.design.in_memory:
+        own, other = (fit.model.design.whole("") for fit in (small, large))
+        X = condition_for(small.model.design, small.loss).design.whole("").X
+        gap = (0 if own.offset is None else own.offset) - (0 if other.offset is None else other.offset) + 0 * own.y
+        coordinates, left = _coordinates(large, tester, lambda _: np.column_stack([as_dense(X), gap]))
+        nested = left.max() < 1e-8
+        contrasts = np.linalg.qr(coordinates[:, :-1], mode="complete")[0][:, coordinates.shape[1] - 1 :].T
+        values = contrasts @ coordinates[:, -1]
+    else:
+        names, offsets = (
+            large.model.layout.names,
+            [[o.label for o in f.model.layout.plan.offsets] for f in (small, large)],
+        )
+        nested = set(small.model.layout.names) <= set(names) and offsets[0] == offsets[1]
+        extra = np.eye(len(names))[~np.isin(names, small.model.layout.names)]
+        contrasts, values = tester.working(extra, np.zeros(len(extra)))
+    if not nested or not len(contrasts):
+        formulas = [fit.model.layout.plan.formula for fit in (small, large)]
+        raise StatregError(f"{formulas[0]!r} is not nested in, and smaller than, {formulas[1]!r}. Compare them by AIC.")
+    if tester.likelihood and large.loss.extra_parameters:  # each model has its own theta
+        return tester.outcome(max(2 * (large.llf - small.llf), 0.0), len(contrasts))
+    return tester.test(contrasts, values)
+
+
+def difference(first: Analysis, second: Analysis, weights: bool = True) -> str | None:
+    """What keeps two fits from describing the same observations, if anything."""
+    a, b = first.model, second.model
+    if a.design.totals.rows != b.design.totals.rows or (
+        a.design.in_memory and b.design.in_memory and not a.index.equals(b.index)
+    ):
+        return "rows"
+    if first.nobs != second.nobs or (weights and not np.allclose(a.design.totals, b.design.totals, rtol=1e-10, atol=0)):
+        return "weights"
+    return None if np.allclose(first.response_signature, second.response_signature, rtol=1e-10, atol=0) else "responses"
+
+
+def nested_tests(fits: list[Analysis]) -> pd.DataFrame:
+    """Each fit against the next smaller one."""
+    fits = sorted(fits, key=lambda fit: fit.edf)
+    outcomes = []
+    for small, large in zip(fits, fits[1:]):
+        for fit in (small, large):
+            fit.require_unpenalised("A test")
+        if cause := difference(small, large):
+            counts = f" ({small.model.design.totals.rows:,} and {large.model.design.totals.rows:,} used)"
+            cure = (
+                " Drop the rows with missing values first, and fit both to the same frame." if cause == "rows" else ""
+            )
+            raise StatregError(f"The fits have different {cause}{counts if cause == 'rows' else ''}.{cure}")
+        settings = [(fit.options.loss, fit.options.firth, fit.options.cov_type) for fit in (small, large)]
+        if settings[0] != settings[1]:
+            raise StatregError(
+                "The fits differ in method, its options or the covariance, so neither is nested in the other."
+            )
+        tester = Tester(large)
+        outcomes.append(nested_test(small, large, tester))
+    return tester.frame(outcomes, [fit.model.layout.plan.formula for fit in fits[1:]], "model")

@@ -1,0 +1,43 @@
+"""Calibration and discrimination of a binary fit, on the rows that it was fitted to."""
+
+from typing import Any
+
+import numpy as np
+
+from statreg.design.block import times
+from statreg.errors import StatregError
+from statreg.inference.coefficients import Inference
+from statreg.linalg import Array
+from statreg.reporting.plots.canvas import BLUE, caption, reference_line
+
+
+def _by_probability(fit: Inference) -> tuple[Array, Array, Array]:
+    """Each distinct fitted probability, rising, with its events and its trials."""
+    if fit.options.preset.response != "binary":
+        raise StatregError('This plot is for method="logistic" and "probit".')
+    block = fit.model.design.whole("This plot")
+    distinct, which = np.unique(fit.loss.mean(fit.solution.eta(block.X, block.offset)), return_inverse=True)
+    return distinct, np.bincount(which, times(block.y, block.mass)), np.bincount(which, block.mass) * 1.0
+
+
+def calibration(fit: Inference, ax: Any) -> None:
+    probabilities, events, trials = _by_probability(fit)
+    bins = int(np.clip(trials.sum() // 15, 3, 10))
+    groups = np.unique(((np.cumsum(trials) - trials / 2) / trials.sum() * bins).astype(int), return_inverse=True)[1]
+    n = np.bincount(groups, trials)
+    expected, observed = np.bincount(groups, probabilities * trials) / n, np.bincount(groups, events) / n
+    centre = (observed * n + 1.92) / (n + 3.84)  # Wilson's interval
+    half = 1.96 * np.sqrt(np.abs(observed * (1 - observed)) * n + 0.96) / (n + 3.84)
+    ax.vlines(expected, centre - half, centre + half, color=BLUE, linewidth=1)
+    ax.plot(expected, observed, "o", color=BLUE, markersize=5)
+    reference_line(ax, (expected.mean(), expected.mean()), slope=1)
+    caption(ax, "Calibration, with 95% intervals", "Fitted probability", "Share of events")
+
+
+def roc(fit: Inference, ax: Any) -> None:
+    _, events, trials = _by_probability(fit)
+    hits, alarms = (np.append(0, np.cumsum(part[::-1])) / part.sum() for part in (events, trials - events))
+    shown = np.unique(np.linspace(0, len(hits) - 1, 2000).astype(int))
+    ax.plot(alarms[shown], hits[shown], color=BLUE)
+    reference_line(ax, (0, 0), slope=1)
+    caption(ax, f"ROC curve, area {np.trapezoid(hits, alarms):.3f}", "False positive rate", "True positive rate")

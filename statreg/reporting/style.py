@@ -1,0 +1,104 @@
+"""The options that `summary()` and `compare()` share: which terms to show, and how."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from statreg.errors import StatregError, check_choice, counted
+from statreg.formula.layout import Layout
+from statreg.formula.naming import find, matches
+from statreg.inference.coefficients import Inference
+from statreg.linalg import Array
+from statreg.options import check_fraction
+
+MOST_ROWS, ZEROS_SHOWN_UP_TO = 60, 25
+
+
+@dataclass(frozen=True)
+class Style:
+    labels: Mapping[str, str] | None = None
+    digits: int = 4
+    terms: str | Iterable[str] | None = None
+    show: str = "both"
+    stars: bool = False
+    exponentiate: bool = False
+    alpha: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_choice("show", self.show, ["se", "ci", "both"])
+        check_fraction("alpha", self.alpha)
+        if self.digits not in range(1, 16):
+            raise StatregError(f"digits= must be a whole number from 1 to 15, not {self.digits!r}.")
+        if self.labels is not None and not isinstance(self.labels, Mapping):
+            raise StatregError("labels= must be a dict from terms or coefficients to the text to show.")
+
+    def rows(self, fits: Sequence[Inference], most: int = MOST_ROWS) -> tuple[list[str], list[str]]:
+        """The coefficients to show, and notes on those left out."""
+        names = list(dict.fromkeys(name for fit in fits for name in fit.model.layout.names))
+        if isinstance(self.terms, str) and self.terms == "all" and "all" not in names:
+            return names, []
+        if self.terms is not None:
+            groups = {name: [name] for name in names} | _term_members([fit.model.layout for fit in fits])
+            listed = list(groups.values())
+            return list(dict.fromkeys(name for k in find("terms=", self.terms, list(groups)) for name in listed[k])), []
+        if len(names) <= ZEROS_SHOWN_UP_TO:
+            return names, []
+        strength = dict.fromkeys(names, -1.0)
+        for fit in fits:
+            for name, value in zip(fit.model.layout.names, _strengths(fit).tolist()):
+                strength[name] = max(strength[name], value)
+        shown = [name for name in names if strength[name] >= 0]
+        notes = [f"Not shown: {counted(len(names) - len(shown), 'coefficient')} of zero."] * (len(shown) < len(names))
+        if len(shown) > most:
+            notes.append(f'Shown: the clearest {most} of {len(shown):,} coefficients; terms="all" shows them all.')
+            chosen = set(sorted(shown, key=lambda name: -strength[name])[:most])
+            shown = [name for name in shown if name in chosen]
+        return shown, notes
+
+    def relabel(self, fits: Sequence[Inference], names: list[str]) -> list[str]:
+        """A label for a coefficient replaces its name; one for a variable replaces that part of every name."""
+        if not self.labels:
+            return names
+        known = list(dict.fromkeys(name for fit in fits for name in fit.model.layout.names))
+        atoms = list(dict.fromkeys(atom.label for fit in fits for atom in fit.model.layout.plan.atoms))
+        whole = {known[k]: str(text) for key, text in self.labels.items() for k in matches(str(key), known)}
+        parts = {atoms[k]: str(text) for key, text in self.labels.items() for k in matches(str(key), atoms)}
+        composed: dict[str, str] = {}
+        for fit in fits:
+            composed |= _composed(fit.model.layout, parts, whole)
+        return [whole.get(name, composed.get(name, name)) for name in names]
+
+
+def _term_members(layouts: list[Layout]) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for layout in layouts:
+        for term, columns in layout.terms.items():
+            members.setdefault(layout.label(term), []).extend(layout.names[j] for j in columns)
+    return members
+
+
+def _strengths(fit: Inference) -> Array:
+    """A rank for each coefficient's claim to a row: -1 for a zero, and highest for terms of few columns."""
+    params, term_of = fit.solution.params, fit.model.layout.term_of
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = np.clip(np.nan_to_num(np.abs(params / fit.bse), nan=0, posinf=1e6), 0, 1e6)
+    size += 1e7 * (np.bincount(term_of + 1)[term_of + 1] <= 12) + 1e8 * (term_of < 0)
+    return np.where((params == 0) & bool(fit.options.penalty), -1, size)
+
+
+def _composed(layout: Layout, parts: dict[str, str], whole: dict[str, str]) -> dict[str, str]:
+    composed = {}
+    for piece in layout.pieces:
+        labels = [layout.plan.atoms[coding.atom].label for coding in piece.codings]
+        if not any(label in parts for label in labels):
+            continue
+        names: list[tuple[list[str], list[str]]] = [([], [])]
+        for label, coding in zip(labels, piece.codings):
+            levels = [name[len(label) + 1 : -1].removeprefix("T.") for name in coding.names]
+            shown = [
+                whole.get(n) or parts.get(label, label) + (f": {v}" if v else "") for n, v in zip(coding.names, levels)
+            ]
+            names = [([*old, name], [*new, text]) for name, text in zip(coding.names, shown) for old, new in names]
+        composed |= {":".join(old): " × ".join(new) for old, new in names}
+    return composed

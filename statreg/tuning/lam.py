@@ -1,0 +1,152 @@
+"""Choosing lambda on a grid, by cross-validation, leave-one-out error or an information criterion."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from statreg.design import Basis, Block, Design
+from statreg.design.block import times
+from statreg.lazy import lazy
+from statreg.linalg import Array
+from statreg.progress import Tick
+from statreg.solvers.paths import Point, RidgePath
+from statreg.tuning.criteria import Criteria
+from statreg.tuning.problem import Problem, Standardised
+from statreg.tuning.validation import Folded, Trace, fit_folds, held_out_errors, pick
+
+GRID_SIZE, EXTENSION = 100, 20
+SETTLED = 1e-5  # a change in the score per row, over one step of the grid, that is not worth following
+
+
+@dataclass(eq=False)
+class LambdaPath:
+    """The whole data's fits at the candidate lambdas, largest first. They are computed only if asked for."""
+
+    problem: Problem
+    design: Design
+    criteria: Criteria
+    lams: Array
+    errors: tuple[Array, Array] | None = None
+    given: list[Point] = field(default_factory=list)  # fits that are already known
+
+    @lazy
+    def fits(self) -> tuple[Standardised, list[Point], Trace]:
+        whole = self.problem.on(self.design)
+        return whole, *whole.trace(self.lams, exact=True, known=self.given)
+
+    @lazy
+    def table(self) -> dict[str, Array]:
+        whole, points, _ = self.fits
+        deviance, llf = np.empty((2, len(points)))
+        for place, (coef, loss) in enumerate(points):
+            fitted = whole.path.design.at(coef)
+            deviance[place] = loss.deviance(fitted)
+            llf[place] = loss.log_likelihood(fitted, deviance[place])
+        edf = whole.edf(points, self.lams)
+        selected = np.array([np.count_nonzero(point.coef[whole.path.penalty.penalised]) for point in points])
+        return path_table({"lam": self.lams}, self.criteria, edf, selected, deviance, llf, self.errors)
+
+    def coefficients(self) -> tuple[Array, Array]:
+        return self.fits[2][:2]
+
+
+def path_table(
+    steps: dict[str, Array],
+    criteria: Criteria,
+    edf: Array,
+    selected: Array,
+    deviance: Array,
+    llf: Array,
+    errors: tuple[Array, Array] | None,
+) -> dict[str, Array]:
+    scores = {rule: -2 * llf + criteria.charge(rule, edf, selected) for rule in ("aic", "bic")}
+    error, spread = errors or (np.full(len(edf), np.nan),) * 2
+    return steps | {"edf": edf, "deviance": deviance} | scores | {"cv_error": error, "cv_se": spread}
+
+
+def criterion_scores(table: dict[str, Array], rule: str, criteria: Criteria) -> Array:
+    return np.where(table["edf"] <= max(criteria.most_edf, table["edf"].min()), table[rule], np.inf)
+
+
+@dataclass(eq=False)
+class LambdaSearch:
+    """`rows` is the design before compression, which leave-one-out needs."""
+
+    problem: Problem
+    rows: Design
+    folded: Folded
+    whole: Standardised
+    criteria: Criteria
+    rule: str
+    tick: Tick
+    _batches: list[tuple[Array, list[Trace]]] = field(default_factory=list)
+
+    def run(self, grid: Array | None) -> tuple[float, LambdaPath]:
+        """Without a grid, the default one grows past whichever edge is best, until the score stops changing."""
+        top, bottom = self.whole.path.span()
+        lams = np.geomspace(top, bottom, GRID_SIZE) if grid is None else grid
+        ratio, new = (bottom / top) ** (1 / (GRID_SIZE - 1)), lams
+        while True:
+            path = LambdaPath(self.problem, self.folded.design, self.criteria, lams)
+            scores = self._score(path, new)
+            best = pick("cv", scores)
+            scale = self.criteria.nobs if self.rule in ("aic", "bic") else abs(scores[best])
+            if grid is not None or not np.isfinite(scores[best]):
+                break
+            if best == len(lams) - 1 and scores[-2] - scores[-1] > SETTLED * scale and lams[-1] > 1e-8 * bottom:
+                new = lams[-1] * ratio ** np.arange(1, EXTENSION + 1)
+            elif best == 0 and not self.problem.penalty.l1_ratio and scores[1] - scores[0] > SETTLED * scale:
+                new = lams[0] / ratio ** np.arange(EXTENSION, 0, -1)
+            else:
+                break
+            lams = np.sort(np.append(lams, new))[::-1]
+        return float(lams[pick(self.rule, scores, path.errors and path.errors[1])]), path
+
+    def _score(self, path: LambdaPath, new: Array) -> Array:
+        if self.rule in ("aic", "bic"):
+            return criterion_scores(path.table, self.rule, self.criteria)
+        path.errors = self._leave_one_out(path.lams) if self.rule in ("loo", "gcv") else self._validate(path, new)
+        return path.errors[0]
+
+    def _validate(self, path: LambdaPath, new: Array) -> tuple[Array, Array]:
+        traces = fit_folds(self.folded, lambda rows: self.problem.on(rows).trace(new, exact=False)[1], self.tick)
+        self._batches = sorted([*self._batches, (new, traces)], key=lambda batch: -batch[0][0])
+        batches, loss = [traces for _, traces in self._batches], self.whole.path.loss
+        errors = held_out_errors(self.folded, batches, loss)
+        if loss.free_scale is None:
+            return errors
+        # Deviances compare only at one scale: that of the fit which does best at the null model's scale.
+        pilot = self.problem.on(self.folded.design).solve(path.lams[pick("cv", errors[0])])
+        return held_out_errors(self.folded, batches, pilot.loss)
+
+    def _leave_one_out(self, lams: Array) -> tuple[Array, Array]:
+        ridge, totals = self.whole.path, self.rows.totals
+        assert isinstance(ridge, RidgePath)
+        directions, _, response, _ = ridge.spectrum
+        removed = ridge.shrinkage(lams)
+        if self.rule == "gcv":
+            y = ridge.design.whole("").y
+            rss = np.sum((y - ridge.design.whole("").X @ (directions @ response)) ** 2) + response**2 @ removed**2
+            room = totals.nobs - len(response) + removed.sum(axis=0)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return rss / totals.weight / (room / totals.nobs) ** 2, np.full(len(lams), np.nan)
+        basis = self.whole.basis
+        centred = self.rows.in_basis(Basis(basis.width, basis.columns, basis.shift))
+        rotation = Basis(len(basis.kept), transform=basis.transform).expand(directions)
+
+        def summarise(block: Block) -> Array:
+            U = block.X @ rotation
+            weights = np.ones((len(block), 1)) if block.weights is None else block.weights[:, None]
+            errors = U @ (response[:, None] * removed)
+            errors += (block.target - U @ response)[:, None]
+            U *= U
+            room = U @ removed
+            room += np.maximum(1 / weights - U.sum(axis=1, keepdims=True), 0)
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                squares = np.square(np.divide(errors, room, out=errors), out=errors)
+                shares = times(1 / weights[:, 0], block.freq)
+                return np.array([shares @ squares, (shares / weights[:, 0] ** 2) @ (squares * squares)])
+
+        mean, second = centred.reduce(summarise) / totals.weight
+        with np.errstate(invalid="ignore"):
+            return mean, np.sqrt(np.maximum(second - mean * mean, 0) / max(totals.nobs - 1, 1))

@@ -1,0 +1,118 @@
+"""The cross-validation loop, shared by every penalty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from statreg.design import Block, Design
+from statreg.design.design import Totals, block_totals
+from statreg.design.matrix import take_columns
+from statreg.errors import StatregError
+from statreg.linalg import Array
+from statreg.losses import GeneralisedLoss, Loss, Squared
+from statreg.losses.generalised import Binomial
+from statreg.options import Options
+from statreg.parallel import parallel_map
+from statreg.progress import Tick
+from statreg.solvers.least_squares import compress
+from statreg.tuning.folds import assign_folds
+
+
+class Trace(NamedTuple):
+    """Candidate fits, one in each column of `coefs`, whose rows are those `columns` that any of them uses."""
+
+    columns: Array
+    coefs: Array
+    losses: list[Loss]
+
+    def deviances(self, design: Design, loss: Loss | None = None) -> Array:
+        """On other rows, by a common loss or else by each fit's own."""
+
+        def summarise(block: Block) -> Array:
+            etas = (take_columns(block.X, self.columns) @ self.coefs).T
+            etas = etas if block.offset is None else etas + block.offset
+            if loss is not None and not isinstance(loss, GeneralisedLoss):
+                return block.total(loss.deviances(block, etas))
+            return np.array([block.total((loss or own).deviances(block, eta)) for own, eta in zip(self.losses, etas)])
+
+        return design.reduce(summarise)
+
+
+@dataclass(eq=False)
+class Folded:
+    """The rows that tuning works on: for least squares, a few that stand in for each fold."""
+
+    design: Design
+    totals: list[Totals]  # of each fold, before any compression
+
+    @staticmethod
+    def prepare(design: Design, loss: Loss, options: Options) -> "Folded":
+        count, totals = 0, []
+        if options.rule in ("cv", "cv1se"):
+            design, count = _with_folds(design, loss, options)
+            found = design.parts.reduce(lambda block: tuple(_fold_totals(block, fold) for fold in range(count)))
+            totals = [Totals(*one) for one in found]
+        if isinstance(loss, Squared):
+            return Folded(_standing_for(compress(design, count), design.totals, design.intercept), totals)
+        if options.rule or options.penalty == "subset":
+            design.whole("Tuning, or searching subsets, with a loss other than least squares")
+        return Folded(design, totals)
+
+    def split(self, fold: int, held_out: bool) -> Design:
+        block = self.design.whole("")
+        own = np.array(self.totals[fold])
+        totals = Totals(*(own if held_out else np.array(self.design.totals) - own))
+        return _standing_for(block.take((block.folds == fold) == held_out), totals, self.design.intercept)
+
+
+def _standing_for(block: Block, totals: Totals, intercept: bool) -> Design:
+    return replace(Design.of(block, intercept), totals=totals._replace(rows=len(block)))
+
+
+def _fold_totals(block: Block, fold: int) -> tuple[int, float, float, float]:
+    return block_totals(block.replace(X=np.zeros((len(block), 0))).take(block.folds == fold))
+
+
+def _with_folds(design: Design, loss: Loss, options: Options) -> tuple[Design, int]:
+    if options.folds is None or isinstance(options.folds, int):
+        return assign_folds(design, options.folds, options.seed, isinstance(loss, Binomial), bool(options.cluster))
+    count = 1 + design.parts.reduce(lambda block: int(np.asarray(block.folds).max(initial=0)), max)
+    if count < 2:
+        raise StatregError("folds= must have at least two different labels.")
+    return design, count
+
+
+def fit_folds(folded: Folded, fit: Callable[[Design], Trace], tick: Tick) -> list[Trace]:
+    def work(fold: int) -> Trace:
+        trace = fit(folded.split(fold, held_out=False))
+        tick(1)
+        return trace
+
+    folds = range(len(folded.totals))
+    # On little data the threads would only queue for the interpreter.
+    return (
+        parallel_map(work, folds) if folded.design.totals.rows * folded.design.width > 3e4 else list(map(work, folds))
+    )
+
+
+def held_out_errors(folded: Folded, traces: list[list[Trace]], loss: Loss) -> tuple[Array, Array]:
+    """The held-out deviance per unit of weight, and its standard error across folds. `traces` come in batches."""
+    sums = []
+    for fold, own in enumerate(zip(*traces)):
+        rows = folded.split(fold, held_out=True)
+        sums.append(np.concatenate([trace.deviances(rows, loss) for trace in own]))
+    weights = np.array([totals.weight for totals in folded.totals])
+    error = np.sum(sums, axis=0) / weights.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = weights @ (np.array(sums) / weights[:, None] - error) ** 2 / weights.sum()
+    return error, np.sqrt(spread / (len(weights) - 1))
+
+
+def pick(rule: str, scores: Array, errors: Array | None = None) -> int:
+    """The chosen candidate, with the simplest listed first."""
+    best = int(np.argmin(np.where(np.isnan(scores), np.inf, scores)))
+    if rule == "cv1se" and errors is not None:
+        return int(np.argmax(scores <= scores[best] + errors[best]))
+    return best
