@@ -85,6 +85,11 @@ class Sample:
             raise StatregError(f"It needs at least {count} different values, and its input has {found}.")
 
 
+def _formulaic(name: str) -> Any:
+    """Looked up at each call, since formulaic's transforms cannot be pickled with a fit."""
+    return TRANSFORMS[name]
+
+
 def _size(name: str, value: Any, least: int) -> int:
     if np.ndim(value) or not least <= value <= limits.BASIS_SIZE or value != int(value):
         hint = " For several variables, write poly(x, 2) * poly(z, 2)." if np.ndim(value) else ""
@@ -107,7 +112,7 @@ def _scale(x: Sample, center: Any = True, scale: Any = True, ddof: float = 1) ->
 def _poly(x: Sample, degree: Any = 1, raw: bool = False) -> Transform:
     degree = _size("The degree", degree, 1)
     if raw:
-        return lambda values: _numbered(TRANSFORMS["poly"](values, degree, raw=True), 0)
+        return lambda values: _numbered(_formulaic("poly")(values, degree, raw=True), 0)
     x.require_distinct(degree + 1)
     middle, width = x.mean, (x.range[1] - x.range[0]) / 4
     alpha: dict[int, float] = {}
@@ -127,7 +132,7 @@ def _poly(x: Sample, degree: Any = 1, raw: bool = False) -> Transform:
 
     def basis(values: Array) -> Columns:
         state = {"alpha": alpha, "norms2": norms}
-        return _numbered(np.asarray(TRANSFORMS["poly"]((values - middle) / width, degree, _state=state)))
+        return _numbered(np.asarray(_formulaic("poly")((values - middle) / width, degree, _state=state)))
 
     return basis
 
@@ -165,7 +170,7 @@ def _bs(
     state = {"lower_bound": low, "upper_bound": high, "knots": [low] * (degree + 1) + inner + [high] * (degree + 1)}
 
     def basis(values: Array) -> Columns:
-        spline = TRANSFORMS["bs"]
+        spline = _formulaic("bs")
         columns = spline(
             values, degree=degree, include_intercept=intercept, extrapolation=extrapolation, _state=dict(state)
         )
@@ -217,10 +222,10 @@ def _regression_spline(name: str) -> Callable[..., Transform]:
         if not isinstance(x.parts, Whole):
             raise StatregError(f"{name}() cannot be learnt over partitions. Use ns() or bs().")
         state: dict[str, Any] = {}
-        TRANSFORMS[name](x.parts.value[0], *args, _state=state, **options)
+        _formulaic(name)(x.parts.value[0], *args, _state=state, **options)
 
         def basis(values: Array) -> Columns:
-            columns = TRANSFORMS[name](np.nan_to_num(values, nan=x_mean), *args, _state=dict(state), **options)
+            columns = _formulaic(name)(np.nan_to_num(values, nan=x_mean), *args, _state=dict(state), **options)
             return Columns(np.array(list(columns.values())).T + (0 * values)[:, None], tuple(map(str, columns)))
 
         x_mean = x.mean

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from statreg.errors import listing
 from statreg.inference.coefficients import Inference
 from statreg.inference.notes import fit_warnings
 from statreg.inference.tests import difference
@@ -105,6 +106,10 @@ def _footer(named: Mapping[str, Inference], digits: int) -> tuple[list[Row], lis
         if len(by_kind) > 1 or kinds[0] != "ordinary":
             listed = "; ".join(kind + (f" ({names})" if len(by_kind) > 1 else "") for kind, names in by_kind.items())
             notes.append(f"{heading}: {listed}.")
+    if references := dict.fromkeys(pair for fit in fits for pair in fit.model.layout.references):
+        notes.append(f"Reference: {listing((f'{name} = {level}' for name, level in references), 10)}.")
+    if events := dict.fromkeys(r for fit in fits if (r := fit.model.encoder.response).levels):
+        notes.append(f"Event: {listing(f'{response.label} = {response.levels[1]}' for response in events)}.")
     if penalised := [name for name, fit in named.items() if fit.options.penalty]:
         notes.append(f"{', '.join(penalised)}: errors take the penalty and selection as given, and support no tests.")
     notes += [f"{name}: {warning}" for name, fit in named.items() for warning in fit_warnings(fit)]

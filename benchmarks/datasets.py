@@ -1,0 +1,40 @@
+"""Seeded data for the benchmarks. Numeric columns are Gaussian with AR(1) correlation."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+
+def gaussian(rng, n, d, rho):
+    X = rng.standard_normal((d, n))
+    for j in range(1, d):
+        X[j] = rho * X[j - 1] + np.sqrt(1 - rho**2) * X[j]
+    return X.T
+
+
+def frame(X):
+    return pd.DataFrame({f"x{j}": X[:, j] for j in range(X.shape[1])})
+
+
+def respond(rng, eta, kind):
+    if kind == "binary":
+        return (rng.random(len(eta)) < expit(eta)) * 1.0
+    return rng.poisson(np.exp(eta / 2)) * 1.0 if kind == "count" else eta + rng.standard_t(3, len(eta))
+
+
+def tall(seed, n, d, levels=10, kind="real", rho=0.5):
+    """Numeric columns and a factor g, with t(3) errors, or a binary or count response."""
+    rng = np.random.default_rng(seed)
+    X, codes = gaussian(rng, n, d, rho), rng.integers(max(levels, 1), size=n)
+    eta = X @ rng.normal(0, 1 / np.sqrt(d), d) + rng.normal(0, 0.3, max(levels, 1))[codes]
+    factor = {"g": pd.Categorical.from_codes(codes, [f"g{k:04}" for k in range(levels)])} if levels else {}
+    return frame(X).assign(**factor, y=respond(rng, eta, kind))
+
+
+def sparse(seed, n, d, kind="real", rho=0.5):
+    """Ten evenly spaced unit coefficients, at a signal-to-noise ratio of 3."""
+    rng = np.random.default_rng(seed)
+    X = gaussian(rng, n, d, rho)
+    eta = X[:, np.linspace(0, d - 1, 10).astype(int)].sum(axis=1)
+    y = eta + rng.normal(0, eta.std() / np.sqrt(3), n) if kind == "real" else respond(rng, eta, kind)
+    return pd.concat([frame(X), pd.Series(y, name="y")], axis=1)
