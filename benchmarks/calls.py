@@ -134,11 +134,7 @@ WORKLOADS = [
         "bootstrap, n=200",
         SMALL,
         lambda f: f.fresh().bootstrap(),
-        {
-            "R lm.fit loop": after_lm(
-                "replicate(999, {i <- sample(200, , TRUE); lm.fit(X[i, ], d$y[i])$coef})", "X <- model.matrix(m)"
-            )
-        },
+        {"R car::Boot": after_lm("Boot(m, R = 999)$t0", "library(car)")},
         tolerance=None,
     ),
     call(

@@ -19,7 +19,7 @@ RIDGE_GRID = np.geomspace(1e2, 1e-5, 100)
 def fitted(formula="y ~ .", **options):
     def work(data):
         m = sr.fit(formula, data, **options)
-        return m.params.to_numpy() + 0 * np.nan_to_num(m.bse.to_numpy())
+        return (m.params, m.bse)[0]
 
     return work
 

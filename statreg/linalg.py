@@ -11,7 +11,7 @@ Array = NDArray[Any]
 
 def cholesky(matrix: Array) -> Array | None:
     """The upper triangular R with R'R = matrix, or None if it is not positive definite."""
-    root, failed = lapack.dpotrf(matrix)
+    root, failed = lapack.dpotrf(matrix.T)  # the same matrix, in the order that LAPACK reads
     return None if failed else root
 
 
@@ -19,7 +19,7 @@ def solve_positive(matrix: Array, right: Array) -> Array | None:
     """Solve a positive semi-definite system, or give None if the matrix is indefinite beyond rounding."""
     if not len(matrix):
         return right
-    _, solution, failed = lapack.dposv(matrix, right)
+    _, solution, failed = lapack.dposv(matrix.T, right)
     if failed:
         jitter = np.diag(1e-12 * np.abs(matrix.diagonal()) + 1e-300)
         _, solution, failed = lapack.dposv(matrix + jitter, right)
@@ -37,8 +37,9 @@ def invert_positive(matrix: Array, inflation: float = 1e15) -> Array | None:
     root = cholesky(matrix)
     if root is None:
         return None
-    half = invert_triangle(root)
-    inverse = half @ half.T
+    upper = lapack.dpotri(root, overwrite_c=True)[0]
+    inverse = upper + upper.T
+    inverse.flat[:: len(matrix) + 1] = upper.diagonal()
     return inverse if (inverse.diagonal() * matrix.diagonal()).max() < inflation else None
 
 

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,9 +20,14 @@ _thread = threading.local()
 _controller = cache(ThreadpoolController)
 
 
+def serial_blas(worthwhile: bool = True) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread. Its idle threads spin, and numpy and scipy each bring a set of them."""
+    return _serial_blas() if worthwhile else nullcontext()
+
+
 @contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. The setting is process-wide, so the last holder to leave restores it."""
+def _serial_blas() -> Iterator[None]:
+    """The setting is process-wide, so the last holder to leave restores it."""
     with _lock:
         _limiters.append(None if _limiters else _controller().limit(limits=1, user_api="blas"))
     try:

@@ -99,7 +99,7 @@ class Fit:
         return f"<Fit: {method_title(self._fit)}, {formula}, {self.nobs:,} rows>"
 
     def _defined(self, name: str, value: Any) -> Any:
-        if np.isnan(value).all() if isinstance(value, np.ndarray) else math.isnan(value):
+        if math.isnan(value.flat[0] if isinstance(value, np.ndarray) else value) and np.isnan(value).all():
             warn(f"{name} is undefined here: {self._fit.why_undefined(name)}.")
         return value if isinstance(value, np.ndarray | int) else float(value)
 
@@ -216,7 +216,7 @@ class Fit:
 
     def tidy(self, exponentiate: bool = False, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each coefficient. `exponentiate` applies to the estimates and the limits."""
-        return self._fit.tidy(exponentiate, alpha)
+        return pd.DataFrame({"term": self._fit.model.layout.index, **self._fit.columns(exponentiate, alpha)})
 
     def glance(self) -> pd.DataFrame:
         """The fit's statistics in one row, with the same columns for every method."""

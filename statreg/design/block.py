@@ -39,7 +39,7 @@ class Block:
 
     def replace(self, **changes: Any) -> "Block":
         values = self.__dict__ | changes
-        values.pop("chunks", None)
+        values.pop("_chunks", None)
         return Block(**values)
 
     @property
@@ -66,7 +66,7 @@ class Block:
 
     def total(self, values: Array) -> Any:
         """The sum over rows, each counted as often as its frequency."""
-        return values.sum(axis=-1) if self.freq is None else values @ self.freq
+        return np.add.reduce(values, -1) if self.freq is None else values @ self.freq
 
     def take(self, rows: Array | slice) -> "Block":
         if not isinstance(rows, slice) and rows.dtype == bool:
@@ -74,9 +74,13 @@ class Block:
         taken = {name: values[rows] for name in _BY_ROW if (values := getattr(self, name)) is not None}
         return Block(take_rows(self.X, rows), part=self.part, **taken)
 
-    @lazy
+    @property
     def chunks(self) -> list["Block"]:
         """Runs of rows that fit in the cache, yet outweigh the Gram matrix that each may return."""
+        return self._chunks if len(self.y) > 3000 else []
+
+    @lazy
+    def _chunks(self) -> list["Block"]:
         width = self.X.shape[1]
         if isinstance(self.X, SplitMatrix):
             size = max(CHUNK_CELLS // 16, min(width * width // 8, CHUNK_CELLS // 2))

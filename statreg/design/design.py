@@ -36,9 +36,9 @@ def block_totals(block: Block) -> tuple[int, float, float, float]:
     return row_totals(len(block), block.weights, block.freq)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Design:
-    """Blocks of rows, in memory or in partitions. With `intercept`, column 0 is the constant.
+    """Blocks of rows, in memory or in partitions, never changed. With `intercept`, column 0 is the constant.
 
     `view` is a change that is applied chunk by chunk as the rows are read, so that no copy is held.
     """
@@ -67,7 +67,9 @@ class Design:
 
     def reduce(self, summarise: Callable[[Block], U], combine: Callable[[list[U]], U] = add, rows: int = 0) -> U:
         """One pass over the rows, in chunks that suit the cache unless `rows` gives their size."""
-        view = self.view
+        view, parts = self.view, self.parts
+        if view is None and type(parts) is Whole:
+            return _over_chunks(parts.value, summarise, combine, rows)
         work = summarise if view is None else lambda chunk: summarise(view(chunk))
         return self.parts.reduce(lambda block: _over_chunks(block, work, combine, rows), combine)
 
@@ -94,6 +96,8 @@ class Design:
     def sample(self, size: int) -> Block:
         """About `size` rows, the same ones each time."""
         share = min(1.0, size / self.totals.rows)
+        if share == 1 and self.in_memory:
+            return self.whole("")
 
         def draw(block: Block) -> Block:
             count = min(len(block), int(np.ceil(share * len(block))))

@@ -1,7 +1,5 @@
 """From a model and its options to a `Solution`: which solver serves which method and penalty."""
 
-from contextlib import nullcontext
-
 from statreg.estimation.penalised import estimate_penalised
 from statreg.estimation.solution import Solution
 from statreg.estimation.subset import estimate_subset
@@ -15,8 +13,7 @@ __all__ = ["Solution", "estimate"]
 
 def estimate(model: Model, options: Options) -> Solution:
     design = model.design
-    # Idle BLAS threads spin, and would slow the threads that work through the rows.
-    with serial_blas() if options.penalty or design.totals.rows * design.width > 10_000 else nullcontext():
+    with serial_blas(bool(options.penalty) or design.totals.rows * design.width > 10_000):
         if options.penalty is None:
             return estimate_unpenalised(design, options.loss, options)
         return (estimate_subset if options.penalty == "subset" else estimate_penalised)(model, options)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from statreg.design import Basis, Design
+from statreg.design import Design
 from statreg.design.matrix import prepend_constant
 from statreg.errors import SeparationError, StatregError, listing
 from statreg.estimation.solution import Selection, Solution
@@ -20,6 +20,7 @@ from statreg.penalties import Penalty
 from statreg.progress import progress_bar
 from statreg.solvers.conditioning import condition
 from statreg.solvers.paths import Point
+from statreg.solvers.standardise import active_part
 from statreg.tuning.bound import meet_bound
 from statreg.tuning.criteria import Criteria, describe_rule
 from statreg.tuning.lam import LambdaPath, LambdaSearch
@@ -123,14 +124,12 @@ def _bounded(whole: Standardised, options: Options) -> tuple[float, Point | None
 def _solution(design: Design, whole: Standardised, point: Point, lam: float, extra: int) -> Solution:
     """Inference rests on the active columns, standardised."""
     path = whole.path
-    active = path.penalty.active(point.coef)
-    basis: Basis = whole.basis.restrict(active)
-    basis = replace(basis, width=design.width, columns=basis.kept - extra)
-    working = point.coef[active]
+    own, penalty, working = active_part(whole.design, whole.basis, path.penalty, point.coef)
+    basis = replace(own, width=design.width, columns=own.kept - extra)
     solution = Solution(design.in_basis(basis), basis, working, basis.expand(working), point.loss)
-    solution.penalty_hessian = path.n * lam * path.penalty.on(active).hessian(working)
+    solution.penalty_hessian = path.n * lam * penalty.hessian(working)
     solution.edf = float(whole.edf([point], np.array([lam]))[0])
     if isinstance(point.loss, Squared):
-        compressed = path.design.columns(active)
+        compressed = whole.design.in_basis(own).stored()
         solution.gram, solution.deviance = compressed.gram(), point.loss.deviance(compressed.at(working))
     return solution

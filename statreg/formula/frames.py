@@ -11,7 +11,7 @@ import pandas as pd
 
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
 from statreg.errors import StatregError, listing, suggestion, warn
-from statreg.formula.values import Value, labelled, read_arrow, read_column, take
+from statreg.formula.values import Value, as_list, labelled, read_arrow, read_column, take
 from statreg.linalg import Array
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -54,16 +54,17 @@ class Source:
         self.library = "pandas" if isinstance(self.data, pd.DataFrame) else _library(self.data)
         self.lazy = self.library.startswith("dask")
         raw = self.data.column_names if self.library == "pyarrow" else self.data.columns
-        raw = np.asarray(raw).tolist() if isinstance(raw, pd.Index) else raw
+        raw = as_list(raw.array) if type(raw) is pd.Index else raw
         self.names = tuple(map(str, raw))
+        self.length = 0 if self.lazy else self.data.shape[0]
         self.counter = PassCounter()
 
     def __len__(self) -> int:
-        return 0 if self.lazy else len(self.data)
+        return self.length
 
     @property
     def index(self) -> pd.Index:
-        return self.data.index if self.library == "pandas" else pd.RangeIndex(len(self.data))
+        return self.data.index if self.library == "pandas" else pd.RangeIndex(self.length)
 
     def to_pandas(self) -> pd.DataFrame:
         return self.data if self.library == "pandas" else self.data.to_pandas()
@@ -71,14 +72,14 @@ class Source:
     def frame(self, part: int = 0) -> Frame:
         data, places = self.data, dict(zip(self.names, range(len(self.names))))
         if self.library == "polars":
-            return Frame(lambda name: _read_polars(data.to_series(places[name]), name), len(data))
+            return Frame(lambda name: _read_polars(data.to_series(places[name]), name), self.length)
         if self.library == "pyarrow":
-            return Frame(lambda name: read_arrow(data.column(places[name]), name), len(data))
+            return Frame(lambda name: read_arrow(data.column(places[name]), name), self.length)
         # The public route builds a Series for each column, which costs twenty times as much.
         column = data._get_column_array
         return Frame(
             lambda name: read_column(column(places[name]), name),
-            len(data),
+            self.length,
             part,
             {},
             lambda name: data.iloc[:, places[name]],
@@ -125,10 +126,15 @@ class Source:
 
     def check_alignment(self) -> None:
         """A separator at the end of each row makes `read_csv` take the first column as index and shift the others."""
-        if self.library != "pandas" or not len(self.data) or self.data.index.names != [None]:
+        if (
+            self.library != "pandas"
+            or not self.length
+            or isinstance(self.data.index, pd.RangeIndex)
+            and self.data.index.start == 0
+        ):
             return
         last, index = self.data._get_column_array(len(self.names) - 1), self.data.index
-        if last.dtype == float and np.isnan(last[0]) and np.isnan(last).all():
+        if index.names == [None] and last.dtype == float and np.isnan(last[0]) and np.isnan(last).all():
             row_numbers = (
                 index.dtype.kind == "i" and index.is_unique and (index.min() == 0 or index.is_monotonic_increasing)
             )

@@ -115,8 +115,8 @@ class _Survey:
     length: int
     totals: tuple[int, float, float, float]
     longest: int
-    dropped: Counter[str]
-    invalid: Counter[str]
+    dropped: dict[str, int]
+    invalid: dict[str, int]
     tallies: dict[Any, Tally] = field(default_factory=dict)  # by atom, "response" or "folds"
     bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
@@ -134,7 +134,7 @@ def build_model(formula: str, source: Source, options: RowOptions, inherited: Ma
         learn(expression, frames, lambda frame: row_counts(frame, columns), memory)
     parts = frames.map(lambda frame: read_rows(plan, frame, memory, columns, options.response == "binary"))
     survey = parts.reduce(_survey, _merge_surveys)
-    dropped = dict((+survey.dropped + survey.invalid).most_common())
+    dropped = _add_counts([survey.dropped, survey.invalid])
     _check_rows(survey, dropped, options.raise_on_missing)
     encoder = _learn_encoder(plan, memory, survey, options, columns)
     kept = parts.value.kept if isinstance(parts, Whole) else None
@@ -142,7 +142,8 @@ def build_model(formula: str, source: Source, options: RowOptions, inherited: Ma
     invalid = [
         f"{label} has no value in {counted(count, 'row')} whose inputs are present (as the log of a negative number "
         "has none); dropped as missing."
-        for label, count in (+survey.invalid).items()
+        for label, count in survey.invalid.items()
+        if count
     ]
     return Model(encoder, design, source, kept, survey.length, dropped, (*plan.warnings, *invalid))
 
@@ -197,14 +198,19 @@ def _survey(rows: Rows) -> _Survey:
     return survey
 
 
+def _add_counts(counts: list[dict[str, int]]) -> dict[str, int]:
+    """Largest first, without zeros."""
+    return dict(sum(map(Counter, counts), Counter()).most_common()) if any(counts) else {}
+
+
 def _merge_surveys(surveys: list[_Survey]) -> _Survey:
     keys = dict.fromkeys(key for survey in surveys for key in survey.tallies)
     return _Survey(
         sum(survey.length for survey in surveys),
         add([survey.totals for survey in surveys]),
         max(survey.longest for survey in surveys),
-        sum((survey.dropped for survey in surveys), Counter()),
-        sum((survey.invalid for survey in surveys), Counter()),
+        _add_counts([survey.dropped for survey in surveys]),
+        _add_counts([survey.invalid for survey in surveys]),
         {key: Tally.merge([survey.tallies[key] for survey in surveys if key in survey.tallies]) for key in keys},
         {atom: names for survey in surveys for atom, names in survey.bases.items()},
     )

@@ -1,7 +1,6 @@
 """The model frame of one part: every variable evaluated, and the rows that are complete."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,8 +27,8 @@ class Rows:
     offset: Array | None = None
     options: dict[str, Value] = field(default_factory=dict)
     kept: Array | None = None
-    dropped: Counter[str] = field(default_factory=Counter)  # rows missing, by variable
-    invalid: Counter[str] = field(default_factory=Counter)  # rows where an expression of present values has none
+    dropped: dict[str, int] = field(default_factory=dict)  # rows missing, by variable
+    invalid: dict[str, int] = field(default_factory=dict)  # rows where an expression of present values has none
     _lost: Array | None = None
     _infinite: list[tuple[Expression, Array]] = field(default_factory=list)
 
@@ -49,7 +48,7 @@ class Rows:
         elif isinstance(value, Labels) and value.codes.min(initial=0) >= 0:
             return value
         if not isinstance(value, Labels):
-            infinite = np.isinf(value.matrix).any(axis=1) if isinstance(value, Columns) else np.isinf(value)
+            infinite = np.isinf(value.matrix if isinstance(value, Columns) else value[:, None]).sum(axis=1) > 0
             self._infinite.append((expression, infinite))
         missing = unexplained = missing_rows(value)
         if not missing.any():
@@ -57,12 +56,12 @@ class Rows:
         for name in expression.variables:
             source = self.frame[name]
             absent = missing & missing_rows(source)
-            self.dropped[name] = max(self.dropped[name], np.count_nonzero(absent))
+            self.dropped[name] = max(self.dropped.get(name, 0), int(absent.sum()))
             unexplained = unexplained & ~absent
             if isinstance(source, np.ndarray) and source.dtype.kind == "f":
                 self._infinite.append((expression, unexplained & np.isinf(source)))
                 missing = missing & ~(unexplained & np.isinf(source))
-        self.invalid[expression.label] = np.count_nonzero(unexplained)
+        self.invalid[expression.label] = int(unexplained.sum())
         self.lose(missing)
         return value
 
@@ -73,7 +72,7 @@ class Rows:
         if self._lost is not None:
             self.kept = np.flatnonzero(~self._lost)
         for expression, infinite in self._infinite:
-            if count := np.count_nonzero(self.used(infinite)):
+            if count := int(self.used(infinite).sum()):
                 hint = ", as the log of zero or a division by zero is" if expression.tree else ""
                 raise expression.error(
                     f"{expression.label} is infinite in {counted(count, 'row')}{hint}. Drop or recode those rows."
@@ -104,11 +103,11 @@ def read_rows(plan: Plan, frame: Frame, memory: Memory, options: dict[str, str],
         for option, name in options.items():
             rows.options[option] = rows.admit(Expression(name, (name,)), frame[name])
     if binary and isinstance(response, Columns) and (empty := (response.matrix == 0).all(axis=1)).any():
-        rows.dropped["no trials"] = np.count_nonzero(empty)
+        rows.dropped["no trials"] = int(empty.sum())
         rows.lose(empty)
     counts = row_counts(frame, options)
     if counts is not None and (counts == 0).any():
-        rows.dropped[ZERO_WEIGHT] = np.count_nonzero(counts == 0)
+        rows.dropped[ZERO_WEIGHT] = int((counts == 0).sum())
         rows.lose(counts == 0)
     return rows.close()
 

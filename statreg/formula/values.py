@@ -131,13 +131,20 @@ def labelled(codes: Array, levels: list[Any], name: str, declared: bool = False)
     return labels
 
 
+def as_list(values: Any) -> list[Any]:
+    """pandas' own `tolist` is several times slower for Arrow-backed text."""
+    return (
+        values.__arrow_array__().to_pylist() if getattr(values.dtype, "storage", "") == "pyarrow" else values.tolist()
+    )
+
+
 def _read_extension(values: Any, name: str) -> Value:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return labelled(values.codes, dtype.categories.tolist(), name, True)
+        return labelled(values.codes, as_list(dtype.categories.array), name, True)
     if isinstance(dtype, pd.StringDtype):
         codes, levels = values.factorize()
-        return labelled(codes, np.asarray(levels).tolist(), name)
+        return labelled(codes, as_list(levels), name)
     if isinstance(dtype, pd.ArrowDtype):
         return read_arrow(values.__arrow_array__(), name)
     if isinstance(dtype, pd.PeriodDtype):

@@ -13,6 +13,7 @@ from statreg.lazy import lazy
 from statreg.linalg import Array
 from statreg.losses import Bisquare, GeneralisedLoss
 from statreg.options import check_fraction
+from statreg.parallel import serial_blas
 from statreg.solvers.separation import cancelled_product
 
 PENALISED = "the fit is penalised or selected, which would make them wrong; infer() gives valid ones"
@@ -32,19 +33,25 @@ def ratio(estimates: Array, errors: Array) -> Array:
         return estimates / errors
 
 
-def tidy_frame(terms: object, estimates: Array, errors: Array, df: float | None, alpha: float = 0.05) -> pd.DataFrame:
-    """Wald inference in the columns that every such frame has. Without `df` there is none."""
+def wald_columns(estimates: Array, errors: Array, df: float | None, alpha: float = 0.05) -> dict[str, Array]:
+    """Wald inference in the columns that every tidy frame has. Without `df` there is none."""
     statistics = ratio(estimates, errors) if df is not None else np.full(len(estimates), np.nan)
     margin = critical_value(alpha, df or math.nan) * errors
-    columns = {"term": terms, "estimate": estimates, "std_error": errors, "statistic": statistics}
+    columns = {"estimate": estimates, "std_error": errors, "statistic": statistics}
     limits = {"conf_low": estimates - margin, "conf_high": estimates + margin}
-    return pd.DataFrame(columns | {"p_value": two_sided(statistics, df or math.nan)} | limits)
+    return columns | {"p_value": two_sided(statistics, df or math.nan)} | limits
+
+
+def tidy_frame(terms: object, estimates: Array, errors: Array, df: float | None) -> pd.DataFrame:
+    return pd.DataFrame({"term": terms, **wald_columns(estimates, errors, df)})
 
 
 class Analysis(Statistics):
     @lazy
     def covariance(self) -> Covariance:
-        return covariance(self)
+        design = self.solution.design
+        with serial_blas(design.totals.rows * design.width > 10_000):
+            return covariance(self)
 
     @property
     def reference_df(self) -> float | None:

@@ -1,10 +1,9 @@
 """All that a fit can say of itself: its statistics, with tests and intervals for the coefficients."""
 
 import numpy as np
-import pandas as pd
 
 from statreg.errors import StatregError, check_choice
-from statreg.inference.analysis import PENALISED, Analysis, critical_value, ratio, tidy_frame, two_sided
+from statreg.inference.analysis import PENALISED, Analysis, critical_value, ratio, two_sided, wald_columns
 from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser
 from statreg.inference.likelihood import profile_intervals, ratio_statistics
 from statreg.inference.tests import Untestable, overall_test
@@ -82,13 +81,20 @@ class Inference(Analysis):
             return "Rate ratio" if self.options.preset.response == "count" else "Mean ratio"
         return "Odds ratio" if isinstance(self.loss, Logistic) else None
 
-    def tidy(self, exponentiate: bool = False, alpha: float = 0.05) -> pd.DataFrame:
+    def columns(self, exponentiate: bool = False, alpha: float = 0.05) -> dict[str, Array]:
+        """Those of the tidy frame."""
         if exponentiate and self.options.method == "probit":
             raise StatregError("exponentiate=True has no meaning for a probit fit. Use margins(), or a logistic fit.")
-        frame = tidy_frame(self.model.layout.index, self.solution.params, self.bse, self.reference_df, alpha)
+        columns = wald_columns(self.solution.params, self.bse, self.reference_df, alpha)
         if self.profiles_by_default:
-            frame["p_value"], frame[["conf_low", "conf_high"]] = self.pvalues, self.conf_int(alpha)
+            columns["p_value"], (columns["conf_low"], columns["conf_high"]) = self.pvalues, self.conf_int(alpha).T
         if exponentiate:
             with np.errstate(over="ignore"):
-                frame[["estimate", "conf_low", "conf_high"]] = np.exp(frame[["estimate", "conf_low", "conf_high"]])
-        return frame
+                columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
+        return columns
+
+    def columns_for(self, names: list[str], exponentiate: bool = False, alpha: float = 0.05) -> dict[str, list[float]]:
+        """For the coefficients named, with NaN for any that this fit lacks."""
+        places = dict(zip(self.model.layout.names, range(len(self.bse))))
+        rows = [places.get(name, -1) for name in names]
+        return {key: np.append(own, np.nan)[rows].tolist() for key, own in self.columns(exponentiate, alpha).items()}

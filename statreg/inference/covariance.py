@@ -58,40 +58,42 @@ def leverages(fit: Statistics, block: Block, eta: Array) -> Array:
 def covariance(fit: Statistics) -> Covariance:
     options, loss = fit.options, fit.loss
     df = fit.df_resid if options.preset.estimates_scale else math.inf
-    hessian, label = None, options.cov_type
+
+    def undefined(reason: str) -> Covariance:
+        return Covariance(np.full((fit.solution.design.width,) * 2, np.nan), df, options.cov_type, reason)
+
     if fit.df_resid < 1e-6 and (df < math.inf or options.is_sandwich):
-        reason = "the fit has no residual degrees of freedom"
-    elif isinstance(loss, Squared | GeneralisedLoss) or not fit.zero_scale:
-        hessian, reason = _hessian(fit), "too many residuals are tied to estimate their density"
-    else:
-        reason = "the scale of the residuals is zero"
+        return undefined("the fit has no residual degrees of freedom")
+    if fit.zero_scale:
+        return undefined("the scale of the residuals is zero")
+    if isinstance(loss, Huber) and not options.is_sandwich:
+        share, variance = _huber_moments(fit, loss)
+        return Covariance(_model_based(fit, fit.gram, fit.gram, variance / share**2, share), df, "Huber's H1")
+    hessian = _hessian(fit)
     if hessian is None:
-        return Covariance(np.full((fit.solution.design.width,) * 2, np.nan), df, label, reason)
-    bread = fit.invert(hessian)
+        return undefined("too many residuals are tied to estimate their density")
     if options.is_sandwich or isinstance(loss, Bisquare):
-        return _from_scores(fit, bread, df)
+        return _from_scores(fit, fit.invert(hessian), df)
     if isinstance(loss, Quantile):
-        factor, middle = loss.tau * (1 - loss.tau), fit.gram
-        label = {"iid": "sparsity (iid)", "nid": "local sparsity sandwich (nid)"}.get(label, "kernel sandwich")
-    elif isinstance(loss, Huber):
-        factor, middle, label = _huber_moments(fit, loss)[1], fit.gram, "Huber's H1"
-    else:
-        factor, middle = fit.dispersion, hessian
-        label = "classical" if isinstance(loss, Squared) else "expected information"
-    plain = middle is hessian and fit.solution.penalty_hessian is None
-    return Covariance(factor * (bread if plain else bread @ middle @ bread), df, label)
+        label = {"iid": "sparsity (iid)", "nid": "local sparsity sandwich (nid)"}.get(
+            options.cov_type, "kernel sandwich"
+        )
+        return Covariance(_model_based(fit, hessian, fit.gram, loss.tau * (1 - loss.tau)), df, label)
+    label = "classical" if isinstance(loss, Squared) else "expected information"
+    return Covariance(_model_based(fit, hessian, hessian, fit.dispersion), df, label)
+
+
+def _model_based(fit: Statistics, hessian: Array, middle: Array, factor: float, curvature: float = 1.0) -> Array:
+    """`curvature` is a constant that has been taken out of the loss's Hessian."""
+    bread = fit.invert(hessian, curvature)
+    return factor * (bread if middle is hessian and fit.solution.penalty_hessian is None else bread @ middle @ bread)
 
 
 def _hessian(fit: Statistics) -> Array | None:
-    loss, kind = fit.loss, fit.options.cov_type
-    if isinstance(loss, Quantile):
-        return _HESSIANS.get(kind, density.kernel_hessian)(fit, loss.tau)
-    if isinstance(loss, Huber):
-        # A level with no row inside delta has no curvature, and so gets a huge error rather than none.
-        return (
-            fit.information + 1e-10 * fit.gram if fit.options.is_sandwich else _huber_moments(fit, loss)[0] * fit.gram
-        )
-    return fit.information
+    if isinstance(fit.loss, Quantile):
+        return _HESSIANS.get(fit.options.cov_type, density.kernel_hessian)(fit, fit.loss.tau)
+    # A level with no row inside Huber's delta has no curvature, and so gets a huge error rather than none.
+    return fit.information + 1e-10 * fit.gram if isinstance(fit.loss, Huber) else fit.information
 
 
 def _huber_moments(fit: Statistics, loss: Huber) -> tuple[float, float]:

@@ -81,39 +81,45 @@ def _corrected(sparse: Analysis, block: Block, support: Array) -> tuple[Array, A
     estimates[support] = solution.coef[solution.basis.kept]
 
     basis, triangle = np.linalg.qr(X[:, support])
-    left = X - basis @ (basis.T @ X)
+    left, sizes = X - basis @ (basis.T @ X), np.linalg.norm(X, axis=0)
     residuals -= basis @ (residuals @ basis)  # Firth's scores are not zero on the support, and must not be undone
 
-    def correct(columns: Array, targets: Array) -> None:
-        Z = _unexplained(columns, targets, sparse.nobs - len(support))
+    def correct(columns: Array, unit: Array, targets: Array) -> None:
+        Z = _unexplained(columns, unit, targets, sparse.nobs - len(support))
         squares = np.einsum("ij,ij->j", Z, Z)
-        squares[squares <= 1e-20 * np.einsum("ij,ij->j", X[:, targets], X[:, targets])] = np.nan
+        squares[squares <= (1e-10 * sizes[targets]) ** 2] = np.nan
         estimates[targets] += residuals @ Z / squares
         variances[targets] = sparse.dispersion / squares
         if sparse.options.is_sandwich:
             scores = Design.of(block.replace(X=Z / root[:, None], y=slope / room**power))
             variances[targets] = np.abs(meat(scores, sparse.options, sparse.df_resid).matrix.diagonal()) / squares**2
 
-    others = np.setdiff1d(np.arange(X.shape[1]), support)
-    parallel_map(lambda start: correct(left, others[start : start + CHUNK]), range(0, len(others), CHUNK))
+    others, unit = np.setdiff1d(np.arange(X.shape[1]), support), _unit_columns(left, sizes)
+    parallel_map(lambda start: correct(left, unit, others[start : start + CHUNK]), range(0, len(others), CHUNK))
     for j, alone in zip(support, np.linalg.solve(triangle, basis.T)):  # what column j alone adds to the support's span
-        correct(left + np.outer(alone, alone @ X / (alone @ alone)), np.array([j]))
+        freed = left + np.outer(alone, alone @ X / (alone @ alone))
+        correct(freed, _unit_columns(freed, sizes), np.array([j]))
     return estimates, np.sqrt(variances)
 
 
-def _unexplained(columns: Array, targets: Array, df: float) -> Array:
-    """Each target's residual on those other columns that forward selection finds to matter, for all targets at once."""
+def _unit_columns(columns: Array, sizes: Array) -> Array:
+    """In single precision, which is enough to rank correlations. What is only rounding error becomes zero."""
     norms = np.linalg.norm(columns, axis=0)
-    scales = (norms > 1e-10 * np.median(norms)) / (norms + 1e-300)
+    return (columns * ((norms > 1e-10 * sizes) / (norms + 1e-300))).astype(np.float32)
+
+
+def _unexplained(columns: Array, unit: Array, targets: Array, df: float) -> Array:
+    """Each target's residual on those other columns that forward selection finds to matter, for all targets at once."""
     Z, going, chosen = columns[:, targets].T.copy(), np.arange(len(targets)), []
     threshold = (
         1.5 * math.log(columns.shape[1]) / df
     )  # on the squared correlation; chance alone gives about 2 log d / n
     for _ in range(int(min(MOST_NEIGHBOURS, df / 4))):
-        overlap = np.abs(Z[going] @ columns) * scales
+        sizes = np.linalg.norm(Z[going], axis=1, keepdims=True) + 1e-300
+        overlap = np.abs((Z[going] / sizes).astype(np.float32) @ unit)
         overlap[np.arange(len(going)), targets[going]] = 0
         best = overlap.argmax(axis=1)
-        matters = overlap.max(axis=1) ** 2 > threshold * np.einsum("ij,ij->i", Z[going], Z[going])
+        matters = overlap.max(axis=1) ** 2 > threshold
         going, new = going[matters], columns[:, best[matters]].T.copy()
         if not len(going):
             break

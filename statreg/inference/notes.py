@@ -6,7 +6,6 @@ from statreg.errors import counted, listing
 from statreg.inference.analysis import Analysis
 from statreg.inference.diagnostics import high_leverage_rows
 from statreg.losses import Huber, NegativeBinomial, Poisson, Quantile, Squared
-from statreg.losses.generalised import GeneralisedLoss
 
 
 def fit_warnings(fit: Analysis) -> list[str]:
@@ -27,7 +26,7 @@ def fit_warnings(fit: Analysis) -> list[str]:
             f"limit, fitting {counted(solution.separation.rows, 'row')} perfectly. The other coefficients come from the "
             f"remaining rows. For finite estimates use {cure}."
         )
-    if not isinstance(loss, Squared | GeneralisedLoss) and fit.zero_scale:
+    if fit.zero_scale:
         cure = " To fix the threshold instead, give delta=." if isinstance(loss, Huber) else ""
         warnings.append(
             "The scale of the residuals is zero: the fit is exact, or most responses are tied. The coefficients are "

@@ -84,12 +84,12 @@ class Statistics:
             return self.gram
         return information_matrix(self.solution.design, self.loss, self.solution.working)
 
-    def invert(self, information: Array) -> Array:
-        """The inverse Hessian of the objective, given that of the loss."""
+    def invert(self, information: Array, curvature: float = 1.0) -> Array:
+        """The inverse Hessian of the objective, given that of the loss, with both divided by `curvature`."""
         penalty = self.solution.penalty_hessian
         if penalty is None and information is self.gram:
             return self.gram_inverse
-        return invert_symmetric(information if penalty is None else information + penalty)
+        return invert_symmetric(information if penalty is None else information + penalty / curvature)
 
     @lazy
     def hat_inverse(self) -> Array:

@@ -90,8 +90,7 @@ def p_value(value: float) -> Cell:
 
 
 def interval(low: float, high: float, digits: int) -> Cell:
-    text = f"[{significant(low, digits)}, {significant(high, digits)}]"
-    return Cell(MISSING if math.isnan(low) and math.isnan(high) else text, (float(low), float(high)))
+    return Cell(f"[{significant(low, digits)}, {significant(high, digits)}]", (low, high))
 
 
 def stars(p: float) -> str:

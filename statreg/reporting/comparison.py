@@ -49,14 +49,14 @@ def comparison(named: Mapping[str, Inference], style: Style) -> Table:
 
 
 def _column(fit: Inference, names: list[str], style: Style) -> list[tuple[Cell, Cell, Cell]]:
-    frame = fit.tidy(style.exponentiate, style.alpha).set_index("term")
-    frame = frame.loc[[name for name in names if name in frame.index]]
-    found = {}
-    for name, estimate, row in zip(frame.index, estimate_cells(frame, style), frame.itertuples()):
-        error = cells.number(row.std_error, style.digits, "(", ")")
-        limits = cells.interval(row.conf_low, row.conf_high, style.digits)
-        found[name] = estimate, *(BLANK if cell.text == cells.MISSING else cell for cell in (error, limits))
-    return [found.get(name, (BLANK, BLANK, BLANK)) for name in names]  # type: ignore[misc]
+    frame, present = fit.columns_for(names, style.exponentiate, style.alpha), set(fit.model.layout.names)
+    estimates = [cell if name in present else BLANK for name, cell in zip(names, estimate_cells(frame, style))]
+    errors = [
+        BLANK if math.isnan(error) else cells.number(error, style.digits, "(", ")") for error in frame["std_error"]
+    ]
+    limits = zip(frame["conf_low"], frame["conf_high"])
+    intervals = [BLANK if math.isnan(low) else cells.interval(low, high, style.digits) for low, high in limits]
+    return list(zip(estimates, errors, intervals))
 
 
 def incomparable(fits: list[Inference]) -> str | None:

@@ -2,8 +2,6 @@
 
 import math
 
-import pandas as pd
-
 from statreg.errors import counted, listing
 from statreg.inference.coefficients import Inference
 from statreg.inference.notes import all_notes
@@ -25,7 +23,7 @@ def method_title(fit: Inference) -> str:
 
 def summarise(fit: Inference, style: Style) -> Table:
     names, hidden = style.rows([fit])
-    frame = fit.tidy(style.exponentiate, style.alpha).set_index("term").loc[names]
+    frame = fit.columns_for(names, style.exponentiate, style.alpha)
     columns = _columns(fit, frame, style)
     rows = [Row(label, own) for label, own in zip(style.relabel([fit], names), zip(*columns.values()))]
     formula = " ".join(fit.model.layout.plan.formula.split())
@@ -37,22 +35,22 @@ def summarise(fit: Inference, style: Style) -> Table:
     return Table(title, columns, [rows], _facts(fit), measures, dict.fromkeys(notes))
 
 
-def estimate_cells(frame: pd.DataFrame, style: Style) -> list[Cell]:
-    marks = map(cells.stars, frame["p_value"] if style.stars else [1] * len(frame))
-    return [cells.number(value, style.digits, after=mark) for value, mark in zip(frame["estimate"].tolist(), marks)]
+def estimate_cells(frame: dict[str, list[float]], style: Style) -> list[Cell]:
+    marks = map(cells.stars, frame["p_value"] if style.stars else [1] * len(frame["p_value"]))
+    return [cells.number(value, style.digits, after=mark) for value, mark in zip(frame["estimate"], marks)]
 
 
-def _columns(fit: Inference, frame: pd.DataFrame, style: Style) -> dict[str, list[Cell]]:
+def _columns(fit: Inference, frame: dict[str, list[float]], style: Style) -> dict[str, list[Cell]]:
     def numbers(name: str) -> list[Cell]:
-        return [cells.number(value, style.digits) for value in frame[name].tolist()]
+        return [cells.number(value, style.digits) for value in frame[name]]
 
     columns = {(fit.ratio_name or "exp(Estimate)") if style.exponentiate else "Estimate": estimate_cells(frame, style)}
     if style.show != "ci" or fit.options.penalty:
         columns["Std. error"] = numbers("std_error")
     if fit.options.penalty:
         return columns
-    columns["z" if fit.covariance.df == math.inf else "t"] = [cells.decimal(v, 2) for v in frame["statistic"].tolist()]
-    columns["p"] = [cells.p_value(value) for value in frame["p_value"].tolist()]
+    columns["z" if fit.covariance.df == math.inf else "t"] = [cells.decimal(v, 2) for v in frame["statistic"]]
+    columns["p"] = [cells.p_value(value) for value in frame["p_value"]]
     if style.show != "se":
         columns |= {f"{50 * style.alpha:g}%": numbers("conf_low"), f"{100 - 50 * style.alpha:g}%": numbers("conf_high")}
     return columns

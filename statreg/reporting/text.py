@@ -21,6 +21,8 @@ def _pad(text: str, width: int, right: bool = False) -> str:
 
 
 def _wrap(text: str, width: int = WIDTH, first: str = "", rest: str = "") -> list[str]:
+    if len(first) + _width(text) <= width:
+        return [first + text]
     room = width * len(text) // max(_width(text), 1) if text else width
     return textwrap.wrap(text, max(room, 8), initial_indent=first, subsequent_indent=rest, break_on_hyphens=False) or [
         first

@@ -9,16 +9,21 @@ from numba import njit
 
 from statreg.linalg import Array
 
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_SETTINGS = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+compiled = njit(**_SETTINGS)
+# These allocate nothing, so their views need no reference counts. Only an `entry` can be called from Python, which
+# saves compiling a wrapper for each of the others.
+entry = njit(**_SETTINGS, _nrt=False, no_cfunc_wrapper=True)
+kernel = njit(**_SETTINGS, _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
-@compiled
+@kernel
 def subtract_multiple(target: Array, source: Array, factor: float) -> None:
     for i in range(len(target)):
         target[i] -= factor * source[i]
 
 
-@compiled
+@kernel
 def dot(left: Array, right: Array) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -26,14 +31,14 @@ def dot(left: Array, right: Array) -> float:
     return total
 
 
-@compiled
+@kernel
 def _solve_transposed(root: Array, count: int, values: Array) -> None:
     for a in range(count):
         values[a] /= root[a, a]
         subtract_multiple(values[a + 1 : count], root[a, a + 1 : count], values[a])
 
 
-@compiled
+@kernel
 def _remove(root: Array, order: Array, signs: Array, count: int, place: int) -> None:
     """Delete a column, and rotate the rows below it back to a triangle."""
     for a in range(count):
@@ -49,7 +54,7 @@ def _remove(root: Array, order: Array, signs: Array, count: int, place: int) -> 
             upper[b], lower[b] = cos * upper[b] + sin * lower[b], cos * lower[b] - sin * upper[b]
 
 
-@compiled
+@kernel
 def _descend(
     right: Array, l1: Array, coef: Array, root: Array, order: Array, signs: Array, count: int, target: Array
 ) -> int:

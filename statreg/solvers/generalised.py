@@ -24,7 +24,7 @@ def condition_for(design: Design, loss: Loss) -> Conditioned:
 def solve_generalised(problem: Conditioned, design: Design, loss: Loss) -> tuple[Array, Loss]:
     """`design` is the problem's, stored."""
     newton = _start_from_sample(problem, design, loss)
-    return settle_scale(design, loss, lambda scaled: newton.minimise(Objective(design, scaled)))
+    return settle_scale(design, loss, newton, lambda scaled: newton.minimise(Objective(design, scaled)))
 
 
 def _start_from_sample(problem: Conditioned, design: Design, loss: Loss) -> Newton:

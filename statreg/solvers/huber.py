@@ -3,6 +3,7 @@
 import numpy as np
 
 from statreg.design import Block, Design
+from statreg.design.block import times
 from statreg.linalg import Array
 from statreg.losses import Huber, Loss
 from statreg.losses.location import mad_scale
@@ -19,9 +20,9 @@ class _ScaleVanishes(Exception):
 def resolution(design: Design) -> float:
     """The size below which a residual is rounding error in the response."""
     sample = design.sample(1000)
-    sizes = np.abs(sample.residuals(np.zeros(1)))
-    sizes = np.sort(sizes[sizes > 0])
-    return 1e-13 * float(sizes[len(sizes) // 2]) if len(sizes) else 1e-150
+    sizes = np.abs(times(sample.y, sample.root_weights))
+    sizes.sort()
+    return 1e-13 * float(sizes[-(np.count_nonzero(sizes) // 2) - 1]) or 1e-150
 
 
 def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Array, Loss]:
@@ -46,7 +47,7 @@ def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Arra
         if loss.c:
             scale, floor = mad_scale(design.at(problem.start)), resolution(design)
             loss, alarm = loss.at_scale(max(scale, floor)), max(1e-3 * scale, 100 * floor)
-        coef, settled = settle_scale(design, loss, solve)
+        coef, settled = settle_scale(design, loss, newton, solve)
         if settled.free_scale == 0:
             raise _ScaleVanishes(solve_quantile(design, 0.5, coef, problem.gram))
         return coef, settled

@@ -77,7 +77,7 @@ def _refine(design: Design, loss: _ScaleLoss, coef: Array) -> tuple[float, Array
     if not loss.scale:
         return 0.0, coef
     newton = Newton(coef, damping=0.2)
-    coef, settled = settle_scale(design, loss, lambda scaled: newton.minimise(Objective(design, scaled)))
+    coef, settled = settle_scale(design, loss, newton, lambda scaled: newton.minimise(Objective(design, scaled)))
     return settled.free_scale or 0.0, coef
 
 

@@ -107,7 +107,8 @@ class Newton:
         earlier = np.inf
         for _ in range(MOST_STEPS):
             fresh = here.hessian is not None
-            hessian = self.hessian = np.asarray(here.hessian if fresh else self.hessian)
+            hessian = self.hessian = here.hessian if fresh else self.hessian
+            assert hessian is not None
             step = rule.step(hessian, here.gradient, self.coef)
             if step is None:
                 if fresh and self.damping >= 1:
@@ -115,9 +116,9 @@ class Newton:
                 self.damping = _raised(self.damping) if fresh else self.damping
                 here = objective(self.coef, self.damping)
                 continue
-            decrement = step @ (hessian @ step)
+            decrement = step.dot(hessian.dot(step))
             unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
-            rounding = 1e-28 * (hessian.diagonal() @ (self.coef * self.coef))
+            rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
             if decrement <= tolerance * unit + rounding:
                 self.coef = self.coef + step
                 return self.coef
@@ -137,14 +138,13 @@ class Newton:
     ) -> Local | None:
         """Move along `step` until the objective falls. A stale Hessian's step is given one try."""
         before = rule.penalty(self.coef)
-        slope = here.gradient @ step
-        promised = slope + rule.penalty(self.coef + step) - before
+        slope, trial = here.gradient.dot(step), self.coef + step
+        promised = slope + rule.penalty(trial) - before
         length, damping = 1.0, max(self.damping / 4, LEAST_DAMPING)
         for _ in range(60 if here.hessian is not None else 1):
-            trial = self.coef + length * step
             there = objective(trial, damping if renew and length == 1 else None)
             # Close to the minimum the values differ by less than their rounding; the slopes still tell.
-            change = length * (slope + there.gradient @ step) / 2 if near else there.value - here.value
+            change = length * (slope + there.gradient.dot(step)) / 2 if near else there.value - here.value
             if change + rule.penalty(trial) - before <= 1e-4 * length * promised + 1e-14 * before:
                 self.coef = trial
                 if length < 1:
@@ -155,6 +155,7 @@ class Newton:
                     self._correct_hessian(step, there.gradient - here.gradient)
                 return there
             length *= 0.3
+            trial = self.coef + length * step
         return None
 
     def _correct_hessian(self, step: Array, change: Array) -> None:
@@ -170,21 +171,25 @@ def _raised(damping: float) -> float:
 
 
 def settle_scale(
-    design: Design, loss: Loss, solve: Callable[[Loss], Array], tolerance: float = 1e-10
+    design: Design, loss: Loss, newton: Newton, solve: Callable[[Loss], Array], tolerance: float = 1e-10
 ) -> tuple[Array, Loss]:
-    """The coefficients and the loss at which `solve` and the loss's estimate of its scale agree."""
+    """The coefficients and the loss at which `solve`, which runs `newton`, and the loss's own scale agree."""
     scale = loss.free_scale
     if not scale:
-        coef = solve(loss)
-        scale = None if scale is None else loss.estimate_scale(design.at(coef))
+        solve(loss)
+        scale = None if scale is None else loss.estimate_scale(design.at(newton.coef))
         if not scale:
-            return coef, loss
+            return newton.coef, loss
+    solved: list[tuple[float, Array]] = []
 
     def update(scale: float) -> float:
-        nonlocal coef
+        if len(solved) > 1:  # Huber's fit is piecewise linear in the scale, so this start is often the answer
+            (first, before), (second, last) = solved[-2:]
+            ahead = (scale - second) / (second - first)
+            newton.coef = last + ahead * (last - before) if abs(ahead) < 2 else last
         scaled = loss.at_scale(scale)
-        coef = solve(scaled)
-        return scaled.estimate_scale(design.at(coef))
+        solved.append((scale, solve(scaled)))
+        return scaled.estimate_scale(design.at(newton.coef))
 
     scale = fixed_point(update, scale, tolerance)
-    return coef, loss.at_scale(scale)
+    return newton.coef, loss.at_scale(scale)

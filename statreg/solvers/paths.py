@@ -6,22 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from statreg.design import Design
+from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import as_dense
+from statreg.design.matrix import as_dense, take_columns
 from statreg.lazy import lazy
-from statreg.limits import check_memory
 from statreg.linalg import Array, triangle
 from statreg.losses import Huber, Loss, Quantile, Squared
 from statreg.losses.location import mad_scale
 from statreg.penalties import Penalty
+from statreg.solvers.dual import DualStep, RowObjective
 from statreg.solvers.generalised import condition_for
 from statreg.solvers.huber import resolution
 from statreg.solvers.newton import TOLERANCE, Newton, Objective, settle_scale
 from statreg.solvers.quadratic import PenalisedStep
 from statreg.solvers.quantile import solve_quantile, solve_rows
-
-ALL_COLUMNS_UP_TO = 400
 
 
 class Point(NamedTuple):
@@ -36,7 +34,7 @@ class Path(ABC):
 
     @abstractmethod
     def trace(self, lams: Array, exact: bool = True) -> list[Point]:
-        """A fit for each lambda. Without `exact`, iteration stops a thousandth of a standard error short."""
+        """A fit for each lambda. Without `exact`, iteration may stop a hundredth of a standard error short."""
 
     @abstractmethod
     def span(self) -> tuple[float, float]:
@@ -101,20 +99,32 @@ class RidgePath(Path):
 class WorkingSetPath(Path):
     """Solves on the columns likely to be active, then checks the optimality conditions on all of them."""
 
-    batch = 1  # lambdas solved between checks
+    batch = 8  # lambdas solved between checks, which one matrix product makes for all of them
+    narrow = 400  # up to this many columns, it is quicker to solve on all of them
 
     def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
         super().__init__(design, loss, penalty)
         self.columns, self.coef = np.zeros(0, int), np.zeros(0)
         self.outside = np.ones(design.width, bool)
         self.step = PenalisedStep(penalty)
-        self._admit(np.flatnonzero(~penalty.penalised))
+        self.admit(np.flatnonzero(~penalty.penalised))
         self.begin()
         self.null = self._point(0.0, True)
-        self.gradients = self.gradient([self.null])
-        self.largest = float(penalty.entry_levels(self.gradients[0]).max(initial=0)) / self.n
-        if not penalty.l1_ratio or not design.in_memory or design.width <= min(design.totals.rows, ALL_COLUMNS_UP_TO):
-            self._admit(np.flatnonzero(self.outside))
+        self.levels = penalty.entry_levels(self.gradient([self.null], True)) / self.n  # at the lambdas last checked
+        self.largest = float(self.levels.max(initial=0))
+        self.checked = np.array([self.largest or 1.0])
+        if not penalty.l1_ratio or not design.in_memory or design.width <= min(design.totals.rows, self.narrow):
+            self.admit(np.flatnonzero(self.outside))
+
+    @property
+    def crowded(self) -> bool:
+        """Whether an elastic net has so many columns that it is quicker to work in the dimension of the rows."""
+        many = len(self.columns) > max(3 * self.design.totals.rows, 600)
+        return many and 0 < self.penalty.l1_ratio < 1 and self.design.in_memory
+
+    @property
+    def successor(self) -> Path | None:
+        return None
 
     def begin(self) -> None:
         """Prepare the fit on the free columns."""
@@ -128,7 +138,7 @@ class WorkingSetPath(Path):
         """Update `self.coef` for the strength in `self.step`."""
 
     @abstractmethod
-    def gradient(self, points: list[Point]) -> Array:
+    def gradient(self, points: list[Point], exact: bool) -> Array:
         """A row for each of the points just solved."""
 
     def span(self) -> tuple[float, float]:
@@ -138,31 +148,34 @@ class WorkingSetPath(Path):
     def trace(self, lams: Array, exact: bool = True) -> list[Point]:
         points: list[Point] = []
         while len(points) < len(lams):
+            if self.successor:
+                return points + self.successor.trace(lams[len(points) :], exact)
             batch = lams[len(points) : len(points) + self.batch]
             if not self.outside.any():
                 points += [self._point(lam, exact) for lam in batch]
                 continue
-            self._admit_likely(self.n * batch[-1])
+            self._admit_likely(batch[-1])
             found = [self._point(lam, exact) for lam in batch]
-            self.gradients = self.gradient(found)
-            levels = self.penalty.entry_levels(self.gradients) * self.outside
-            wrong = (levels > (self.n * (1 + 1e-10)) * batch[:, None]).any(axis=1)
+            self.checked, self.levels = batch, self.penalty.entry_levels(self.gradient(found, exact)) / self.n
+            wrong = ((self.levels > (1 + 1e-10 if exact else 1 - 1e-4) * batch[:, None]) & self.outside).any(axis=1)
             points += found[: wrong.argmax() if wrong.any() else None]
         return points
 
-    def _admit_likely(self, strength: float) -> None:
-        """Admit the columns nearest to entering, at most doubling the active ones."""
-        levels = self.penalty.entry_levels(self.gradients).max(axis=0) * self.outside
-        likely = np.flatnonzero(levels > 0.9 * strength)
-        most = 30 + np.count_nonzero(self.coef)
+    def _admit_likely(self, lam: float) -> None:
+        """Admit the columns that are on course to enter by `lam`, at most doubling the active ones."""
+        nearness = self.levels / np.maximum(self.checked, 1e-300)[:, None]
+        onward = min(np.log(self.checked[-1] / lam), 1.0) if lam else 1.0
+        since = np.log(self.checked[0] / self.checked[-1]) if self.checked[-1] else 0.0
+        rise = (nearness[-1] - nearness[0]) / since if since > 0 else nearness[-1]
+        forecast = np.maximum(nearness.max(axis=0), nearness[-1] + rise * max(onward, 0)) * self.outside
+        likely, most = np.flatnonzero(forecast > 0.85), 30 + np.count_nonzero(self.coef)
         if len(likely) > most:
-            likely = np.flatnonzero(levels >= np.partition(levels, -most)[-most])
+            likely = np.flatnonzero(forecast >= np.partition(forecast, -most)[-most])
         if len(likely):
-            self._admit(likely)
+            self.admit(likely)
 
-    def _admit(self, new: Array) -> None:
+    def admit(self, new: Array) -> None:
         self.columns, self.coef = np.append(self.columns, new), np.append(self.coef, np.zeros(len(new)))
-        check_memory(4 * len(self.columns), len(self.columns), "The active columns' products", "Use a larger lam.")
         self.outside[new] = False
         self.step.kind = self.penalty.on(self.columns)
         self.extend(new)
@@ -176,8 +189,6 @@ class WorkingSetPath(Path):
 
 
 class SparseSquaresPath(WorkingSetPath):
-    batch = 8  # one matrix product checks them all in about the time of two matrix-vector products
-
     def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
         block = design.whole("")
         self.X, self.y = as_dense(block.X), block.y
@@ -200,9 +211,27 @@ class SparseSquaresPath(WorkingSetPath):
     def solve(self, exact: bool) -> None:
         self.coef = self.step.solve(self.gram, self.right, self.coef, resume=True)
 
-    def gradient(self, points: list[Point]) -> Array:
+    def gradient(self, points: list[Point], exact: bool) -> Array:
         coefs = np.array([point.coef[self.columns] for point in points])
-        return (coefs @ self.rows[: len(self.columns)] - self.y) @ self.X
+        slopes = coefs @ self.rows[: len(self.columns)] - self.y
+        if exact or not 1e-15 < np.abs(slopes).max() < 1e15:
+            return slopes @ self.X
+        return slopes.astype(np.float32) @ self.single  # enough to screen with, given a margin
+
+    @property
+    def successor(self) -> Path | None:
+        return self._by_rows if self.crowded else None
+
+    @lazy
+    def _by_rows(self) -> Path:
+        path = SmoothPath(self.design, self.loss, self.penalty)
+        path.admit(self.columns[len(path.columns) :])
+        path.coef, path.levels, path.checked = self.coef, self.levels, self.checked
+        return path
+
+    @lazy
+    def single(self) -> Array:
+        return self.X.astype(np.float32)
 
 
 class _RowPath(WorkingSetPath):
@@ -225,14 +254,20 @@ class SmoothPath(_RowPath):
     def extend(self, new: Array) -> None:
         super().extend(new)
         self.hessian: Array | None = None
+        self.dual = DualStep(as_dense(self.working.whole("").X), self.step.kind) if self.crowded else None
 
     def solve(self, exact: bool) -> None:
-        newton = Newton(self._forecast(), self.hessian)
+        newton, rule = Newton(self._forecast(), self.hessian), self.dual or self.step
+        rule.strength, objective = self.step.strength, RowObjective if self.dual else Objective
 
         def minimise(loss: Loss) -> Array:
-            return newton.minimise(Objective(self.working, loss), self.step, TOLERANCE if exact else 1e-3)
+            return newton.minimise(
+                objective(self.working, loss),
+                rule,
+                TOLERANCE if exact else 2e-4 * min(len(self.coef), self.design.totals.rows),
+            )
 
-        self.coef, self.loss = settle_scale(self.working, self.loss, minimise, 1e-10 if exact else 1e-3)
+        self.coef, self.loss = settle_scale(self.working, self.loss, newton, minimise, 1e-10 if exact else 1e-3)
         self.hessian = newton.hessian
         if self.loss.free_scale == 0 and isinstance(self.loss, Huber):
             self.loss = self.loss.at_scale(resolution(self.working))
@@ -251,8 +286,15 @@ class SmoothPath(_RowPath):
         guess[: len(before)] += ahead * (last[: len(before)] - before)
         return guess * (guess * self.coef > 0)
 
-    def gradient(self, points: list[Point]) -> Array:
-        return np.array([Objective(self.design, point.loss)(point.coef).gradient for point in points])
+    def gradient(self, points: list[Point], exact: bool) -> Array:
+        coefs = np.array([point.coef[self.columns] for point in points]).T
+
+        def summarise(block: Block) -> Array:
+            etas = (take_columns(block.X, self.columns) @ coefs).T + (0 if block.offset is None else block.offset)
+            slopes = np.array([point.loss.derivatives(block, eta)[1] for point, eta in zip(points, etas)])
+            return times(slopes, block.freq) @ block.X
+
+        return self.design.reduce(summarise)
 
     def span(self) -> tuple[float, float]:
         if self.penalty.l1_ratio:
@@ -263,6 +305,7 @@ class SmoothPath(_RowPath):
 
 class QuantilePath(_RowPath):
     loss: Quantile
+    batch = 1
 
     def extend(self, new: Array) -> None:
         super().extend(new)
@@ -276,7 +319,7 @@ class QuantilePath(_RowPath):
         else:
             self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if l1.any() else None)
 
-    def gradient(self, points: list[Point]) -> Array:
+    def gradient(self, points: list[Point], exact: bool) -> Array:
         if self.slopes is None:  # needed only to start the grid, so the rows on the fit may be left out
             coef = points[0].coef
             return self.design.reduce(

@@ -82,10 +82,23 @@ def _orthonormalise(design: Design, basis: Basis, penalty: Penalty, means: Array
     return Basis(basis.width, basis.kept, shift, transform), grouped
 
 
-def _row_space(design: Design, basis: Basis, penalty: Penalty) -> tuple[Basis, Penalty]:
-    """Ridge coefficients lie in the span of the rows, so wide data needs no more columns than it has rows."""
+def active_part(design: Design, basis: Basis, penalty: Penalty, coef: Array) -> tuple[Basis, Penalty, Array]:
+    """The basis, penalty and coefficients of the active columns, on no more of them than inference needs."""
+    active = penalty.active(coef)
+    basis, penalty, coef = basis.restrict(active), penalty.on(active), coef[active]
+    if not 0 < penalty.l1_ratio < 1 or len(active) <= 2 * design.totals.rows:
+        return basis, penalty, coef
+    reduced, _ = _row_space(design, basis, penalty, coef)
+    scales = np.ones(len(coef)) if basis.transform is None else basis.transform
+    free = np.arange(reduced.transform.shape[1]) < np.count_nonzero(~penalty.penalised)
+    return reduced, Penalty(penalty.l1_ratio, ~free), (coef / scales) @ reduced.transform
+
+
+def _row_space(design: Design, basis: Basis, penalty: Penalty, coef: Array | None = None) -> tuple[Basis, Penalty]:
+    """A ridge penalty ignores rotations, so wide data needs only the span of its rows, and of `coef` if given."""
     free, penalised = np.flatnonzero(~penalty.penalised), np.flatnonzero(penalty.penalised)
     rows = as_dense(basis.restrict(penalised).apply(design.sample(design.totals.rows).X))
+    rows = rows if coef is None else np.vstack([rows, coef[penalised]])
     transform = np.zeros((len(basis.kept), len(free) + len(rows)))
     transform[free, np.arange(len(free))] = 1
     transform[penalised, len(free) :] = np.linalg.qr(rows.T)[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import daxpy, dger
 
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array, cholesky, solve_positive
@@ -61,12 +61,12 @@ def _typical(r: Array, y: Array) -> float:
 
 def _reweight(X: Array, r: Array, tilt: Array, pull: Array, size: float) -> Array:
     """A few lengthened steps of reweighted least squares, which cost less than the pivots that they save."""
-    for floor in (0.2, 0.1, 0.05, 0.03):
+    for floor in (0.08, 0.04, 0.02):
         weighted = X.T / (np.abs(r) + floor * size)
-        step = solve_positive(weighted @ X, weighted @ r + pull)
+        step = solve_positive(weighted.dot(X), weighted.dot(r) + pull)
         if step is None:
             break
-        r = r - X @ (1.7 * step)
+        r = r - X.dot(2.2 * step)
     return r
 
 
@@ -102,7 +102,7 @@ def _nearest_basis(X: Array, r: Array, size: float) -> Array:
     count, width = X.shape
     if count < width:
         raise SingularRowsError
-    scaled = X / (np.minimum(np.abs(r), 10 * size) + 1e-7 * size)[:, None]
+    scaled = X / (np.minimum(np.abs(r), 1e7 * size) + 1e-7 * size)[:, None]
     _, swaps, singular = lapack.dgetrf(scaled, overwrite_a=True)
     if singular:
         raise SingularRowsError
@@ -133,22 +133,24 @@ def _simplex(X: Array, y: Array, pull: Array, basis: Array) -> Array:
         r[r == 0] = 1e-150
         for _ in range(100 + 2 * width):  # then the tableau is rebuilt, before rounding builds up
             signs = np.sign(r)
-            slopes = signs @ tableau - 1  # the 1 cancels each basic row's own entry
+            slopes = signs.dot(tableau)
+            slopes -= 1  # cancels each basic row's own entry
             j = np.abs(slopes).argmax()
-            slope = slopes[j]
+            slope = slopes.item(j)
             if abs(slope) <= 1 + slack:
                 signs[basis] = -slopes
                 return signs[:count]
-            edge = tableau[:, j] * (1 if slope > 0 else -1)
+            edge = tableau[:, j] * (-1.0 if slope > 0 else 1.0)  # how the residuals move
             rates = edge / r
-            order = (-rates).argsort()
-            passed = np.abs(edge)[order].cumsum().searchsorted((abs(slope) - 1) / 2)
-            i = order[min(passed, count)]
-            if not rates[i] > 0:
+            order = rates.argsort()
+            passed = np.add.accumulate(np.abs(edge).take(order)).searchsorted((abs(slope) - 1) / 2)
+            i = order.item(min(passed, count))
+            rate, leaving = rates.item(i), basis.item(j)
+            if not rate < 0:
                 raise SingularRowsError
-            r -= edge / rates[i]
-            r[basis[j]], r[i], basis[j] = -edge[basis[j]] / rates[i], np.inf, i
+            r = daxpy(edge, r, a=-1 / rate)
+            r[leaving], r[i], basis[j] = -edge.item(leaving) / rate, np.inf, i
             row = tableau[i].copy()
             row[j] -= 1
-            dger(-1 / edge[i], edge, row, a=tableau, overwrite_a=True)
+            dger(-1 / edge.item(i), edge, row, a=tableau, overwrite_a=True)
     raise ConvergenceError("The quantile fit did not reach an optimal vertex.")

@@ -11,12 +11,13 @@ from statreg.linalg import Array, invert_symmetric
 from statreg.losses import Loss
 from statreg.penalties import Penalty
 from statreg.solvers.paths import Path, Point, RidgePath, open_path
-from statreg.solvers.standardise import standardise
+from statreg.solvers.standardise import active_part, standardise
 from statreg.tuning.validation import Trace
 
 
 @dataclass(eq=False)
 class Standardised:
+    design: Design  # before standardising
     basis: Basis
     path: Path
 
@@ -42,13 +43,12 @@ class Standardised:
             return (1 - path.shrinkage(lams)).sum(axis=0)
         found = []
         for point, lam in zip(points, lams):
-            active = penalty.active(point.coef)
             if penalty.l1_ratio == 1 and penalty.groups is None:
-                found.append(float(len(active)))
+                found.append(float(len(penalty.active(point.coef))))
                 continue
-            information = information_matrix(path.design.columns(active), point.loss, point.coef[active])
-            hessian = information + path.n * lam * penalty.on(active).hessian(point.coef[active])
-            found.append(float(np.vdot(invert_symmetric(hessian), information)))
+            basis, own, coef = active_part(path.design, Basis(path.design.width), penalty, point.coef)
+            information = information_matrix(path.design.in_basis(basis), point.loss, coef)
+            found.append(float(np.vdot(invert_symmetric(information + path.n * lam * own.hessian(coef)), information)))
         return np.array(found) + path.loss.extra_parameters
 
 
@@ -71,4 +71,4 @@ class Problem:
 
     def on(self, design: Design) -> Standardised:
         basis, penalty = standardise(design, self.penalty, self.columns, self.scaled, self.centred)
-        return Standardised(basis, open_path(design.in_basis(basis).stored(), self.loss, penalty))
+        return Standardised(design, basis, open_path(design.in_basis(basis).stored(), self.loss, penalty))

@@ -70,7 +70,7 @@ def coefficients(fits: Mapping[str, Inference], ax: Any, terms: Any = None) -> N
     names = Style(terms=terms).rows(list(fits.values()), MOST_LINES)[0]
     names = [name for name in names if name != "Intercept" or terms is not None] or names
     for number, (label, fit) in enumerate(fits.items()):
-        frame, colour = fit.tidy().set_index("term").reindex(names), PALETTE[number % len(PALETTE)]
+        frame, colour = fit.columns_for(names), PALETTE[number % len(PALETTE)]
         places = np.arange(len(names)) + (number - (len(fits) - 1) / 2) * min(0.7 / len(fits), 0.2)
         ax.hlines(places, frame["conf_low"], frame["conf_high"], color=colour, linewidth=1.4)
         ax.plot(frame["estimate"], places, "o", color=colour, markersize=4.5, label=literal(label))

@@ -1,56 +1,38 @@
 """Branch and bound downwards from a well-conditioned full model, for least squares.
 
-A node holds V = (X'X)^-1 and the coefficients w of the terms that may still be dropped. Dropping term j raises the
-residual sum of squares by t_j = w_j' V_jj^-1 w_j. Dropping several raises it by at least the largest of their t, and
-by at least the sum over their columns of t / g, where g is the column's absolute row sum in V's correlation matrix.
-With the terms in falling order of t, child i keeps the first i for good and drops the next.
+A node's terms stand in falling order of the rise that dropping each would cause. Child i keeps the first i for good
+and drops the next. The search runs on an explicit stack, so that it can stop and resume.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from statreg.linalg import Array, invert_triangle
-from statreg.solvers.active_set import compiled, dot, subtract_multiple
+from statreg.solvers.active_set import dot, entry, kernel, subtract_multiple
+from statreg.solvers.subset.frames import (
+    COUNT,
+    DROPPED,
+    FACTORED,
+    HIGHEST,
+    KEPT,
+    KEPT_COLUMNS,
+    LOWEST,
+    NEXT,
+    PLACE,
+    Kept,
+    Scratch,
+    Stack,
+    Terms,
+    add_summed_bound,
+    best_single_gain,
+    drop_term,
+    fill_frame,
+    keep_column,
+    sort_down,
+)
 from statreg.solvers.subset.goal import Board, Clock, Goal, record
 
 ARENA_CELLS = 2**26
 WORK_PER_CALL = 2e7  # a few hundredths of a second, between looks at the clock and for Ctrl-C
-COUNT, NEXT, KEPT, LOWEST, HIGHEST, PLACE, DROPPED = range(7)
-
-
-class Terms(NamedTuple):
-    """The last term is a stand-in with no columns, whose dropping opens the root."""
-
-    ids: Array
-    costs: Array
-    starts: Array
-    edges: Array  # rows of (term, parent)
-    fixed: Array  # the members of every model here, among all the goal's terms
-    columns: Array  # one in each row, then the response
-    base: float  # the full model's residual sum of squares
-    slack: float  # the relative error that rounding in V may cause
-
-
-class Stack(NamedTuple):
-    """One row for each depth."""
-
-    state: Array
-    rss: Array
-    terms: Array
-    rises: Array
-    starts: Array
-    coef: Array
-    bounds: Array
-    arena: Array  # the matrices V, end to end
-    out: Array  # for each term, 1 if dropped
-
-
-class Scratch(NamedTuple):
-    pivots: Array
-    block: Array
-    numbers: Array
-    places: Array
 
 
 def search_downward(
@@ -64,15 +46,16 @@ def search_downward(
     ]
     starts = np.append(0, np.cumsum(np.append(widths, 0)))
     costs, columns = np.append(goal.costs[free], 0), np.ascontiguousarray(root.T)
-    terms = Terms(free, costs, starts, np.array(edges, int).reshape(-1, 2), fixed, columns, base, slack)
-    stack = _first_frame(terms, goal)
-    most = int(widths.max())
-    scratch = Scratch(
-        np.empty((most, width)), np.empty((most, most + 1)), np.empty((8, width)), np.empty((4, width), int)
-    )
+    products = columns @ root
+    terms = Terms(free, costs, starts, np.array(edges, int).reshape(-1, 2), fixed, columns, products, base, slack)
+    stack, most = _first_frame(terms, goal), int(widths.max())
+    kept = Kept(*np.empty((3, width + 1, width)), np.full(width + 1, base + products[-1, -1]))
+    kept.squares[0], kept.along[0] = products.diagonal()[:-1], products[-1, :-1]
+    spare = np.empty((most, width)), np.empty((most, most + 1)), np.empty((7, width)), np.empty((3, width), int)
+    scratch = Scratch(*spare, columns.copy())
     depth, blocked = 0, False
     while depth >= 0 and not blocked:
-        depth, nodes, blocked = _run(terms, stack, scratch, goal.board, depth)
+        depth, nodes, blocked = _run(terms, stack, kept, scratch, goal.board, depth)
         clock.tick(nodes)
         blocked = blocked or clock.expired()
     for level in range(min(1, count), depth + 1):
@@ -85,7 +68,7 @@ def _first_frame(terms: Terms, goal: Goal) -> Stack:
     depths = count + 3
     cells = min(max(ARENA_CELLS, 3 * width * width), width * width * (count + 3))
     stack = Stack(
-        np.zeros((depths, 7), int),
+        np.zeros((depths, 9), int),
         np.full(depths, terms.base),
         np.empty((depths, count + 1), int),
         np.zeros((depths, count + 1)),
@@ -99,12 +82,14 @@ def _first_frame(terms: Terms, goal: Goal) -> Stack:
     stack.arena[: width * width] = (inverse @ inverse.T).ravel()
     stack.coef[0] = inverse @ terms.columns[-1]
     stack.terms[0], stack.starts[0] = np.append(count, np.arange(count)), np.append(0, terms.starts[:-1])
-    stack.state[0] = count + 1, 0, goal.costs[terms.fixed].sum(), 0, goal.largest, 0, count
+    stack.state[0] = count + 1, 0, goal.costs[terms.fixed].sum(), 0, 0, 0, goal.largest, 0, count
     return stack
 
 
-@compiled
-def _run(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int) -> tuple[int, int, bool]:
+@entry
+def _run(
+    terms: Terms, stack: Stack, factored: Kept, scratch: Scratch, board: Board, depth: int
+) -> tuple[int, int, bool]:
     """Search on from `depth`. Gives the depth reached (-1 when done), the nodes seen and whether memory ran out."""
     state, limit, costs, listed, rises = stack.state, board.limit, terms.costs, stack.terms, stack.rises
     work, nodes = 0.0, 0
@@ -134,7 +119,9 @@ def _run(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int)
         state[depth, NEXT] = child - 1
         state[depth + 1, KEPT], state[depth + 1, PLACE], state[depth + 1, DROPPED] = kept, place, listed[depth, child]
         stack.out[listed[depth, child]] = 1
-        if _open(terms, stack, scratch, board, depth, child):
+        if _pass_small_sizes(terms, stack, factored, limit, depth, child) and _open(
+            terms, stack, scratch, board, depth, child
+        ):
             depth += 1
         else:
             stack.out[listed[depth, child]] = 0
@@ -143,7 +130,30 @@ def _run(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int)
     return depth, nodes, False
 
 
-@compiled
+@kernel
+def _pass_small_sizes(terms: Terms, stack: Stack, factored: Kept, limit: Array, depth: int, child: int) -> bool:
+    """Rule out the child's two smallest sizes by their exact values. False if no size is left."""
+    state, new, listed = stack.state, depth + 1, stack.terms[depth]
+    level = state[depth, KEPT_COLUMNS]
+    if not state[depth, FACTORED]:  # children come last first, so the first one's columns serve them all
+        for term in listed[:child]:
+            for column in range(terms.starts[term], terms.starts[term + 1]):
+                keep_column(terms.gram, factored, level, column)
+                level += 1
+    level = state[new, KEPT_COLUMNS] = state[depth, KEPT_COLUMNS] + stack.starts[depth, child]
+    state[depth, FACTORED], state[new, FACTORED] = 1, 0
+    size, lowest, highest = state[new, KEPT], state[depth, LOWEST], state[depth, HIGHEST]
+    rss = factored.rss[level] - terms.slack * (factored.rss[0] - terms.base)
+    lowest = max(lowest, size + (rss >= limit[size]))
+    if lowest == size + 1 <= highest:
+        lowest += (
+            rss - best_single_gain(terms, factored, level, listed[child + 1 : state[depth, COUNT]]) >= limit[lowest]
+        )
+    state[new, LOWEST] = lowest
+    return lowest <= highest
+
+
+@kernel
 def _open(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int, child: int) -> bool:
     """Build a child's frame above `depth`, cheapest checks first. False if nothing below it can matter."""
     state, new = stack.state, depth + 1
@@ -157,15 +167,15 @@ def _open(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int
     for i in range(count):
         size += terms.costs[listed[i]]
     if orphan == -1 and size < len(board.limit) and rss - terms.slack * (rss - terms.base) < board.limit[size]:
-        _offer(terms, stack.out, board, size, rss)
-    state[new, LOWEST] = max(state[new, KEPT], state[depth, LOWEST])
+        _offer(terms, scratch.columns, stack.out, board, size, rss)
     state[new, HIGHEST] = min(size - 1, state[depth, HIGHEST])
     if state[new, LOWEST] > state[new, HIGHEST]:
         return False
-    _drop_term(stack, scratch, depth, child)
-    _sort_down(rises, order, count)
+    drop_term(stack, scratch, depth, child)
+    sort_down(rises, order, count)
     bounds = stack.bounds[new]
-    bounds[:] = np.inf
+    for other in range(len(bounds)):
+        bounds[other] = np.inf
     reached = size
     for i in range(count - 1, -1, -1):
         for _ in range(terms.costs[listed[order[i]]]):
@@ -178,13 +188,13 @@ def _open(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int
         for i in range(count - 1, 0, -1):
             if order[i] == orphan:
                 order[i], order[i - 1] = order[i - 1], orphan
-    _fill_frame(stack, scratch, depth, child)
-    _add_summed_bound(terms.costs, stack, scratch, new, size)
+    fill_frame(stack, scratch, depth, child)
+    add_summed_bound(terms.costs, stack, scratch, new, size)
     state[new, NEXT] = 0 if orphan >= 0 else count - 1
     return _narrow(state[new], bounds, board.limit, terms.base, terms.slack)
 
 
-@compiled
+@kernel
 def _orphan(edges: Array, out: Array, free: Array) -> int:
     """The place in `free` of a term whose parent is out; -1 if there is none, -2 if such a term is kept for good."""
     found = -1
@@ -199,10 +209,12 @@ def _orphan(edges: Array, out: Array, free: Array) -> int:
     return found
 
 
-@compiled
-def _offer(terms: Terms, out: Array, board: Board, size: int, rss: float) -> None:
+@kernel
+def _offer(terms: Terms, rows: Array, out: Array, board: Board, size: int, rss: float) -> None:
     if terms.slack > 1e-11:  # V is not to be trusted with a winner: recompute by Gram-Schmidt
-        rows = terms.columns.copy()
+        for j in range(len(rows)):
+            for k in range(rows.shape[1]):
+                rows[j, k] = terms.columns[j, k]
         for term in range(len(terms.ids)):
             for j in range(terms.starts[term], terms.starts[term] if out[term] else terms.starts[term + 1]):
                 square = dot(rows[j], rows[j])
@@ -217,7 +229,7 @@ def _offer(terms: Terms, out: Array, board: Board, size: int, rss: float) -> Non
             board.members[size, terms.ids[term]] = not out[term]
 
 
-@compiled
+@kernel
 def _narrow(state: Array, bounds: Array, limit: Array, base: float, slack: float) -> bool:
     """Trim the sizes whose bounds rule them out from both ends of the range. False if none is left."""
     low, high = state[LOWEST], state[HIGHEST]
@@ -227,104 +239,3 @@ def _narrow(state: Array, bounds: Array, limit: Array, base: float, slack: float
         high -= 1
     state[LOWEST], state[HIGHEST] = low, high
     return low <= high
-
-
-@compiled
-def _sort_down(values: Array, order: Array, count: int) -> None:
-    """Insertion sort, since a child's order is close to its parent's."""
-    for i in range(count):
-        place, value = i, values[i]
-        while place and values[order[place - 1]] < value:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = i
-
-
-@compiled
-def _drop_term(stack: Stack, scratch: Scratch, depth: int, child: int) -> None:
-    """Eliminate a term from w and V's diagonal, and find the later terms' new t. V's update is left in `pivots`."""
-    starts, count = stack.starts[depth], stack.state[depth, COUNT]
-    width, first, rest = starts[count], starts[child], starts[child + 1]
-    V, pivots, block = stack.arena[stack.state[depth, PLACE] :], scratch.pivots, scratch.block
-    coef, diagonal, rises = scratch.numbers[0], scratch.numbers[1], scratch.numbers[2]
-    for j in range(first, width):
-        coef[j], diagonal[j] = stack.coef[depth, j], V[j * width + j]
-    for a in range(rest - first):
-        at = first + a
-        scale = 1 / np.sqrt(diagonal[at])
-        step = coef[at] * scale
-        for j in range(at + 1, width):
-            entry = V[at * width + j]
-            for b in range(a):
-                entry -= pivots[b, at] * pivots[b, j]
-            entry = pivots[a, j] = entry * scale
-            coef[j] -= entry * step
-            diagonal[j] -= entry * entry
-    for i in range(count - child - 1):
-        start, size = starts[child + 1 + i], starts[child + 2 + i] - starts[child + 1 + i]
-        rises[i] = coef[start] ** 2 / diagonal[start]
-        if size == 1:
-            continue
-        for a in range(size):
-            block[a, size] = coef[start + a]
-            for b in range(size):
-                block[a, b] = V[(start + a) * width + start + b]
-                for c in range(rest - first):
-                    block[a, b] -= pivots[c, start + a] * pivots[c, start + b]
-        for a in range(1, size):
-            for b in range(a, size):
-                subtract_multiple(
-                    block[b, a : size + 1], block[a - 1, a : size + 1], block[b, a - 1] / block[a - 1, a - 1]
-                )
-            rises[i] += block[a, size] ** 2 / block[a, a]
-
-
-@compiled
-def _fill_frame(stack: Stack, scratch: Scratch, depth: int, child: int) -> None:
-    """Write the child's terms, w and V in their new order."""
-    state, starts, new = stack.state, stack.starts[depth], depth + 1
-    order, source, row = scratch.places[0], scratch.places[1], scratch.numbers[3]
-    width, parent_width = 0, starts[state[depth, COUNT]]
-    for i in range(state[new, COUNT]):
-        old = child + 1 + order[i]
-        stack.terms[new, i], stack.rises[new, i] = stack.terms[depth, old], scratch.numbers[2, order[i]]
-        stack.starts[new, i] = width
-        for j in range(starts[old], starts[old + 1]):
-            source[width], stack.coef[new, width] = j, scratch.numbers[0, j]
-            width += 1
-    stack.starts[new, state[new, COUNT]] = width
-    parent, V = stack.arena[state[depth, PLACE] :], stack.arena[state[new, PLACE] :]
-    for a in range(width):
-        for b in range(width):
-            V[np.uint64(a * width + b)] = parent[np.uint64(source[a] * parent_width + source[np.uint64(b)])]
-    for c in range(starts[child + 1] - starts[child]):
-        for b in range(width):
-            row[b] = scratch.pivots[c, source[b]]
-        for a in range(width):
-            subtract_multiple(V[a * width : (a + 1) * width], row, row[a])
-
-
-@compiled
-def _add_summed_bound(costs: Array, stack: Stack, scratch: Scratch, new: int, size: int) -> None:
-    state, starts = stack.state[new], stack.starts[new]
-    count = state[COUNT]
-    width, V = starts[count], stack.arena[state[PLACE] :]
-    scales, shares, order = scratch.numbers[4], scratch.numbers[5], scratch.places[2]
-    for j in range(width):
-        scales[j] = 1 / np.sqrt(V[j * width + j])
-    for i in range(count):
-        shares[i] = 0.0
-        for j in range(starts[i], starts[i + 1]):
-            row, total = V[j * width : (j + 1) * width], 0.0
-            for k in range(width):
-                total += abs(row[k]) * scales[k]
-            shares[i] += stack.coef[new, j] ** 2 * scales[j] / total
-        shares[i] /= costs[stack.terms[new, i]]
-    _sort_down(shares, order, count)
-    bound = stack.rss[new]
-    for i in range(count - 1, -1, -1):
-        for _ in range(costs[stack.terms[new, order[i]]]):
-            size -= 1
-            bound += shares[order[i]]
-            if state[LOWEST] <= size <= state[HIGHEST]:
-                stack.bounds[new, size] = max(stack.bounds[new, size], bound)

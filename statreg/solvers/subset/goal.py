@@ -9,7 +9,7 @@ import numpy as np
 
 from statreg.linalg import Array
 from statreg.progress import Tick
-from statreg.solvers.active_set import compiled
+from statreg.solvers.active_set import entry
 
 MARGIN = 1 - 1e-10  # a model must win by more than rounding
 Model = frozenset[int]
@@ -26,7 +26,7 @@ class Board(NamedTuple):
     each: bool  # whether the best of every size is wanted, or only the best score
 
 
-@compiled
+@entry
 def record(board: Board, size: int, value: float) -> None:
     board.value[size] = value
     score = value * board.factor[size] + board.charge[size]

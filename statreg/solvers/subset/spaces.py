@@ -163,9 +163,9 @@ class LikelihoodSpace(Space):
         problem = condition_for(self.design.columns(self.columns(terms)).stored(), self.loss)
         design, newton, loss = problem.design.stored(), Newton(problem.start), self.loss
         with suppress(StalledError):
-            loss = settle_scale(design, loss, lambda at: newton.minimise(Objective(design, at), tolerance=1e-9), 1e-6)[
-                1
-            ]
+            loss = settle_scale(
+                design, loss, newton, lambda at: newton.minimise(Objective(design, at), tolerance=1e-9), 1e-6
+            )[1]
         coef, back = problem.basis.expand(newton.coef), problem.basis.expand(np.eye(design.width))
         variances = np.einsum("jk,jk->j", back @ invert_symmetric(np.asarray(newton.hessian)), back)
         return self.misfit(loss, design.at(newton.coef)), coef, coef * coef / (np.abs(variances) + 1e-300), loss
