@@ -56,7 +56,7 @@ def invert_symmetric(matrix: Array) -> Array:
 
 def triangle(rows: Array) -> Array:
     """The R of a QR factorisation."""
-    return np.linalg.qr(rows, mode="r") if rows.size else rows[:0]
+    return np.asarray(np.linalg.qr(rows, mode="r")) if rows.size else rows[:0]
 
 
 def merge_triangles(roots: list[Array]) -> Array:

@@ -113,7 +113,7 @@ def resolve(given: Mapping[str, Any]) -> Options:
     """None stands for an option that was not given."""
     given = {name: value for name, value in given.items() if value is not None}
     method, penalty, allowed = applicable(given.get("method", "ols"), given.get("penalty"))
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in given.items():
         true_anyway = (
             (name, value) == ("firth", False)
@@ -128,7 +128,8 @@ def resolve(given: Mapping[str, Any]) -> Options:
             )
             raise StatregError(f"{name}= does not apply to {subject}. It belongs to {listing(owners)}.")
         values[name] = _CHECKS[name](name, value) if name in _CHECKS else value
-    options = Options(**values | {"method": method, "penalty": penalty, "given": given})
+    values.update(method=method, penalty=penalty, given=given)
+    options = Options(**values)
     _check_together(options, given)
     if penalty:
         _settle_tuning(options, given)

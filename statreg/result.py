@@ -261,7 +261,7 @@ class Fit:
         return noted(bootstrap.bootstrap(self._fit, n, seed))
 
     def infer(self, method: str | None = None) -> pd.DataFrame:
-        """Valid tests and intervals after a penalised fit: "debiased" for the full model, "split" for a selected one."""
+        """Valid inference after a penalised fit: "debiased" for the full model, "split" for a selected one."""
         fit = self._fit
         if not self.penalty:
             raise StatregError("infer() is for penalised and selected fits. This fit's own tidy() is already valid.")
@@ -299,7 +299,7 @@ class Fit:
         exponentiate: bool = False,
         alpha: float = 0.05,
     ) -> Table:
-        """The coefficients, how they were obtained, and the fit's statistics and notes. See `compare` for the options."""
+        """The coefficients, how they were obtained, and the fit's statistics. See `compare` for the options."""
         return summarise(self._fit, Style(labels, digits, terms, show, stars, exponentiate, alpha))
 
     def plot(self, kind: str | None = None, variable: str | None = None, *, ax: Any = None) -> Any:

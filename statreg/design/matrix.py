@@ -69,7 +69,7 @@ def take_columns(X: Matrix, columns: Array) -> Matrix:
 def stack_rows(pieces: list[Any]) -> Matrix:
     if isinstance(pieces[0], SplitMatrix):
         coded = sparse.vstack([piece.coded for piece in pieces], format="csr")
-        return replace(pieces[0], dense=stack_rows([piece.dense for piece in pieces]), coded=coded)
+        return replace(pieces[0], dense=np.hstack([piece.dense.T for piece in pieces]).T, coded=coded)
     return np.hstack([piece.T for piece in pieces]).T
 
 

@@ -1,8 +1,9 @@
 """Data in one piece or in Dask partitions, behind one interface."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from statreg.progress import Tick, silent
 
@@ -21,15 +22,19 @@ def add(results: list[Any]) -> Any:
     return None if first is None else sum(results[1:], first)
 
 
-class Parts(Protocol[T_co]):
+class Parts(ABC, Generic[T_co]):
+    __slots__ = ()
+
+    @abstractmethod
     def map(self, change: Callable[[T_co], U]) -> "Parts[U]": ...
 
+    @abstractmethod
     def reduce(self, summarise: Callable[[T_co], U], combine: Callable[[list[U]], U] = add) -> U:
         """Summarise each part and combine the summaries, in order. `combine` must be associative."""
 
 
 @dataclass(slots=True)
-class Whole(Generic[T]):
+class Whole(Parts[T]):
     """One part, in memory."""
 
     value: T
@@ -50,7 +55,7 @@ class PassCounter:
 
 
 @dataclass(frozen=True)
-class Partitions(Generic[T]):
+class Partitions(Parts[T]):
     """Dask's delayed partitions. Nothing is kept between passes, so memory does not grow with the rows."""
 
     delayed: list[Any]
@@ -64,7 +69,7 @@ class Partitions(Generic[T]):
     def reduce(self, summarise: Callable[[T], U], combine: Callable[[list[U]], U] = add) -> U:
         from dask import delayed
 
-        work, merge = delayed(self.map(summarise).load, name=None, pure=False), delayed(combine, pure=False)
+        work, merge = delayed(self.map(summarise).load, pure=False), delayed(combine, pure=False)
         level = [work(part, number) for number, part in enumerate(self.delayed)]
         while len(level) > 1:
             level = [merge(level[start : start + FAN_IN]) for start in range(0, len(level), FAN_IN)]

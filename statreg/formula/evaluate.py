@@ -65,7 +65,7 @@ def evaluate(expression: Expression, frame: Frame, memory: Memory, fitting: bool
 
 def _blank(value: Value, missing: Array) -> Value:
     if isinstance(value, Labels):
-        return Labels(**value.__dict__ | {"codes": np.where(missing, -1, value.codes)})
+        return value.with_codes(np.where(missing, -1, value.codes))
     if isinstance(value, Columns):
         return Columns(np.where(missing[:, None], np.nan, value.matrix), value.names)
     return np.where(missing, np.nan, as_number(value)) if missing.any() else value
@@ -241,7 +241,7 @@ class _Evaluator:
         if self.fitting and self.foreign and (np.isscalar(value) or isinstance(value, list | pd.Timestamp)):
             if self.memory.partitioned:
                 raise StatregError(
-                    f"{ast.unparse(node)} cannot be learnt over partitions; mean, sd, median, quantile, min and max can."
+                    f"{ast.unparse(node)} cannot be learnt over partitions; mean(x), sd(x), quantile(x, p) can."
                 )
             self.memory.learnt[place], self.foreign = value, False
         self.foreign |= earlier

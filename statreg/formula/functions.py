@@ -16,12 +16,22 @@ from scipy import special
 
 from statreg.errors import StatregError, listing
 from statreg.formula.text import check_spellings
-from statreg.formula.values import Columns, Labels, as_labels, as_number, logical, missing_rows, plain, read_column
+from statreg.formula.values import (
+    Columns,
+    Labels,
+    as_labels,
+    as_number,
+    logical,
+    missing_rows,
+    plain,
+    read_column,
+    without,
+)
 from statreg.linalg import Array
 
 NAMESPACES = {"np": np, "numpy": np, "pd": pd, "math": math, "contr": TRANSFORMS["contr"]}
-CONSTANTS = {"TRUE": True, "FALSE": False, "True": True, "False": False, "None": None, "NULL": None}
-CONSTANTS |= {"NA": math.nan, "NaN": math.nan, "Inf": math.inf}  # type: ignore[dict-item]
+CONSTANTS: dict[str, Any] = {"TRUE": True, "FALSE": False, "True": True, "False": False, "None": None, "NULL": None}
+CONSTANTS |= {"NA": math.nan, "NaN": math.nan, "Inf": math.inf}
 # These give way to the caller's own names.
 FALLBACKS = {name: TRANSFORMS[name] for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff", "lag")}
 FALLBACKS |= {"pi": math.pi, "sum": TRANSFORMS["Sum"], "helmert": TRANSFORMS["Helmert"]}
@@ -111,7 +121,7 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
         return np.where(np.isnan(truth), np.nan, np.where(truth != 0, as_number(yes), as_number(no)))
     yes, no = (side.spread(side.levels, None, object) if isinstance(side, Labels) else side for side in (yes, no))
     chosen = np.where(truth != 0, np.array(yes, object), np.array(no, object))
-    return _factor(read_column(np.where(np.isnan(truth), None, chosen), "ifelse"))
+    return _factor(read_column(without(chosen, np.isnan(truth)), "ifelse"))
 
 
 def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Labels:
@@ -159,7 +169,7 @@ def _log(x: Any, base: Any = None) -> Any:
 def _interaction(*factors: Any) -> Any:
     parts = [as_labels(factor) for factor in factors]
     joined = reduce(lambda a, b: a + "." + b, [part.spread(map(str, part.levels), "", object) for part in parts])
-    return _factor(read_column(np.where(np.any([part.codes < 0 for part in parts], axis=0), None, joined), ""))
+    return _factor(read_column(without(joined, np.min([part.codes for part in parts], axis=0) < 0), ""))
 
 
 def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -180,7 +190,13 @@ def adapt_ufunc(function: Any) -> Callable[..., Any] | None:
 
 
 _NUMPY = "sqrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh abs sign floor ceil trunc"
-_RENAMED = {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "asinh": np.arcsinh, "atanh": np.arctanh}
+_RENAMED: dict[str, Any] = {
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "asinh": np.arcsinh,
+    "atanh": np.arctanh,
+}
 _RENAMED |= {"ceiling": np.ceil, "exp10": special.exp10, "qlogis": special.logit, "plogis": special.expit}
 _RENAMED |= {"qnorm": special.ndtri, "pnorm": special.ndtr}
 FUNCTIONS: dict[str, Callable[..., Any]] = {

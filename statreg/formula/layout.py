@@ -115,7 +115,7 @@ def _lay_out(plan: Plan, shapes: tuple[Shape, ...], coded_from: int) -> tuple[La
     if (total := sum(size for _, size in sizes)) > limits.COLUMNS:
         widest = ":".join(plan.atoms[atom].label for atom in plan.terms[max(sizes, key=lambda pair: pair[1])[0]])
         raise StatregError(
-            f"The design would have {total:,} columns, past the limit of {limits.COLUMNS:,}. The widest term is {widest}."
+            f"The design would have {total:,} columns, past the limit of {limits.COLUMNS:,}; most are from {widest}."
         )
     coding = lru_cache(None)(lambda atom, reduced: _coding(plan, by_atom.get(atom) or Shape(atom, ("",)), reduced))
     pieces = []

@@ -20,9 +20,7 @@ class Tally:
 
     @staticmethod
     def of(labels: Labels, codes: Array) -> "Tally":
-        return Tally(
-            Labels(**labels.__dict__ | {"codes": codes[:0].copy()}), np.bincount(codes, minlength=len(labels.levels))
-        )
+        return Tally(labels.with_codes(codes[:0].copy()), np.bincount(codes, minlength=len(labels.levels)))
 
     @staticmethod
     def merge(tallies: list["Tally"]) -> "Tally":

@@ -30,6 +30,10 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def with_codes(self, codes: Array) -> "Labels":
+        values: dict[str, Any] = self.__dict__ | {"codes": codes}
+        return Labels(**values)
+
     def spread(self, by_level: Any, missing: Any, dtype: Any = None) -> Array:
         """A value for each row from one for each level."""
         return np.array([*by_level, missing], dtype)[self.codes]
@@ -48,15 +52,20 @@ def logical(truth: Array, missing: Array | None = None) -> Labels:
     return Labels(codes if missing is None else np.where(missing, -1, codes), [False, True], True, True, True)
 
 
+def without(values: Array, missing: Array) -> Array:
+    """Objects, with None where missing."""
+    return np.where(missing, np.array(None), values)
+
+
 def missing_rows(value: Value) -> Array:
     if isinstance(value, Labels):
         return value.codes < 0
-    return np.isnan(value.matrix).any(axis=1) if isinstance(value, Columns) else np.isnan(value)
+    return np.isnan(value.matrix).sum(axis=1) > 0 if isinstance(value, Columns) else np.isnan(value)
 
 
 def take(value: Value, rows: Array) -> Value:
     if isinstance(value, Labels):
-        return Labels(**value.__dict__ | {"codes": value.codes[rows]})
+        return value.with_codes(value.codes[rows])
     return Columns(value.matrix[rows], value.names) if isinstance(value, Columns) else value[rows]
 
 
@@ -180,11 +189,11 @@ def _read_objects(values: Array, name: str) -> Value:
     if kind == "boolean":
         return logical(np.where(missing, False, values), missing)
     if kind == "string":
-        return _read_objects(np.where(missing, None, values), name)
+        return _read_objects(without(values, missing), name)
     if kind in ("date", "datetime", "datetime64"):
-        return read_column(pd.to_datetime(np.where(missing, None, values), utc=True).array, name)
+        return read_column(pd.to_datetime(without(values, missing), utc=True).array, name)
     if kind in ("timedelta", "timedelta64"):
-        return np.asarray(pd.to_timedelta(np.where(missing, None, values)))
+        return np.asarray(pd.to_timedelta(without(values, missing)))
     others = [value for value in present if not isinstance(value, numbers.Real | Decimal)]
     if not others:
         return np.where(missing, np.nan, values).astype(float)

@@ -89,7 +89,7 @@ class Analysis(Statistics):
         """Which linear functions of the coefficients the data does not determine."""
         directions = [self.aliased_directions[:, : None if aliased else 0]]
         directions += [self.solution.separation.null] if self.solution.separation else []
-        return cancelled_product(contrasts, np.hstack(directions)).any(axis=1)
+        return np.count_nonzero(cancelled_product(contrasts, np.hstack(directions)), axis=1) > 0
 
     def errors_of(self, contrasts: Matrix) -> Array:
         return np.sqrt(self.covariance.variances(self.solution.basis.apply(contrasts)))

@@ -81,7 +81,7 @@ def _summarise(fit: Analysis, draws: Array, unit: str) -> pd.DataFrame:
     finite = pd.DataFrame(np.where(np.isfinite(draws), draws, np.nan))
     if lost := np.count_nonzero(~np.isfinite(draws[:, np.isfinite(params)]).all(axis=1)):
         warn(
-            f"In {lost} of {len(draws)} resamples a coefficient was undetermined or infinite (a rare level, separation). "
+            f"In {lost} of {len(draws)} resamples a coefficient was undetermined or infinite (as for a rare level). "
             "Standard errors leave those values out; intervals keep the infinite ones."
         )
     frame = tidy_frame(layout.index, params, finite.std().to_numpy(), None if fit.options.penalty else np.inf)

@@ -132,7 +132,7 @@ def _from_scores(fit: Statistics, bread: Array, df: float) -> Covariance:
             score = np.where(room > 1e-8, score / np.maximum(room, 1e-8) ** power, 0)
         return block.replace(y=score)
 
-    scores, removed = design.viewed(scored), 0.0
+    scores, removed = design.viewed(scored), np.zeros(())
     if isinstance(fit.loss, Bisquare):
         scores, removed = _with_scale_scores(fit, fit.loss, scored)
     nobs = design.totals.nobs
@@ -146,9 +146,7 @@ def _from_scores(fit: Statistics, bread: Array, df: float) -> Covariance:
     return result
 
 
-def _with_scale_scores(
-    fit: Statistics, loss: Bisquare, scored: Callable[[Block], Block]
-) -> tuple[Design, Array | float]:
+def _with_scale_scores(fit: Statistics, loss: Bisquare, scored: Callable[[Block], Block]) -> tuple[Design, Array]:
     """An MM fit also moves with its S-scale (Croux, Dhaene and Hoorelbeke 2003). Gives the scores as rows of X."""
     design, rough = fit.solution.design, Bisquare(loss.scale, BREAKDOWN_C)
     working, initial = fit.solution.working, np.asarray(fit.solution.initial)
@@ -167,7 +165,7 @@ def _with_scale_scores(
         return block.replace(X=X, y=np.ones(len(block)))
 
     # lmrob centres the bounded loss at one half rather than at its mean.
-    removed = 0.0 if fit.options.is_sandwich else fit.nobs * (0.25 - mean * mean) * np.outer(along, along)
+    removed = (not fit.options.is_sandwich) * fit.nobs * (0.25 - mean * mean) * np.outer(along, along)
     return design.viewed(rows), removed
 
 

@@ -110,7 +110,8 @@ def _unit_columns(columns: Array, sizes: Array) -> Array:
 
 def _unexplained(columns: Array, unit: Array, targets: Array, df: float) -> Array:
     """Each target's residual on those other columns that forward selection finds to matter, for all targets at once."""
-    Z, going, chosen = columns[:, targets].T.copy(), np.arange(len(targets)), []
+    Z, going = columns[:, targets].T.copy(), np.arange(len(targets))
+    chosen: list[Array] = []
     threshold = (
         1.5 * math.log(columns.shape[1]) / df
     )  # on the squared correlation; chance alone gives about 2 log d / n

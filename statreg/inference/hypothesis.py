@@ -8,7 +8,7 @@ import numpy as np
 
 from statreg.errors import StatregError, listing, suggestion
 from statreg.formula.layout import Layout
-from statreg.formula.naming import matches, squeeze
+from statreg.formula.naming import squeeze
 from statreg.linalg import Array
 
 
@@ -51,9 +51,8 @@ def _linear(text: str, found: list[Array], width: int, names: list[str]) -> Arra
     """Rows of coefficients, with the constant last."""
     stray = re.search(r"(?<![\w.])(?!coefficient_)[^\W\d][\w.:]*(?:\(.*\)|\[.*\])?", text)
     if stray:
-        near = [names[place] for place in matches(stray[0], names)]
         raise StatregError(
-            f"The hypothesis names {stray[0]!r}, which is not a coefficient.{suggestion(near[0] if near else stray[0], names)} "
+            f"The hypothesis names {stray[0]!r}, which is not a coefficient.{suggestion(stray[0], names)} "
             f"The model has {listing(names, 12)}."
         )
 

@@ -1,7 +1,6 @@
 """Likelihood ratios and profile intervals for generalised linear models, by refitting under linear constraints."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
@@ -45,8 +44,11 @@ class Likelihood:
         reuse = not self.objective.cheap_hessian and not self.separated
         newton = Newton(start, self.hessian if reuse else None)
         if len(contrasts) < len(start):
-            with suppress(StalledError) if self.separated else suppress():
+            try:
                 newton.minimise(self.objective, SubspaceStep(np.linalg.qr(contrasts.T)[0].T), 1e-8)
+            except StalledError:
+                if not self.separated:  # else the Hessian has vanished on the way to the infimum
+                    raise
         return self.objective(newton.coef).value
 
     def ratio(self, contrasts: Array, values: Array) -> float:

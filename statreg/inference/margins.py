@@ -12,7 +12,7 @@ import pandas as pd
 from statreg.design.block import times
 from statreg.design.matrix import Matrix, as_dense
 from statreg.errors import StatregError
-from statreg.formula.expression import called_name
+from statreg.formula.expression import called_name, quoted_name
 from statreg.formula.frames import Frame
 from statreg.formula.levels import Tally
 from statreg.formula.naming import find
@@ -48,10 +48,11 @@ def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
     layout, value = fit.model.layout, frame[name]
     own = [atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables]
     trees = [layout.plan.atoms[atom].tree or ast.Pass() for atom in own]
-    calls = [node for tree in trees for node in ast.walk(tree) if called_name(node, _AS_FACTOR)]
-    wrapped = any(
-        isinstance(argument, ast.Name) and argument.id.strip("`") == name for call in calls for argument in call.args
-    )  # type: ignore[attr-defined]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    arguments = [
+        one for node in nodes if isinstance(node, ast.Call) and called_name(node, _AS_FACTOR) for one in node.args
+    ]
+    wrapped = any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
     if not wrapped and not isinstance(value, Labels):
         return None
     labels = replace(as_labels(value), meant=True)
@@ -145,7 +146,9 @@ def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str
     grid = {
         variables[find("at=", key, variables)[0]]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()
     }
-    levels, effects, places = {name: levels_of(fit, frame, name) for name in names}, [], []
+    levels = {name: levels_of(fit, frame, name) for name in names}
+    effects: list[Effect] = []
+    places: list[tuple[Any, ...]] = []
     for values in itertools.product(*grid.values()):
         setting = {name: constant(value, frame, name) for name, value in zip(grid, values)}
         scenario = _Scenario(fit, frame.assign(setting), bool(grid))

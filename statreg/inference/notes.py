@@ -21,10 +21,10 @@ def fit_warnings(fit: Analysis) -> list[str]:
         cure = (
             "firth=True" if fit.options.method == "logistic" else 'penalty="ridge" (or, for a logistic fit, firth=True)'
         )
+        infinite = listing(names[j] for j in np.flatnonzero(solution.separation.limits != 0))
         warnings.append(
-            f"Separation: {listing(names[j] for j in np.flatnonzero(solution.separation.limits != 0))} can grow without "
-            f"limit, fitting {counted(solution.separation.rows, 'row')} perfectly. The other coefficients come from the "
-            f"remaining rows. For finite estimates use {cure}."
+            f"Separation: {infinite} can grow without limit, fitting {counted(solution.separation.rows, 'row')} "
+            f"perfectly. The other coefficients come from the remaining rows. For finite estimates use {cure}."
         )
     if fit.zero_scale:
         cure = " To fix the threshold instead, give delta=." if isinstance(loss, Huber) else ""

@@ -47,7 +47,7 @@ def split(fit: Analysis) -> pd.DataFrame:
         halves, _ = assign_folds(
             model.design, 2, options.seed + 1, isinstance(fit.loss, Binomial), bool(options.cluster)
         )
-        first, second = (block.take(halves.whole("").folds == half) for half in (0, 1))
+        first, second = (block.take(np.asarray(halves.whole("").folds) == half) for half in (0, 1))
     columns = selected_columns(
         model.layout, options, estimate(_on(model, Design.of(first, model.design.intercept)), options)
     )

@@ -81,7 +81,7 @@ class Logistic(Binomial):
         odds = np.exp(-np.abs(eta))  # of the less likely outcome, so that nothing overflows
         total = 1 + odds
         rare = odds / total
-        excess = (eta >= 0) - y
+        excess: Array = (eta >= 0) - y
         value = np.log(total) + excess * eta
         return value, excess - np.copysign(rare, eta + 0.0), rare / total if curved else None
 

@@ -88,7 +88,7 @@ def _strengths(fit: Inference) -> Array:
 
 
 def _composed(layout: Layout, parts: dict[str, str], whole: dict[str, str]) -> dict[str, str]:
-    composed = {}
+    composed: dict[str, str] = {}
     for piece in layout.pieces:
         labels = [layout.plan.atoms[coding.atom].label for coding in piece.codings]
         if not any(label in parts for label in labels):

@@ -153,11 +153,12 @@ def _measures(fit: Inference, digits: int) -> tuple[list[tuple[str, Cell]], list
         loss, Squared
     )
     wanted += [("Log-likelihood", "llf"), ("AIC", "aic"), ("BIC", "bic")]
-    measures, missing = [], {}
+    measures = []
+    missing: dict[str, list[str]] = {}
     for label, name in wanted:
         value = getattr(fit, name)
         if math.isnan(value):
-            missing.setdefault(fit.why_undefined(name), []).append(label)  # type: ignore[var-annotated]
+            missing.setdefault(fit.why_undefined(name), []).append(label)
         elif name in ("llf", "aic", "bic", "deviance", "null_deviance") and abs(value) >= 1:
             measures.append((label, cells.decimal(value, 2)))
         else:

@@ -106,7 +106,7 @@ def solve_active_set(
             excess[order[a]] = 0.0
         entered = -1
         for _ in range(1 if stalls else 4 + count // 8):
-            j = np.argmax(excess)
+            j = int(np.argmax(excess))
             if excess[j] <= 1e-14 * np.sqrt(size) or stalls > 2:  # what is left is rounding
                 break
             excess[j] = 0.0

@@ -69,7 +69,7 @@ class RidgePath(Path):
     @lazy
     def spectrum(self) -> tuple[Array, Array, Array, Array]:
         """Directions whose columns are orthonormal, free ones first; their curvatures; the response's coordinates."""
-        free, root = np.count_nonzero(~self.penalty.penalised), self.root
+        free, root = int(np.count_nonzero(~self.penalty.penalised)), self.root
         left, values, right = np.linalg.svd(root[free:, free:-1], full_matrices=False)
         rank = np.count_nonzero(values > 1e-14 * np.abs(root[:, free:-1]).max(initial=0))
         penalised = right[:rank].T / values[:rank]

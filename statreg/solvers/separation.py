@@ -46,7 +46,7 @@ def separating_direction(design: Design, loss: GeneralisedLoss, coef: Array) -> 
         return loss.escapes(block.y, block.eta(coef))
 
     def separates_all(block: Block) -> int:
-        return np.count_nonzero(signs(block) * (block.X @ coef) <= 0)
+        return int(np.count_nonzero(signs(block) * (block.X @ coef) <= 0))
 
     if not design.reduce(separates_all):
         return coef

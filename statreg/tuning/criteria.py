@@ -33,7 +33,8 @@ class Criteria:
         name = "extended BIC" if rule == "bic" and self.extended else rule.upper()
         if self.candidates + 1 <= self.most_edf:
             return name
-        return f"{name}, among fits with edf <= {'n/log n' if self.candidates > self.nobs else 'n/2'} = {self.most_edf:.1f}"
+        cap = "n/log n" if self.candidates > self.nobs else "n/2"
+        return f"{name}, among fits with edf <= {cap} = {self.most_edf:.1f}"
 
 
 def describe_rule(rule: str, folds: int, criteria: Criteria) -> str:

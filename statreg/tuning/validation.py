@@ -64,7 +64,7 @@ class Folded:
         block = self.design.whole("")
         own = np.array(self.totals[fold])
         totals = Totals(*(own if held_out else np.array(self.design.totals) - own))
-        return _standing_for(block.take((block.folds == fold) == held_out), totals, self.design.intercept)
+        return _standing_for(block.take((np.asarray(block.folds) == fold) == held_out), totals, self.design.intercept)
 
 
 def _standing_for(block: Block, totals: Totals, intercept: bool) -> Design:
@@ -72,13 +72,13 @@ def _standing_for(block: Block, totals: Totals, intercept: bool) -> Design:
 
 
 def _fold_totals(block: Block, fold: int) -> tuple[int, float, float, float]:
-    return block_totals(block.replace(X=np.zeros((len(block), 0))).take(block.folds == fold))
+    return block_totals(block.replace(X=np.zeros((len(block), 0))).take(np.asarray(block.folds) == fold))
 
 
 def _with_folds(design: Design, loss: Loss, options: Options) -> tuple[Design, int]:
     if options.folds is None or isinstance(options.folds, int):
         return assign_folds(design, options.folds, options.seed, isinstance(loss, Binomial), bool(options.cluster))
-    count = 1 + design.parts.reduce(lambda block: int(np.asarray(block.folds).max(initial=0)), max)
+    count = 1 + max(design.parts.reduce(lambda block: [int(np.asarray(block.folds).max(initial=0))]))
     if count < 2:
         raise StatregError("folds= must have at least two different labels.")
     return design, count

@@ -32,15 +32,13 @@ def effect(fit: Inference, ax: Any, variable: str | None) -> None:
         raise StatregError("The model has no variable whose effect could be drawn.")
     name = names[0 if variable is None else find("variable=", variable, names)[0]]
     levels, observed = levels_of(fit, frame, name), fit.model.design.whole("").y
+    values: Value
     if levels is None:
         x = as_number(frame[name])
         places = values = np.linspace(np.nanmin(x), np.nanmax(x), 200)
     else:
-        places, values, labels = (
-            np.arange(len(levels)) * 1.0,
-            read_column(np.array(levels, object), name),
-            as_labels(frame[name]),
-        )  # type: ignore[assignment]
+        places, labels = np.arange(len(levels)) * 1.0, as_labels(frame[name])
+        values = read_column(np.array(levels, object), name)
         x = labels.spread([levels.index(v) if v in levels else np.nan for v in labels.levels], np.nan)
         x = x + np.random.default_rng(0).uniform(-0.15, 0.15, len(x))
     grid = Frame(frame.__getitem__, len(places))

@@ -49,7 +49,8 @@ def search_downward(
     products = columns @ root
     terms = Terms(free, costs, starts, np.array(edges, int).reshape(-1, 2), fixed, columns, products, base, slack)
     stack, most = _first_frame(terms, goal), int(widths.max())
-    kept = Kept(*np.empty((3, width + 1, width)), np.full(width + 1, base + products[-1, -1]))
+    factor, squares, along = np.empty((3, width + 1, width))
+    kept = Kept(factor, squares, along, np.full(width + 1, base + products[-1, -1]))
     kept.squares[0], kept.along[0] = products.diagonal()[:-1], products[-1, :-1]
     spare = np.empty((most, width)), np.empty((most, most + 1)), np.empty((7, width)), np.empty((3, width), int)
     scratch = Scratch(*spare, columns.copy())

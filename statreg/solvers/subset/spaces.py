@@ -86,7 +86,8 @@ class SquaresSpace(Space):
         widths = self.widths[free]
         goal.offer(fixed, rows[:, -1] @ rows[:, -1] + self.floor)
         if room <= 2 and len(free) == widths.sum():
-            return self._add_pairs(fixed, free, rows, room, goal, clock)
+            self._add_pairs(fixed, free, rows, room, goal, clock)
+            return None
         owner = np.repeat(np.arange(len(free)), widths)
         squares = np.einsum("ij,ij->j", rows, rows)[:-1]
         useful = squares > DEPENDENT
@@ -138,14 +139,14 @@ class SquaresSpace(Space):
         step = max(16, 2**16 // len(free))
         for start in range(0, len(free) if room == 2 else 0, step):
             if clock.expired():
-                return goal.leave_open(size + 2, self.floor)
+                goal.leave_open(size + 2, self.floor)
+                break
             first, second = along[start : start + step, None], along[start:]
             overlap = X[:, start : start + step].T @ X[:, start:]
             values = rss - first**2 - (second - first * overlap) ** 2 / np.maximum(1 - overlap * overlap, 1e-14)
             values[np.tril_indices(len(first))] = np.inf
             offer_best(values, 2, lambda place, s=start: free[s + np.array(divmod(place, len(free) - s))])  # type: ignore[misc]
             clock.tick(values.size)
-        return None
 
 
 class LikelihoodSpace(Space):
@@ -186,9 +187,11 @@ class LikelihoodSpace(Space):
         if room == 1 and len(free) > 2:
             for term in free.tolist():
                 if clock.expired():
-                    return goal.leave_open(goal.size(fixed), 0.0)
+                    goal.leave_open(goal.size(fixed), 0.0)
+                    break
                 goal.offer(fixed | {term}, self.value(fixed | {term}))
-            return goal.offer(fixed, self.value(fixed))
+            goal.offer(fixed, self.value(fixed))
+            return None
         everything = fixed | frozenset(free.tolist())
         if 2 * len(self.columns(everything)) > self.design.totals.rows + 20:  # the fit would be (nearly) perfect
             return free[0], 0.0

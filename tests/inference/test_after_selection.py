@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import correlated, fit, quietly
+
+import statreg as sr
+
+
+def test_with_rows_to_spare_debiasing_is_the_full_fit(d):
+    found = fit("ols", d, penalty="lasso", cluster="site").infer()
+    assert_allclose(found.iloc[:, 1:], fit("ols", d, cluster="site").tidy().iloc[:, 1:])
+    assert "Valid for" in str(found)
+
+
+@pytest.mark.parametrize("errors", [{}, {"cov_type": "HC3"}])
+def test_debiased_intervals_cover_with_more_columns_than_rows(errors):
+    truth, covered = np.append([0, 1, 0, 0, -1], np.zeros(116)), []
+    for seed in range(60):
+        d = correlated(seed, 80, 120, 0.5)
+        d["y"] = d.x0 - d.x3 + np.random.default_rng([seed, 1]).standard_normal(80)
+        found = sr.fit("y ~ .", d, "lasso", lam=0.2, **errors).infer()
+        covered.append((found.conf_low < truth) & (truth < found.conf_high))
+    assert 0.92 < np.mean(covered) < 0.98
+    assert np.mean(covered, axis=0)[:6].mean() > 0.9
+
+
+@pytest.mark.parametrize("errors", [{}, {"cov_type": "HC3"}])
+def test_on_noise_a_split_rejects_as_often_as_it_should(errors):
+    valid, naive = [], []
+    for seed in range(150):
+        m = sr.fit("y ~ .", correlated(seed, 60, 12, signals=0), "subset", size=2, seed=seed, **errors)
+        valid += list(m.infer().p_value < 0.05)
+        naive += list(m.refit().pvalues[1:] < 0.05)
+    assert np.mean(valid) < 0.09
+    assert np.mean(naive) > 0.25
+
+
+@pytest.mark.parametrize("method", ["lad", "huber", "logistic", "poisson"])
+def test_any_selector_can_be_split(d, method):
+    found = quietly(fit(method, d, penalty="lasso", lam=0.05).infer, "split")
+    assert "x" in found.term.tolist()
+    assert (found.conf_low < found.conf_high).all()
+
+
+def test_a_refit_keeps_the_rows_and_says_what_it_ignores(d):
+    d.loc[0, "u"] = np.nan
+    m = fit("ols", d, "x + u + g", penalty="subset", size=2).refit()
+    assert_allclose(m.bse, fit("ols", d[1:], "x + g").bse)
+    assert_allclose(m.predict(d[["x", "g"]])[1:], m.fittedvalues)
+    assert "ignores the selection" in str(m.summary())
+
+
+def test_the_bootstrap_counts_selections(d):
+    found = fit("ols", d, "x + u + g", penalty="lasso", lam=0.15).bootstrap(60).set_index("term")
+    assert found.selected["x"] == 1 > found.selected["u"]
+    assert found.selected["g[T.b]"] == found.selected["g[T.c]"]
+    assert found.p_value.isna().all()

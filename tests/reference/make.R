@@ -1,0 +1,37 @@
+# Writes values.json, R's answers on data.csv, so that the tests need no R. Run it in this folder.
+suppressMessages({
+  library(quantreg); library(robustbase); library(MASS); library(sandwich); library(logistf); library(car)
+  library(glmnet); library(splines); library(jsonlite)
+})
+d <- read.csv("data.csv")
+set.seed(1)
+se <- function(v) sqrt(diag(v))
+tight <- glm.control(1e-13, 100)
+logistic <- glm(event ~ x + z + g, binomial, d, control = tight)
+probit <- glm(event ~ x + z + g, binomial("probit"), d, control = tight)
+gamma <- glm(amount ~ x + z + g, Gamma("log"), d, weights = w, control = tight)
+negbin <- glm.nb(count ~ x + z + g, d, control = tight)
+grouped <- glm(cbind(count, k) ~ x + z + g, binomial, d, control = tight)
+mm <- lmrob(y ~ x + z + g, d, rel.tol = 1e-12, refine.tol = 1e-12, k.max = 2000, max.it = 500)
+firth <- logistf(event ~ x + z + g, d, control = logistf.control(xconv = 1e-9), plcontrol = logistpl.control(xconv = 1e-9))
+quantile <- rq(y ~ x + z + u, 0.3, d)
+splines <- lm(y ~ ns(x, 4) + bs(z, df = 5) + poly(u, 3), d)
+net <- glmnet(model.matrix(~ x + z + g, d)[, -1], d$count, "poisson", alpha = 0.5, lambda = 0.1, thresh = 1e-16)
+crossed <- glm(event ~ x * g + z, binomial, d, control = tight)
+values <- list(
+  probit = list(coef(probit), se(vcov(probit)), se(vcovHC(probit, "HC2"))),
+  logistic = list(
+    se(vcovHC(logistic, "HC1")), se(vcovHC(logistic, "HC3")), se(vcovCL(logistic, d$site, "HC1")),
+    c(t(suppressMessages(confint(logistic)))), rstandard(logistic), cooks.distance(logistic), vif(logistic)[, 1]
+  ),
+  gamma = list(coef(gamma), se(vcov(gamma)), summary(gamma)$dispersion, gamma$null.deviance),
+  negbin = list(coef(negbin), se(vcov(negbin)), negbin$theta, AIC(negbin), negbin$null.deviance),
+  grouped = list(coef(grouped), se(vcov(grouped)), AIC(grouped), deviance(grouped)),
+  mm = list(coef(mm), se(vcov(mm)), mm$scale, summary(mm)$r.squared),
+  firth = list(coef(firth), c(rbind(firth$ci.lower, firth$ci.upper)), firth$prob),
+  quantile = c(list(coef(quantile)), lapply(c("ker", "iid", "nid"), function(kind) coef(summary(quantile, se = kind))[, 2])),
+  splines = list(coef(splines), suppressWarnings(predict(splines, data.frame(x = c(-9, 9), z = c(4, -4), u = 0)))),
+  net = list(as.numeric(coef(net))),
+  crossed = list(anova(crossed)$Deviance[-1], Anova(crossed)[, 1], Anova(crossed, type = 3)[, 1])
+)
+write_json(values, "values.json", digits = 12, pretty = TRUE)

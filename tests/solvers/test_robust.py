@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.optimize import linprog
+from support import fit, make_data, matrix, quietly
+
+import statreg as sr
+
+
+def least_check_loss(X, y, tau, weights):
+    dual = linprog(-y, A_eq=X.T, b_eq=np.zeros(X.shape[1]), bounds=np.outer(weights, [tau - 1, tau]))
+    return -dual.fun
+
+
+def awkward(seed, n, ties, rare):
+    d = make_data(n, seed).sort_values("y")
+    if ties:
+        d[["x", "y"]] = d[["x", "y"]].round()
+    if rare:
+        d.iloc[[0, 5, -1], d.columns.get_loc("g")] = ["r", "s", "s"]
+    return d
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 999),
+    st.sampled_from([25, 200, 3000, 9000]),
+    st.sampled_from([0.002, 0.1, 0.5, 0.95]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_quantile_fits_solve_the_linear_programme_at_a_vertex(seed, n, tau, ties, rare):
+    d = awkward(seed, n, ties, rare)
+    m = quietly(fit, "quantile", d, tau=tau, weights="w", freq="k")
+    assert m.deviance / 2 == pytest.approx(least_check_loss(matrix(d), d.y, tau, np.sqrt(d.w) * d.k), rel=1e-9)
+    assert (m.resid.abs() < 1e-10).sum() >= len(m.params)
+
+
+@settings(max_examples=80)
+@given(st.integers(0, 999), st.sampled_from([20, 200]), st.sampled_from([None, 1e-4, 1.0]), st.booleans(), st.booleans())
+def test_huber_fits_meet_their_equations(seed, n, delta, rare, wild):
+    d = awkward(seed, n, False, rare)
+    d.iloc[3, d.columns.get_loc("y")] = 1e12 if wild else 9
+    m = fit("huber", d, delta=delta)
+    threshold = delta or 1.345 * m.resid.abs().median() / 0.6744897501960817
+    assert np.abs(np.clip(m.resid, -threshold, threshold) @ matrix(d)).max() < 1e-6 * threshold
+
+
+@pytest.mark.parametrize("method", ["lad", "huber", "mm"])
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_units_of_the_response_do_not_matter(d, method, unit):
+    plain, scaled = fit(method, d), fit(method, d.assign(y=d.y * unit))
+    assert_allclose([scaled.params / unit, scaled.bse / unit], [plain.params, plain.bse], rtol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["lad", "huber", "mm"])
+@pytest.mark.parametrize(("line", "spoilt"), [((1, 2), 0), ((1, 2), 15), ((0, 0), 15)])
+def test_zero_scale_gives_the_limit_and_no_errors(d, method, line, spoilt):
+    d["y"] = np.where(d.index < spoilt, d.y, line[0] + line[1] * d.x)
+    with pytest.warns(sr.StatregWarning, match="scale .* is zero.*" + "delta" * (method == "huber")):
+        m = fit(method, d, "x")
+    assert_allclose(m.params, line, atol=1e-9)
+    assert m.tidy().std_error.isna().all()
+    assert "scale of the residuals is zero" in str(m.summary())
+
+
+@pytest.mark.parametrize("n", [150, 6000])
+def test_only_mm_resists_bad_leverage_points(n):
+    d = make_data(n)
+    d.loc[: n // 12, ["x", "y"]] += [12, -25]
+    assert all(fit(method, d).params["x"] < 0 for method in ("ols", "lad", "huber"))
+    assert 'method="mm"' in fit("huber", d).notes[0]
+    fits = [fit("mm", d, seed=seed).params for seed in range(3)]
+    assert 0.5 < fits[0]["x"] < 1.1
+    assert_allclose(fits[1:], [fits[0]] * 2, rtol=1e-6)

@@ -1,0 +1,81 @@
+"""Quantities for which statsmodels is no reference. reference/make.R computed them on reference/data.csv."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import fit
+
+import statreg as sr
+
+HERE = Path(__file__).with_name("reference")
+EXPECTED = json.loads((HERE / "values.json").read_text())
+d = pd.read_csv(HERE / "data.csv")
+
+
+def probit():
+    return fit("probit", d).params, fit("probit", d).bse, fit("probit", d, cov_type="HC2").bse
+
+
+def logistic():
+    m = fit("logistic", d)
+    errors = [m.update(**o).bse for o in ({"cov_type": "HC1"}, {"cov_type": "HC3"}, {"cluster": "site"})]
+    rows = m.augment()
+    return *errors, m.conf_int(method="profile").to_numpy().ravel(), rows.std_resid, rows.cooks_distance, m.vif().vif
+
+
+def gamma():
+    m = fit("gamma", d, weights="w")
+    return m.params, m.bse, m.dispersion, m.null_deviance
+
+
+def negbin():
+    m = fit("negbin", d)
+    return m.params, m.bse, m.theta, m.aic, m.null_deviance
+
+
+def grouped():
+    m = sr.fit("cbind(count, k) ~ x + z + g", d, "logistic")
+    return m.params, m.bse, m.aic, m.deviance
+
+
+def mm():
+    m = fit("mm", d)
+    return m.params, m.bse, m.sigma, m.rsquared
+
+
+def firth():
+    m = fit("logistic", d, firth=True)
+    return m.params, m.conf_int().to_numpy().ravel(), m.pvalues
+
+
+def quantile():
+    m = fit("quantile", d, "x + z + u")
+    return m.params, *(m.update(cov_type=kind).bse for kind in ("ker", "iid", "nid"))
+
+
+def splines():
+    m = sr.fit("y ~ ns(x, 4) + bs(z, df = 5) + poly(u, 3)", d)
+    return m.params, m.predict({"x": [-9, 9], "z": [4, -4], "u": [0, 0]})
+
+
+def net():
+    return [fit("poisson", d, penalty="elasticnet", lam=0.1).params]
+
+
+def crossed():
+    return [fit("logistic", d, "x * g + z").anova(kind).statistic for kind in (1, 2, 3)]
+
+
+# R interpolates its profile; logistf and lmrob stop iterating sooner than the others.
+TOLERANCES = {"logistic": [1e-6] * 3 + [1e-3] + [1e-6] * 3, "firth": [1e-6, 1e-5, 1e-5], "mm": [1e-5] * 4}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_agrees_with_r(name):
+    ours = globals()[name]()
+    assert len(ours) == len(EXPECTED[name])
+    for got, want, tolerance in zip(ours, EXPECTED[name], TOLERANCES.get(name, [1e-6] * 9)):
+        assert_allclose(got, want, rtol=tolerance)
