@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import statreg as sr
 
-ERRORS = ("normal", "heavy-tailed", "heteroskedastic", "clustered")
+ERRORS = ("normal", "heavy-tailed", "heteroskedastic", "clustered", "linear spread")
 SLOPES = np.array([0.5, -0.25, 0.0])
 COVARIANCES = {"default": {}, **{kind: {"cov_type": kind} for kind in ("HC0", "HC1", "HC2", "HC3")}}
 COVARIANCES |= {"HAC": {"cov_type": "HAC", "lags": 2}, "cluster": {"cluster": "id"}}
@@ -22,6 +22,10 @@ ESTIMATORS = {name: {"method": name} for name in ("ols", "lad", "huber", "mm")}
 ESTIMATORS |= {"quantile 0.75": {"method": "quantile", "tau": 0.75}, "firth": {"method": "logistic", "firth": True}}
 ESTIMATORS |= {name: {"method": name} for name in ("logistic", "probit", "poisson", "negbin", "gamma")}
 SAME_SPREAD = {("ols", "default"), ("huber", "default"), ("lad", "iid"), ("quantile 0.75", "iid")}
+
+
+def spread(errors, x):
+    return {"heteroskedastic": np.sqrt(0.5 + 0.5 * x * x), "linear spread": np.abs(1 + 0.3 * x)}.get(errors, 1)
 
 
 def simulate(rng, method, tau, errors, n):
@@ -42,7 +46,7 @@ def simulate(rng, method, tau, errors, n):
         y = family.ppf(u, *{"poisson": (mean,), "negbin": (2, 2 / (2 + mean)), "gamma": (2, 0, mean / 2)}[method])
     else:
         e = rng.standard_t(3, n) - stats.t.ppf(tau, 3) if errors == "heavy-tailed" else e - stats.norm.ppf(tau)
-        y = eta + e * (np.sqrt(0.5 + 0.5 * X[:, 0] ** 2) if errors == "heteroskedastic" else 1)
+        y = eta + e * spread(errors, X[:, 0])
     return frame(X).assign(y=y, id=groups)
 
 
@@ -63,7 +67,9 @@ def cell(task):
 def assumed(name, kind, errors):
     if errors == "clustered":
         return kind == "cluster"
-    return errors != "heteroskedastic" or (name, kind) not in SAME_SPREAD
+    if errors == "heteroskedastic" and kind == "nid":  # it takes the neighbouring quantiles to be linear too
+        return False
+    return errors in ERRORS[:2] or (name, kind) not in SAME_SPREAD
 
 
 def estimators_table(pool, repeats):
@@ -73,7 +79,9 @@ def estimators_table(pool, repeats):
     tasks = [
         (name, errors, n, repeats)
         for name in ESTIMATORS
-        for errors in (ERRORS if name in located else ("normal", "clustered"))
+        for errors in (
+            ERRORS[: 5 if name.startswith(("lad", "quantile")) else 4] if name in located else ("normal", "clustered")
+        )
         for n in (100, 1000)
     ]
     kinds = [*COVARIANCES, *QUANTILE_COVARIANCES]
@@ -102,7 +110,7 @@ def after_selection(task):
                 (X + gaussian(rng, n, d, 0.5)[groups]) / np.sqrt(2),
                 (e + rng.standard_normal(n)[groups]) / np.sqrt(2),
             )
-        e = e * (np.sqrt(0.5 + 0.5 * X[:, 0] ** 2) if errors == "heteroskedastic" else 1)
+        e = e * spread(errors, X[:, 0])
         y = X @ truth + e if method == "ols" else rng.random(n) < expit(X @ truth)
         data = frame(X).assign(y=y, id=groups)
         found = sr.fit("y ~ . - id", data, method, penalty="lasso", seed=seed, **options).infer(how)
@@ -125,14 +133,15 @@ def on_noise(task):
         m = sr.fit("y ~ .", frame(gaussian(rng, 100, 20, 0.5)).assign(y=rng.standard_normal(100)), seed=seed, **options)
         valid += list(m.infer("split")["p_value"] < 0.05)
         naive += list(m.refit().pvalues[1:] < 0.05)
-    return f"| {', '.join(f'{k}={v}' for k, v in options.items())} | {100 * np.mean(valid):.1f} | {100 * np.mean(naive):.1f} |"
+    label = ", ".join(f"{name}={value}" for name, value in options.items())
+    return f"| {label} | {100 * np.mean(valid):.1f} | {100 * np.mean(naive):.1f} |"
 
 
 def selection_tables(pool, repeats):
     cases = [
         ("ols", how, n, d, "normal") for how in ("debiased", "split") for n, d in ((100, 20), (100, 80), (100, 300))
     ]
-    cases += [("ols", "debiased", n, d, errors) for errors in ERRORS[2:] for n, d in ((200, 20), (200, 300))]
+    cases += [("ols", "debiased", n, d, errors) for errors in ERRORS[2:4] for n, d in ((200, 20), (200, 300))]
     cases += [("logistic", "debiased", n, d, "as modelled") for n, d in ((400, 20), (200, 80), (300, 400))]
     print("\n| Model | infer | n | d | Errors | Non-zero | Zero |\n|---|---|--:|--:|---|--:|--:|")
     print(*pool.map(after_selection, [(*case, repeats // 4) for case in cases]), sep="\n")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from statreg.errors import StatregError
 from statreg.formula.frames import Source
+from statreg.formula.model import Inherited
 from statreg.inference.coefficients import Inference
 from statreg.inference.tests import nested_tests
 from statreg.options import check_names, resolve
@@ -120,7 +121,7 @@ def fit(
     """
     given = dict(locals(), firth=firth or None)
     del given["formula"], given["data"]
-    return run(formula, Source(data), resolve(given), {})
+    return run(formula, Source(data), resolve(given), Inherited())
 
 
 def _named(fits: Fits) -> dict[str, Inference]:

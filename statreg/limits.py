@@ -9,6 +9,8 @@ COLUMNS = 1_000_000
 NESTING = 50
 INTERACTION_ORDER = 12
 BASIS_SIZE = 1_000
+SEQUENCE = 10_000
+MISSING_MARGINS = 128
 ARRAY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 if hasattr(os, "sysconf") else 2**34
 
 

@@ -112,6 +112,7 @@ def applicable(method: Any, penalty: Any) -> tuple[str, str | None, tuple[str, .
 def resolve(given: Mapping[str, Any]) -> Options:
     """None stands for an option that was not given."""
     given = {name: value for name, value in given.items() if value is not None}
+    given |= {name: value.copy() for name, value in given.items() if isinstance(value, np.ndarray | pd.Series | list)}
     method, penalty, allowed = applicable(given.get("method", "ols"), given.get("penalty"))
     values: dict[str, Any] = {}
     for name, value in given.items():

@@ -11,9 +11,10 @@ import pandas as pd
 
 from statreg.errors import StatregError, check_choice, suggestion, warn
 from statreg.estimation import estimate
-from statreg.formula import build_model
+from statreg.formula import Model, build_model
 from statreg.formula.frames import Source
-from statreg.formula.tokens import substitute_dots
+from statreg.formula.model import Inherited
+from statreg.formula.tokens import substitute_dots, tokenise
 from statreg.inference import bootstrap, debiased, diagnostics, margins, notes, rowwise, split, tests
 from statreg.inference.coefficients import Inference
 from statreg.linalg import Array
@@ -39,17 +40,17 @@ _ELSEWHERE = {
 _GLANCE = "nobs df_model df_resid edf sigma dispersion deviance null_deviance rsquared rsquared_adj llf aic bic"
 
 
-def run(formula: str, source: Source, options: Options, captured: Mapping[str, Any]) -> "Fit":
+def run(formula: str, source: Source, options: Options, inherited: Inherited) -> "Fit":
     if not source.lazy:
-        return _finish(build_model(formula, source, options.row_options(), captured), options)
+        return _finish(build_model(formula, source, options.row_options(), inherited), options)
     with progress_bar(options.progress, "Reading partitions", None, "pass") as source.counter.tick:
         try:
-            return _finish(build_model(formula, source, options.row_options(), captured), options)
+            return _finish(build_model(formula, source, options.row_options(), inherited), options)
         finally:
             source.counter.tick = silent
 
 
-def _finish(model: Any, options: Options, remarks: tuple[str, ...] = ()) -> "Fit":
+def _finish(model: Model, options: Options, remarks: tuple[str, ...] = ()) -> "Fit":
     solution = estimate(model, options)
     inference = Inference(model, options, solution, remarks)
     for warning in notes.fit_warnings(inference):
@@ -273,9 +274,13 @@ class Fit:
     def update(self, formula: str | None = None, data: Any = None, **options: Any) -> "Fit":
         """Fit again with changes. A dot stands for that side of the old formula, and None resets an option."""
         model = self._fit.model
-        formula = self.formula if formula is None else substitute_dots(formula, self.formula)
-        source = model.source if data is None else Source(data)
-        return run(formula, source, inherit(self._fit.options, options), model.encoder.memory.captured)
+        text, inherited = self.formula, Inherited(model.encoder.memory.captured)
+        if formula is not None:
+            text = substitute_dots(formula, text)
+            retyped = {token.text for token in tokenise(formula)}
+            captured = {name: value for name, value in inherited.captured.items() if name not in retyped}
+            inherited = Inherited(captured, model.layout.plan.dot)
+        return run(text, model.source if data is None else Source(data), inherit(self._fit.options, options), inherited)
 
     def refit(self) -> "Fit":
         """The unpenalised fit of the selected terms to the same rows. Its tests ignore the selection."""

@@ -40,9 +40,13 @@ def test_a_fully_coded_factor_counts_as_a_constant(d):
 @pytest.mark.parametrize("method", FAMILIES)
 def test_generalised_linear_models(method, n):
     d = make_data(n)
-    theirs = sm.GLM(d[RESPONSES[method]], matrix(d), FAMILIES[method], offset=0.2 * d.u).fit(tol=1e-13)
+    theirs = sm.GLM(d[RESPONSES[method]], matrix(d), FAMILIES[method], offset=0.2 * d.u).fit(
+        tol=1e-12, tol_criterion="params"
+    )
     ours = fit(method, d, "x + z + g + offset(0.2 * u)")
-    agree(ours, theirs, [name for name in SHARED if name != "pvalues"] + ["deviance", "null_deviance", "conf_int"], 1e-6)
+    agree(
+        ours, theirs, [name for name in SHARED if name != "pvalues"] + ["deviance", "null_deviance", "conf_int"], 1e-6
+    )
     assert ours.bic == pytest.approx(theirs.bic_llf)
     assert_allclose(ours.resid, theirs.resid_response, atol=1e-7)
 

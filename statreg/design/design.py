@@ -1,7 +1,7 @@
 """The one way that solvers reach rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -113,8 +113,11 @@ class Design:
         return Design(self.parts.map(change), self.totals, self.width, self.intercept, self.is_coded, self.view)
 
     def filtered(self, choose: Callable[[Block], Array]) -> "Design":
-        parts = self.stored().parts.map(lambda block: block.take(choose(block)))
-        return Design(parts, Totals(*parts.reduce(block_totals)), self.width, self.intercept, self.is_coded)
+        return self.stored().changed(lambda block: block.take(choose(block))).recounted()
+
+    def recounted(self) -> "Design":
+        """After a change to the rows."""
+        return replace(self, totals=Totals(*self.parts.reduce(block_totals)))
 
     def viewed(self, change: Callable[[Block], Block]) -> "Design":
         """With a row-by-row change that keeps the width, made as each chunk is read."""

@@ -28,9 +28,6 @@ class SplitMatrix:
     def __rmatmul__(self, values: Array) -> Array:
         return self.interleave(values @ self.dense, (self.coded.T @ values.T).T)
 
-    def __abs__(self) -> "SplitMatrix":
-        return replace(self, dense=np.abs(self.dense), coded=abs(self.coded))
-
     def interleave(self, dense: Array, coded: Array) -> Array:
         """Put values for the two kinds of column back in the model's order."""
         joined = np.empty((*dense.shape[:-1], len(self.is_coded)), order="F")
@@ -46,6 +43,10 @@ def as_dense(X: Matrix) -> Array:
         return X
     check_memory(*X.shape, "This method's dense copy of the design", "Merge rare levels or drop a term.")
     return X.interleave(X.dense, X.coded.toarray())
+
+
+def magnitudes(X: Matrix) -> Matrix:
+    return replace(X, dense=np.abs(X.dense), coded=abs(X.coded)) if isinstance(X, SplitMatrix) else np.abs(X)
 
 
 def take_rows(X: Matrix, rows: Array | slice) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from statreg.design import Design
-from statreg.errors import StatregError, warn
+from statreg.errors import SeparationError, StatregError, listing, warn
 from statreg.estimation.penalised import kept_columns
 from statreg.estimation.solution import Selection, Solution
 from statreg.estimation.unpenalised import estimate_unpenalised
@@ -207,7 +207,13 @@ def estimate_subset(model: Model, options: Options) -> Solution:
             f"seconds. A model not examined could do better by at most {goal.gap:.1%}."
         )
     columns = subsets.columns(goal.best())
-    solution = estimate_unpenalised(model.design.columns(columns).stored(), options.loss, options)
+    try:
+        solution = estimate_unpenalised(model.design.columns(columns).stored(), options.loss, options)
+    except SeparationError:
+        raise SeparationError(
+            f"The best subset ({listing(model.layout.names[j] for j in columns)}) predicts the response perfectly in "
+            'every row, so it has no finite estimate. Give a smaller size=, or use penalty="lasso".'
+        ) from None
     how = "by " + describe_rule(rule, len(folded.totals), subsets.criteria) if rule else "as given"
     lam = math.nan if rule or options.lam is None else options.lam
     selection = Selection(path, how, columns, lam, size=len(goal.best()), gap=goal.gap)

@@ -8,11 +8,13 @@ from typing import Any
 
 from statreg.errors import StatregError
 from statreg.formula.functions import FUNCTIONS, NAMESPACES
-from statreg.formula.tokens import Token, point_at, tokenise
+from statreg.formula.tokens import CLOSERS, Token, point_at, tokenise
 from statreg.formula.transforms import LEARNERS
 
 # R's logical operators bind as loosely as Python's words do, so `a > 3 & b < 2` means what it says.
 _OPERATORS = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "&": "and", "|": "or", "!": "not", "{": "(", "}": ")"}
+_NO_FUNCTIONS = "A formula cannot define a function or a loop. Define it outside."
+_TIGHT = {"%%", "%/%", "%in%", ":"}
 _WORDS = {"and", "or", "not", "in", "if", "else", "for", "is"}
 
 
@@ -70,7 +72,7 @@ def parse_expression(formula: str, tokens: list[Token], columns: Iterable[str]) 
         return Expression(column, (column,), formula, start, stop)
     tree = _syntax_tree(formula, tokens)
     try:
-        label = ast.unparse(tree)
+        label = ast.unparse(tree).replace(" @ ", ":")
     except RecursionError:
         label = " ".join(formula[start:stop].split())
     called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
@@ -113,6 +115,8 @@ def _syntax_tree(formula: str, tokens: list[Token]) -> ast.expr:
     for place, (kind, text, _) in enumerate(tokens):
         following = tokens[place + 1] if place + 1 < len(tokens) else tokens[place]._replace(kind="operator", text="")
         negation = text == "not" and (following.kind != "operator" or following.text == "(")
+        if kind == "name" and text == "lambda" and following.kind == "name":
+            raise point_at(formula, tokens[place].start, _NO_FUNCTIONS)
         if kind == "name" and ((after_value and text in _WORDS) or negation):
             kind = "operator"
         elif kind == "name" and not (after_value and text.startswith(".")):
@@ -123,15 +127,37 @@ def _syntax_tree(formula: str, tokens: list[Token]) -> ast.expr:
             text = text.removesuffix("L")
         words.append(_OPERATORS.get(text, text) if kind == "operator" else text)
         after_value = kind != "operator" or text in (")", "]", "}")
+    _group_tight_operators(tokens, words)
     try:
         tree = ast.parse(" ".join(words), mode="eval").body
     except SyntaxError as error:
         place = min(len(" ".join(words)[: (error.offset or 1) - 1].split()), len(tokens) - 1)
-        hint = " Write a range of numbers out, as c(1, 2, 3)." if tokens[place].text == ":" else ""
-        raise point_at(formula, tokens[place].start, f"This expression cannot be read.{hint}") from None
+        raise point_at(formula, tokens[place].start, "This expression cannot be read.") from None
     except (RecursionError, MemoryError):
         raise point_at(formula, tokens[0].start, "This expression is too long. Compute it as a column.") from None
     return _restore(tree, names, formula, tokens[0].start)
+
+
+def _group_tight_operators(tokens: list[Token], words: list[str]) -> None:
+    """R's %%, %/%, %in% and a:b bind more tightly than * does, so each run of them is put in brackets."""
+    runs: list[list[Any]] = [
+        [0, False, "("]
+    ]  # for each open bracket: where the run starts, whether it needs brackets, and its kind
+    for place, (kind, text, _) in enumerate([*tokens, Token("operator", ")", 0)]):
+        start, tight, opener = run = runs[-1]
+        unary = text in ("+", "-") and (place == start or tokens[place - 1].text in _TIGHT | {"^", "**"})
+        if text in _TIGHT and (text != ":" or opener == "("):
+            run[1], words[place] = True, "@" if text == ":" else words[place]
+        elif text in CLOSERS:
+            runs.append([place + 1, False, text])
+        elif (kind == "operator" and not unary and text not in ("^", "**")) or (
+            place < len(words) and words[place] in _WORDS
+        ):
+            if tight:
+                words[start], words[place - 1] = "(" + words[start], words[place - 1] + ")"
+            run[:2] = place + 1, False
+            if text in CLOSERS.values():
+                runs.pop()
 
 
 def _restore(tree: ast.expr, names: dict[str, str], formula: str, start: int) -> ast.expr:
@@ -139,7 +165,7 @@ def _restore(tree: ast.expr, names: dict[str, str], formula: str, start: int) ->
     holder = ast.Expression(tree)
     for node in reversed(list(ast.walk(holder))):
         if isinstance(node, ast.Lambda | ast.comprehension | ast.NamedExpr | ast.Starred):
-            raise point_at(formula, start, "A formula cannot define a function or a loop. Define it outside.")
+            raise point_at(formula, start, _NO_FUNCTIONS)
         if isinstance(node, ast.Name):
             node.id = names.get(node.id, node.id)
         elif isinstance(node, ast.keyword) and node.arg:

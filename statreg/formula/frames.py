@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
 from statreg.errors import StatregError, listing, suggestion, warn
-from statreg.formula.values import Value, as_list, labelled, read_arrow, read_column, take
+from statreg.formula.values import Value, as_list, labelled, read_arrow, read_column, take, zoned
 from statreg.linalg import Array
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -25,21 +26,23 @@ class Frame:
     length: int
     part: int = 0
     known: dict[str, Value] = field(default_factory=dict)
-    original: Callable[[str], Any] | None = None  # a pandas column as it was, for its time zone
 
     def __getitem__(self, name: str) -> Value:
         value = self.known.get(name)
         if value is None:
-            value = self.known[name] = self.read(name)
+            try:
+                value = self.known[name] = self.read(name)
+            except (StatregError, MemoryError):
+                raise
+            except Exception as error:
+                raise StatregError(f"Column {name!r} cannot be read as numbers, labels or dates: {error}") from error
         return value
 
     def take(self, rows: Array) -> "Frame":
-        original = self.original
-        taken = None if original is None else lambda name: original(name).iloc[rows]
-        return Frame(lambda name: take(self[name], rows), len(rows), self.part, original=taken)
+        return Frame(lambda name: take(self[name], rows), len(rows), self.part)
 
     def assign(self, values: Mapping[str, Value]) -> "Frame":
-        return Frame(self.__getitem__, self.length, self.part, dict(values), self.original)
+        return Frame(self.__getitem__, self.length, self.part, dict(values))
 
 
 def _library(data: Any) -> str:
@@ -74,16 +77,10 @@ class Source:
         if self.library == "polars":
             return Frame(lambda name: _read_polars(data.to_series(places[name]), name), self.length)
         if self.library == "pyarrow":
-            return Frame(lambda name: read_arrow(data.column(places[name]), name), self.length)
+            return Frame(lambda name: _read_arrow(data, places[name], name), self.length)
         # The public route builds a Series for each column, which costs twenty times as much.
         column = data._get_column_array
-        return Frame(
-            lambda name: read_column(column(places[name]), name),
-            self.length,
-            part,
-            {},
-            lambda name: data.iloc[:, places[name]],
-        )
+        return Frame(lambda name: read_column(column(places[name]), name), self.length, part)
 
     def frames(self, variables: Iterable[str]) -> Parts[Frame]:
         """`variables` are all that will be asked for, so that Dask reads no others."""
@@ -111,13 +108,16 @@ class Source:
                 pieces = [piece.strip("\"' ").casefold() for piece in column.split(separator)]
                 if len(pieces) > 1 and name.casefold() in pieces and (separator != " " or len(self.names) == 1):
                     return f"{start} One is named {column[:60]!r}: the file seems read with the wrong separator. Try sep={separator!r}."  # noqa: E501
-        if self.library == "pandas":
-            if name in self.data.index.names:
-                return f"{start} It is the index: use reset_index()."
-            top = self.data.iloc[:12, :200]
-            cells = " ".join(map(str, [*top.index, *top.to_numpy().ravel()]))
-            headless = all(re.fullmatch(r"Unnamed: \d+|[-\d.]+", column) for column in self.names[1:])
-            if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", cells, re.I) or (headless and len(self.names) > 1):
+        if self.library == "pandas" and name in self.data.index.names:
+            return f"{start} It is the index: use reset_index()."
+        if self.library in ("pandas", "polars"):
+            top = self.data.head(12)
+            cells = " ".join(map(str, [*getattr(top, "index", ()), *top.to_numpy()[:, :200].ravel()]))
+            headless = all(re.fullmatch(r"Unnamed: \d+|_duplicated_\d+|[-\d.]*", column) for column in self.names[1:])
+            headless |= sum(bool(re.fullmatch(r"-?\d+\.\d+", column)) for column in self.names[:2]) > 0
+            if len(re.findall(rf"(?<!\w){re.escape(name)}(?!\w)", cells, re.I)) == 1 or (
+                headless and len(self.names) > 1
+            ):
                 hint = "The file seems read with the wrong header row: try skiprows=, header= or names=."
                 return f"{start}{suggestion(name, self.names)} The columns are {listing(map(repr, self.names))}. {hint}"
         spaced = [column for column in self.names if column.startswith(name) and not column.isidentifier()]
@@ -135,14 +135,13 @@ class Source:
             return
         last, index = self.data._get_column_array(len(self.names) - 1), self.data.index
         if index.names == [None] and last.dtype == float and np.isnan(last[0]) and np.isnan(last).all():
-            row_numbers = (
-                index.dtype.kind == "i" and index.is_unique and (index.min() == 0 or index.is_monotonic_increasing)
+            message = (
+                f"The last column, {self.names[-1]!r}, is empty, and the index may be data. If the file's rows end "
+                "with a separator, every name is on the wrong column: read it with index_col=False. If not, drop it."
             )
-            if not row_numbers:
-                warn(
-                    f"The last column, {self.names[-1]!r}, is empty and the index looks like data. If the file's rows "
-                    "end with a separator, every name is on the wrong column: read it with index_col=False."
-                )
+            if index.dtype.kind == "f":
+                raise StatregError(message)
+            warn(message)
 
     def read_option(self, option: str, values: Any) -> Value:
         """A row-wise option given as a Series, aligned by index, or as an array, by position."""
@@ -154,7 +153,7 @@ class Source:
                     f"The index of {option}= does not match the data's. To go by position, pass an array."
                 )
             values = values.reindex(self.index)
-        if np.ndim(values) != 1 or len(values) != len(self):
+        if np.array(values, None if hasattr(values, "dtype") else object).shape != (len(self),):
             raise StatregError(f"{option}= must name a column or give one value for each of the {len(self):,} rows.")
         return Source(pd.DataFrame({option: pd.Series(values).array}, copy=True), False).frame()[option]
 
@@ -174,19 +173,30 @@ def _as_table(data: Any, keep: bool) -> Any:
         return data.collect() if kind == "LazyFrame" else data.clone()
     if isinstance(data, pd.Series):
         return data.to_frame().T
-    if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
+    if isinstance(data, Mapping | list) or getattr(getattr(data, "dtype", None), "names", None):
         try:
-            scalars = isinstance(data, Mapping) and not any(np.ndim(values) for values in data.values())
-            return pd.DataFrame(data, index=[0] if scalars else None, copy=True)
-        except ValueError as error:
-            lengths = listing(f"{name}: {np.shape(values)}" for name, values in data.items())
-            raise StatregError(f"The columns do not make a table ({lengths}): {error}") from None
+            return _from_columns(data) if isinstance(data, Mapping) else pd.DataFrame(data, copy=True)
+        except (ValueError, TypeError) as error:
+            raise StatregError(f"The columns do not make a table. {error}.") from None
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         import pyarrow
 
         return pyarrow.table(data)
-    hint = " statreg reads no files: load it first, as with pd.read_csv." if isinstance(data, str) else ""
+    hint = " statreg reads no files: load it first, as with pd.read_csv." if isinstance(data, str | PathLike) else ""
+    hint = " The formula comes first, and then the data." if isinstance(data, str) and "~" in data[1:] else hint
     raise StatregError(f"data must be a pandas, polars, Arrow or Dask table, or a dict of columns, not a {kind}.{hint}")
+
+
+def _from_columns(data: Mapping[Any, Any]) -> pd.DataFrame:
+    columns = {
+        name: values.to_pandas().array if hasattr(values, "to_pandas") else values for name, values in data.items()
+    }
+    return pd.DataFrame(columns, index=[0] if all(map(pd.api.types.is_scalar, columns.values())) else None, copy=True)
+
+
+def _read_arrow(table: Any, place: int, name: str) -> Value:
+    from_polars = any(key.startswith(b"_PL_CATEGORICAL") for key in table.field(place).metadata or ())
+    return read_arrow(table.column(place), name, sort=from_polars)
 
 
 def _read_polars(series: Any, name: str) -> Value:
@@ -201,4 +211,7 @@ def _read_polars(series: Any, name: str) -> Value:
         return labelled(codes, series.dtype.categories.to_list(), name, declared)
     if series.dtype.is_nested():
         raise StatregError(f"Column {name!r} holds lists or records.")
-    return read_column((series.cast(pl.Float64) if series.dtype.is_decimal() else series).to_numpy(), name)
+    if series.dtype == pl.Datetime:
+        return zoned(series.to_numpy(), series.dtype.time_zone)
+    wide = series.dtype.is_decimal() or str(series.dtype).endswith("128")
+    return read_column((series.cast(pl.Float64) if wide else series).to_numpy(), name)

@@ -190,6 +190,14 @@ def _scope_terms(plan: Plan, factors: set[int]) -> Scoped:
 def _scope_pattern(pattern: tuple[tuple[int, ...], ...]) -> list[list[dict[int, bool]]]:
     if all(len(term) < 2 for term in pattern):  # main effects: all but the first are reduced
         return [[dict.fromkeys(term, place > 0)] for place, term in enumerate(pattern)]
+    for term in pattern:
+        if (
+            len(term) > 7
+            and 2 ** len(term) - sum(set(other) <= set(term) for other in pattern) > limits.MISSING_MARGINS
+        ):
+            raise StatregError(
+                f"An interaction of {len(term)} factors lacks most of its margins. Write interaction(a, b, ...)."
+            )
     terms = [Term([Factor(f"f{k}") for k in term] or [Factor("1", eval_method="literal")]) for term in pattern]
     frame = pd.DataFrame({f"f{k}": pd.Categorical([0, 1]) for term in pattern for k in term})
     structure = Formula(terms, _ordering="none").get_model_matrix(frame, output="numpy").model_spec.structure

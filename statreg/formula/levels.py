@@ -42,19 +42,30 @@ class Tally:
         else:
             levels = [level for level, count in zip(labels.levels, self.counts.tolist()) if count]
             if not labels.meant and isinstance(levels[0], str):
-                check_text(name, levels, self.counts[self.counts > 0])
+                check_text(name, levels, self.counts[self.counts > 0], labels.had_blanks)
             levels = levels if labels.ordered else sorted(levels)
+        if labels.shown is not None and (len(set(labels.shown)) != len(levels) or labels.reference is not None):
+            raise StatregError(f"{name} needs one label for each of its {len(levels)} levels. Give levels= as well.")
         if labels.reference is None:
             return levels
-        # R users name a level by its text, whatever its type.
-        first = [level for level in levels if level == labels.reference or str(level) == str(labels.reference)]
-        if not first:
-            known = list(map(str, levels))
-            raise StatregError(
-                f"{name} has no level {labels.reference!r}.{suggestion(labels.reference, known)} "
-                f"Its levels are {listing(known, 12)}."
-            )
-        return [first[0], *(level for level in levels if level is not first[0])]
+        first = _reference(name, labels.reference, levels)
+        return [first, *(level for level in levels if level is not first)]
+
+
+def _reference(name: str, reference: Any, levels: list[Any]) -> Any:
+    """R names a level by its text, whatever its type, and takes a bare number as a place in the order."""
+    named = [level for level in levels if level == reference or str(level) == str(reference)]
+    placed = levels[reference - 1 : reference] if type(reference) is int and reference > 0 else []
+    if named and placed and named != placed:
+        raise StatregError(
+            f"In {name}, {reference} could be the level or its place. Write ref='{named[0]}' or ref='{placed[0]}'."
+        )
+    if not named + placed:
+        known = list(map(str, levels))
+        raise StatregError(
+            f"{name} has no level {reference!r}.{suggestion(reference, known)} Its levels are {listing(known, 12)}."
+        )
+    return (named + placed)[0]
 
 
 def recode(labels: Labels, codes: Array, levels: list[Any], name: str) -> Array:
@@ -66,8 +77,10 @@ def recode(labels: Labels, codes: Array, levels: list[Any], name: str) -> Array:
     recoded = lookup[codes]
     if recoded.min(initial=0) < 0:
         unseen = [labels.levels[code] for code in np.unique(codes[recoded < 0])]
+        hint = suggestion(unseen[0], map(str, levels))
+        hint = " Text and numbers are different levels." if str(unseen[0]) in map(str, levels) else hint
         raise StatregError(
             f"{name} has the level {listing(map(repr, unseen))}, which the fit has not seen."
-            f"{suggestion(unseen[0], map(str, levels))} Its levels are {listing(map(repr, levels), 12)}."
+            f"{hint} Its levels are {listing(map(repr, levels), 12)}."
         )
     return recoded

@@ -16,9 +16,10 @@ from statreg.design.matrix import Matrix
 from statreg.design.parts import add
 from statreg.errors import StatregError, counted, listing
 from statreg.formula.encode import encode
-from statreg.formula.evaluate import Memory, learn
+from statreg.formula.evaluate import learn
 from statreg.formula.expression import UnknownNameError
 from statreg.formula.frames import Frame, Source
+from statreg.formula.interpreter import Memory
 from statreg.formula.layout import Layout, Shape, lay_out
 from statreg.formula.levels import Tally, recode
 from statreg.formula.response import Response, learn_response
@@ -27,7 +28,7 @@ from statreg.formula.scope import capture
 from statreg.formula.terms import Plan, parse_formula
 from statreg.formula.text import check_spellings
 from statreg.formula.tokens import point_at
-from statreg.formula.values import Columns, Labels, Value, as_labels, as_number
+from statreg.formula.values import Columns, Labels, Value, as_labels, as_number, missing_rows, zone_of
 from statreg.linalg import Array
 
 CLUSTERS = ("cluster", "second cluster")
@@ -43,6 +44,14 @@ class RowOptions:
     raise_on_missing: bool = False
 
 
+@dataclass(frozen=True)
+class Inherited:
+    """What `update` carries over from an earlier fit."""
+
+    captured: Mapping[str, Any] = field(default_factory=dict)  # these come before the caller's own names
+    dot: tuple[str, ...] | None = None  # the columns that a dot stands for
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """Turns a frame into rows of the design, as at the fit. It holds no data, so it is cheap to send to workers."""
@@ -53,6 +62,7 @@ class Encoder:
     response: Response
     options: dict[str, str]
     fold_levels: list[Any]
+    dated: dict[str, str]  # the variables that were dates or durations
 
     def read(self, frame: Frame) -> Rows:
         return read_rows(self.layout.plan, frame, self.memory, self.options, self.response.kind == "binary")
@@ -74,12 +84,28 @@ class Encoder:
             rows.frame.part,
         )
 
+    def check_kinds(self, frame: Frame) -> None:
+        """A number where the fit had a date, or the reverse, would be read as days."""
+        for name in self.layout.variables:
+            value, fitted = frame[name], self.dated.get(name)
+            if _time_kind(value) != fitted and not missing_rows(value).all():
+                now = _time_kind(value) or ("labels" if isinstance(value, Labels) else "numbers")
+                raise StatregError(
+                    f"Column {name!r} held {fitted or 'no dates or durations'} in the fit, and now holds {now}."
+                )
+
     def predictors(self, frame: Frame) -> tuple[Matrix, Array | None, Array | None]:
         """For new data: the matrix and offset of the complete rows, and their places, or None if all are complete."""
         with np.errstate(all="ignore"):
             rows = read_predictors(self.layout.plan, self.layout.atoms, frame, self.memory, False).close()
         offset = None if rows.offset is None else rows.used(rows.offset)
         return encode(self.layout, self.levels, rows), offset, rows.kept
+
+
+def _time_kind(value: Value) -> str | None:
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "mM":
+        return None
+    return "durations" if value.dtype.kind == "m" else "dates" if zone_of(value) is None else "dates with a time zone"
 
 
 def _numeric_option(rows: Rows, option: str) -> Array | None:
@@ -119,10 +145,11 @@ class _Survey:
     invalid: dict[str, int]
     tallies: dict[Any, Tally] = field(default_factory=dict)  # by atom, "response" or "folds"
     bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    dated: dict[str, str] = field(default_factory=dict)
 
 
-def build_model(formula: str, source: Source, options: RowOptions, inherited: Mapping[str, Any]) -> Model:
-    """`inherited` holds the functions and constants captured by an earlier fit, which come before the caller's."""
+def build_model(formula: str, source: Source, options: RowOptions, inherited: Inherited) -> Model:
+
     if not isinstance(formula, str):
         raise StatregError(f"The formula comes first, as text such as 'y ~ x', not as a {type(formula).__name__}.")
     columns, given = _option_columns(source, options.columns)
@@ -140,8 +167,7 @@ def build_model(formula: str, source: Source, options: RowOptions, inherited: Ma
     kept = parts.value.kept if isinstance(parts, Whole) else None
     design = _design(parts.map(encoder.block), encoder.layout, Totals(*survey.totals))
     invalid = [
-        f"{label} has no value in {counted(count, 'row')} whose inputs are present (as the log of a negative number "
-        "has none); dropped as missing."
+        f"{label} has no value in {counted(count, 'row')} whose inputs are present; dropped as missing."
         for label, count in survey.invalid.items()
         if count
     ]
@@ -160,18 +186,16 @@ def _option_columns(source: Source, options: Mapping[str, Any]) -> tuple[dict[st
     return columns, given
 
 
-def _read_formula(
-    formula: str, source: Source, reserved: frozenset[str], inherited: Mapping[str, Any]
-) -> tuple[Plan, Memory]:
+def _read_formula(formula: str, source: Source, reserved: frozenset[str], inherited: Inherited) -> tuple[Plan, Memory]:
     if not source.lazy and not len(source):
         raise StatregError("The data has no rows.")
     # Rounded up, so that fits on similar numbers of rows share the cached plan.
     most_terms = min(limits.TERMS, 2 ** (limits.ARRAY_BYTES // (8 * len(source) + 8)).bit_length())
     memory = Memory(source.lazy)
     try:
-        plan = parse_formula(formula, source.names, reserved, most_terms)
+        plan = parse_formula(formula, source.names, reserved, most_terms, inherited.dot)
         for expression in plan.computed:
-            memory.captured.update(capture(expression, len(source) or np.iinfo(int).max, inherited))
+            memory.captured.update(capture(expression, len(source) or np.iinfo(int).max, inherited.captured))
     except UnknownNameError as unknown:
         raise point_at(formula, unknown.place, source.explain_absence(unknown.name)) from None
     source.require(plan.variables)
@@ -192,6 +216,7 @@ def _survey(rows: Rows) -> _Survey:
             survey.tallies[key] = Tally.of(value, rows.used(value.codes))
         elif type(value) is Columns and key != "response":
             survey.bases[key] = value.names
+    survey.dated = {name: kind for name, value in rows.frame.known.items() if (kind := _time_kind(value))}
     for name in CLUSTERS:
         if isinstance(labels := rows.options.get(name), Labels) and not labels.meant:
             check_spellings(labels.name, labels.levels)
@@ -204,6 +229,11 @@ def _add_counts(counts: list[dict[str, int]]) -> dict[str, int]:
 
 
 def _merge_surveys(surveys: list[_Survey]) -> _Survey:
+    bases = {atom: names for survey in surveys for atom, names in survey.bases.items()}
+    if clash := [names for survey in surveys for atom, names in survey.bases.items() if bases[atom] != names]:
+        raise StatregError(
+            f"A term has the columns {listing(clash[0])} in one partition and others in the next. Use factor()."
+        )
     keys = dict.fromkeys(key for survey in surveys for key in survey.tallies)
     return _Survey(
         sum(survey.length for survey in surveys),
@@ -212,7 +242,8 @@ def _merge_surveys(surveys: list[_Survey]) -> _Survey:
         _add_counts([survey.dropped for survey in surveys]),
         _add_counts([survey.invalid for survey in surveys]),
         {key: Tally.merge([survey.tallies[key] for survey in surveys if key in survey.tallies]) for key in keys},
-        {atom: names for survey in surveys for atom, names in survey.bases.items()},
+        bases,
+        {name: kind for survey in surveys for name, kind in survey.dated.items()},
     )
 
 
@@ -241,8 +272,11 @@ def _learn_encoder(
         levels[atom] = own = tally.learn(label)
         if len(own) < 2:
             raise plan.atoms[atom].error(f"{label} has only one level, {own[0]!r}, in the rows used. Leave it out.")
+        own = tally.labels.shown or own
         shapes.append(Shape(atom, tuple(map(str, own)), own, contrasts, None if contrasts is None else object()))
-    return Encoder(lay_out(plan, tuple(shapes), survey.longest), memory, levels, response, columns, fold_levels)
+    return Encoder(
+        lay_out(plan, tuple(shapes), survey.longest), memory, levels, response, columns, fold_levels, survey.dated
+    )
 
 
 def _design(blocks: Parts[Block], layout: Layout, totals: Totals) -> Design:

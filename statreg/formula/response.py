@@ -71,7 +71,7 @@ def learn_response(label: str, kind: str, tally: Tally | None, event: Any) -> Re
     levels = seen[:7] if numeric and len(seen) > 2 else tally.learn(label)
     if len(levels) > 2:
         raise StatregError(
-            f"The response {label} must be binary, but has {len(seen):,} values ({listing(map(repr, levels[:5]))}, ...)."
+            f"The response {label} must be binary, but has {len(seen):,} values, as {listing(map(repr, levels[:5]))}."
             " Use 0 and 1, True and False, two labels, a test such as I(y > 0), or cbind(successes, failures)."
         )
     if event is None and numeric and levels[0] == 1:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, counted
-from statreg.formula.evaluate import Memory, evaluate
+from statreg.formula.evaluate import evaluate
 from statreg.formula.expression import Expression
 from statreg.formula.frames import Frame
+from statreg.formula.interpreter import Memory
 from statreg.formula.terms import Plan
 from statreg.formula.values import Columns, Labels, Value, as_labels, as_number, missing_rows
 from statreg.linalg import Array

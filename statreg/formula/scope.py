@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from functools import reduce
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,21 @@ from statreg.errors import calling_frames, suggestion
 from statreg.formula.expression import Expression, UnknownNameError
 from statreg.formula.functions import CONSTANTS, FALLBACKS, FUNCTIONS, NAMESPACES
 from statreg.formula.transforms import LEARNERS
+from statreg.formula.values import Constant
 
 
-def _namespaces() -> Iterator[Mapping[str, Any]]:
-    """The caller's variables. A lambda or comprehension also sees those of the function that holds it."""
-    frames = (frame for _, frame in calling_frames() if not frame.f_globals.get("__name__", "").startswith("pandas."))
+def _namespaces(formula: str) -> Iterator[Mapping[str, Any]]:
+    """The caller's variables, those of the functions that define it, and then those where the formula is written."""
+    frames = [frame for _, frame in calling_frames() if not frame.f_globals.get("__name__", "").startswith("pandas.")]
+    inner = None
     for frame in frames:
-        yield frame.f_locals
-        if not frame.f_code.co_name.startswith("<") or frame.f_code.co_name == "<module>":
-            yield frame.f_globals
-            return
+        if inner is None or any(constant is inner for constant in frame.f_code.co_consts):
+            inner = frame.f_code
+            yield frame.f_locals
+    yield from (frame.f_globals for frame in frames[:1])
+    for frame in frames[1:]:
+        if formula in frame.f_code.co_consts:
+            yield from (frame.f_locals, frame.f_globals)
 
 
 def capture(expression: Expression, rows: int, inherited: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,20 +37,37 @@ def capture(expression: Expression, rows: int, inherited: Mapping[str, Any]) -> 
         if column is not None or (called and (name in FUNCTIONS or name in LEARNERS or name == "Q")):
             continue
         value = inherited[name] if name in inherited else _look_up(expression, name, called)
-        sequence = isinstance(value, list | tuple | np.ndarray) and np.ndim(value) == 1
-        if isinstance(value, pd.Series | pd.DataFrame) and len(value) >= rows or (sequence and len(value) == rows > 5):
+        listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value) and len(value) == rows > 20
+        if listed or (isinstance(value, pd.Series | pd.DataFrame) and len(value) >= rows):
             raise expression.error(f"{name!r} has a value for each row, so it must be a column of the data.")
         if called and not callable(value):
             raise expression.error(f"{name!r} is not a function.")
-        captured[name] = (
-            np.array(value) if isinstance(value, pd.Series) else copy.deepcopy(value) if sequence else value
-        )
+        captured[name] = _snapshot(value)
     return captured
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy that later changes in the caller's scope will not reach."""
+    if isinstance(value, np.ndarray | pd.Series):
+        return np.array(value).view(Constant)
+    if isinstance(value, FunctionType) and any(value.__globals__ is frame.f_globals for _, frame in calling_frames()):
+        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
+        twin = FunctionType(value.__code__, used, value.__name__, value.__defaults__, value.__closure__)
+        twin.__kwdefaults__ = value.__kwdefaults__
+        return twin
+    return copy.deepcopy(value) if isinstance(value, list | dict | set) else value
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return {"__builtins__", "__name__", *code.co_names}.union(*inner)
 
 
 def _look_up(expression: Expression, name: str, called: bool) -> Any:
     root, *attributes = name.split(".")
-    for namespace in (CONSTANTS, NAMESPACES, *_namespaces(), FALLBACKS, _short_truths(expression)):
+    # R's T and F count only as an argument's value, so that a missing column T is not silently 1.
+    truths = {short: short == "T" for short in "TF" if f"={short}" in expression.label}
+    for namespace in (CONSTANTS, NAMESPACES, *_namespaces(expression.formula), FALLBACKS, truths):
         if root in namespace:
             try:
                 return reduce(getattr, attributes, namespace[root])
@@ -55,12 +78,3 @@ def _look_up(expression: Expression, name: str, called: bool) -> Any:
         raise UnknownNameError(name.strip("`"), expression.formula, max(place, expression.start))
     hint = suggestion(name, [*FUNCTIONS, *LEARNERS])
     raise expression.error(f"There is no function {name!r}, in statreg or where fit() was called.{hint}")
-
-
-def _short_truths(expression: Expression) -> dict[str, bool]:
-    """R's T and F count only as an argument's value, so that a missing column T is not silently 1."""
-    return {
-        short: short == "T"
-        for short in "TF"
-        if f"={short}" in expression.label and f"== {short}" not in expression.label
-    }

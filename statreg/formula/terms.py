@@ -14,6 +14,7 @@ from statreg.formula.expression import Expression, called_name, parse_expression
 from statreg.formula.tokens import Token, closing, point_at, split_sides
 
 Terms = dict[tuple[int, ...], tuple[int, ...]]  # from the sorted variables to their order as typed
+_TOO_HIGH = f"An interaction may have at most {limits.INTERACTION_ORDER} variables."
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "**", "%in%"}
 
 
@@ -30,18 +31,22 @@ class Plan:
     warnings: tuple[str, ...]
     computed: tuple[Expression, ...]  # every expression that is more than a column
     variables: tuple[str, ...]
+    dot: tuple[str, ...]  # the columns that a dot stands for
 
 
 @lru_cache(64)
-def parse_formula(formula: str, columns: tuple[str, ...], reserved: frozenset[str], most_terms: int) -> Plan:
-    """`reserved` columns are left out of the dot."""
+def parse_formula(
+    formula: str, columns: tuple[str, ...], reserved: frozenset[str], most_terms: int, dot: tuple[str, ...] | None
+) -> Plan:
+    """`reserved` columns are left out of the dot, unless `dot` itself is given."""
     left, right = split_sides(formula)
     if not left or not right:
         side, place = ("terms after", len(formula.rstrip())) if left else ("response before", 0)
         raise point_at(formula, place, f"The formula has no {side} the tilde. For a mean alone, write 'y ~ 1'.")
     known = dict.fromkeys(columns)
     response = parse_expression(formula, left, known)
-    reader = _Reader(formula, known, reserved.union(response.variables))
+    left_out = set(response.variables).union(reserved if dot is None else known.keys() - dot)
+    reader = _Reader(formula, known, left_out | {name for name in columns if name.startswith("__index_level_")})
     try:
         tree = _parser().get_ast(reader.aliased(right))
         if (count := reader.most_terms(tree)) > most_terms:
@@ -57,7 +62,9 @@ def parse_formula(formula: str, columns: tuple[str, ...], reserved: frozenset[st
 
 @cache
 def _parser() -> DefaultFormulaParser:
-    return DefaultFormulaParser(include_intercept=False)
+    parser = DefaultFormulaParser(include_intercept=False)
+    parser.operator_resolver.operator_table["in"][0].precedence = 250  # as in R, between * and :
+    return parser
 
 
 def _apply(symbol: str, left: Terms, right: Terms) -> Terms:
@@ -80,7 +87,7 @@ def _summands(node: Any) -> list[tuple[int, Any]]:
 
 
 class _Reader:
-    def __init__(self, formula: str, columns: dict[str, None], reserved: frozenset[str]) -> None:
+    def __init__(self, formula: str, columns: dict[str, None], reserved: set[str]) -> None:
         self.formula, self.columns, self.reserved = formula, columns, reserved
         self.atoms: list[Expression] = []
         self.places: dict[tuple[str, bool], int] = {}
@@ -134,6 +141,10 @@ class _Reader:
         while token.kind == "name" and (following in ("(", "[") or (last > first and following.startswith("."))):
             last = closing(tokens, last + 1)
             following = tokens[last + 1].text if last + 1 < len(tokens) else ""
+        if following == "$" or [later.text for later in tokens[last + 1 : last + 3]] == [":", ":"]:
+            raise point_at(
+                self.formula, token.start, "Name the column or the function alone, without $ or :: before it."
+            )
         if token.kind == "number":
             atoms = []
         elif token.text == ".":
@@ -172,7 +183,9 @@ class _Reader:
         first, second = node.args
         left, right = self.most_terms(first), self.most_terms(second)
         if symbol in ("^", "**"):
-            return sum(math.comb(left, order + 1) for order in range(min(self._power(second), left, 40)))
+            if min(self._power(second), left) > limits.INTERACTION_ORDER:
+                raise point_at(self.formula, self._leaf(second)[0].start, _TOO_HIGH)
+            return sum(math.comb(left, order + 1) for order in range(min(self._power(second), left)))
         return {"*": left * right + left + right, ":": left * right}.get(symbol, left + right)
 
     def expand(self, node: Any, sign: int) -> Terms:
@@ -208,13 +221,14 @@ class _Reader:
             raise point_at(
                 self.formula, token.start, f"In a formula this is just {name}. For the power, write {meant}."
             )
-        if numbers[0] or (numbers[1] and not power):
+        if (numbers[0] and (token.text, symbol) != ("1", "*")) or (numbers[1] and not power):
             meant = f"I({name} {'*' if symbol == ':' else symbol} {self._name(right, other)})"
             raise point_at(self.formula, token.start, f"Formula operators join terms. For arithmetic, write {meant}.")
         if power:
-            terms = left
+            terms, newest = dict(left), left
             for _ in range(min(self._power(second), len(left)) - 1):
-                terms = _apply("*", terms, left)
+                newest = {key: term for key, term in _apply(":", newest, left).items() if key not in terms}
+                terms |= newest
             return terms
         if symbol == "in":
             within = tuple(dict.fromkeys(atom for term in right.values() for atom in term))
@@ -232,12 +246,12 @@ class _Reader:
             self.warnings.append(f"The response, {response.label}, was also among the terms, and has been dropped.")
         offsets = [place for place, atom in enumerate(self.atoms) if atom.tree and called_name(atom.tree, {"offset"})]
         for term in terms:
-            if len(term) > 1 and (inside := set(offsets) & set(term)):
+            if len(term) > 1 and (inside := {place for place in offsets if place in term and (place,) not in terms}):
                 raise self.atoms[inside.pop()].error("An offset cannot be part of an interaction.")
             if len(term) > limits.INTERACTION_ORDER:
-                raise self.atoms[term[0]].error(f"An interaction has more than {limits.INTERACTION_ORDER} variables.")
+                raise self.atoms[term[0]].error(_TOO_HIGH)
         offset_atoms = tuple(self.atoms[place] for place in offsets if (place,) in terms)
-        terms = [term for term in terms if term[0] not in offsets]
+        terms = [term for term in terms if not set(offsets).intersection(term)] if offsets else terms
         if not terms and not self.intercept:
             raise StatregError(f"The formula {self.formula!r} has no terms and no intercept.")
         places = {old: new for new, old in enumerate(dict.fromkeys(atom for term in terms for atom in term))}
@@ -259,4 +273,5 @@ class _Reader:
             tuple(self.warnings),
             tuple(expression for expression in everything if expression.tree is not None),
             tuple(dict.fromkeys(name for expression in everything for name in expression.variables)),
+            tuple(name for name in self.columns if name not in self.reserved),
         )

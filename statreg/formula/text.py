@@ -1,6 +1,7 @@
 """Text that is probably not the factor it would silently become."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,36 +11,46 @@ from statreg.linalg import Array
 FEW_CODES = 20
 _DIGITS = r"\d+(?:[.,'’ \xa0\u202f]\d+)*[.,]?|[.,]\d+"
 _MEASUREMENT = re.compile(
-    rf"""['(]?(?P<sign>[-+−–]?)\s*(?P<money>(?:[A-Z]{{0,2}}[$€£¥₹]|[A-Z]{{3}}\s)?)\s*[-+−–]?
+    rf"""(?:['(]|=")?(?P<sign>[-+−–]?)\s*(?P<money>(?:[A-Z]{{0,2}}[$€£¥₹]|[A-Z]{{3}}\s)?)\s*[-+−–]?
     (?P<number>(?:{_DIGITS})(?:[eE][-+]?\d+)?)\s*
-    (?P<unit>(?:[%‰$€£¥₹°]|[^\W\d_])(?:[^\W\d_]|[/°.·]){{0,11}}[23]?|)[-)]?""",
+    (?P<unit>(?:[%‰$€£¥₹°]|[^\W\d_])(?:[^\W\d_]|[/°.·]){{0,11}}[23]?|)[-)"]?""",
     re.VERBOSE,
 )
 _RANGE = re.compile(r"[<>≤≥]=?\s*\d.*|\d+\s*(?:\+|(?:[-–]|to|or)\s*\w+).*")
-_DATE = re.compile(r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3,9})\2\d{2}(?:\d\d)?)(?:[T ].*)?")
+_DATE = re.compile(
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3,9})\2\d{2}(?:\d\d)?"
+    r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})(?:[T ].*)?"
+)
 _ORDINAL = {"st", "nd", "rd", "th"}
 _AS_FACTOR = "If each label is meant as a category, write factor({0}) or make the column categorical."
 
 
 def _spelt(name: str) -> str:
-    return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+    return name if re.fullmatch(r"[^\W\d][\w.]*(\(.*\))?", name) else f"`{name}`"
 
 
 def _measurement_problem(name: str, levels: Sequence[Any], counts: Array, codes_are_fine: bool = True) -> str | None:
     matches = [_MEASUREMENT.fullmatch(str(level).strip()) for level in levels]
     numeric = [match for match in matches if match]
     units = {(match["money"].strip() + match["unit"]).casefold() for match in numeric} - {""}
+    units -= {unit + "s" for unit in units}
     strays = [level for level, match in zip(levels, matches) if not match]
     by_rows = 2 * sum(count for count, match in zip(counts, matches) if match) > counts.sum()
-    if not (by_rows or len(numeric) > max(FEW_CODES, 2 * len(strays))) or len(units) > 1 or units & _ORDINAL:
+    whole = all(re.fullmatch(r" *-?[0-9]+ *", match.string) for match in numeric) and "\xa0" not in "".join(
+        map(str, levels)
+    )
+    by_levels = len(numeric) > max(FEW_CODES if whole else 0, 2 * len(strays))
+    if not (by_rows or by_levels) or len(units) > 1 or units & _ORDINAL:
         return None
-    whole = all(match["number"].isdigit() for match in numeric)
+
     classes = all(_RANGE.fullmatch(str(stray).strip()) for stray in strays)
     if codes_are_fine and whole and classes and not units and len(numeric) <= FEW_CODES:
         return None
-    examples = listing(map(repr, [match.string for match in numeric[:3]] + strays[:3]))
+    examples = listing(
+        map(repr, [match.string for match in sorted(numeric, key=lambda match: not match["unit"])[:3]] + strays[:3])
+    )
     if strays:
-        cure = f"Mark {listing(map(repr, strays), 3)} as missing, as with pd.read_csv(..., na_values=[...])."
+        cure = f"If {listing(map(repr, strays), 3)} means missing, say so, as with pd.read_csv(..., na_values=[...])."
     elif units:
         cure = "Remove the unit and convert them with pd.to_numeric."
     elif any("," in match["number"] for match in numeric):
@@ -55,21 +66,27 @@ def explain_text(name: str, levels: Sequence[Any], counts: Array) -> str:
     return _measurement_problem(name, levels, counts, codes_are_fine=False) or general
 
 
+def folded(label: str) -> str:
+    """The same for labels that look alike."""
+    label = label if label.isascii() else re.sub("[\u200b\ufeff\xad]", "", unicodedata.normalize("NFC", label))
+    return " ".join(label.split()).casefold()
+
+
 def check_spellings(name: str, levels: Sequence[Any]) -> None:
     seen: dict[str, str] = {}
     for level in levels:
-        if isinstance(level, str) and (first := seen.setdefault(" ".join(level.split()).casefold(), level)) != level:
+        if isinstance(level, str) and (first := seen.setdefault(folded(level), level)) != level:
             raise StatregError(
                 f"Column {name!r} has labels that differ only in case or spacing: {first!r} and {level!r}. Unify "
                 f"them, as with .str.strip().str.lower(). {_AS_FACTOR.format(_spelt(name))}"
             )
 
 
-def check_text(name: str, levels: Sequence[Any], counts: Array) -> None:
-    """Refuse text that is ambiguous as a factor. `counts` are the rows at each level."""
+def check_text(name: str, levels: Sequence[Any], counts: Array, had_blanks: bool) -> None:
+    """Refuse text that is ambiguous as a factor. Blank cells among numbers are what made such a column text."""
     sample = slice(None, None, max(1, len(levels) // 2000))
     numeric = re.search(r"\d", "".join(map(str, levels[sample])))
-    problem = _measurement_problem(name, levels[sample], counts[sample]) if numeric else None
+    problem = _measurement_problem(name, levels[sample], counts[sample], not had_blanks) if numeric else None
     if not problem and len(levels) > 12 and all(_DATE.fullmatch(str(level).strip()) for level in levels[:12]):
         problem = f"Column {name!r} holds dates stored as text ({listing(map(repr, levels), 3)}). Use pd.to_datetime."
     if not problem and len(levels) > max(0.75 * counts.sum(), 5):

@@ -79,6 +79,8 @@ def split_sides(formula: str) -> tuple[list[Token], list[Token]]:
 
 def substitute_dots(new: str, old: str) -> str:
     """`new` with each dot standing for the same side of `old`, as in R's `update`."""
+    if not isinstance(new, str):
+        raise StatregError("update() takes a formula first, as text. Give new data as data=.")
     sides = []
     for tokens, earlier in zip(split_sides(new), split_sides(old)):
         before = old[earlier[0].start : earlier[-1].start + len(earlier[-1].text)]

@@ -139,7 +139,9 @@ def _poly(x: Sample, degree: Any = 1, raw: bool = False) -> Transform:
 
 def _knots(x: Sample, count: int | None, knots: Any, bounds: Any) -> tuple[float, list[float], float]:
     x.require_distinct(2)
-    low, high = (given if given is not None else seen for given, seen in zip(bounds or (None, None), x.range))
+    low, high = (
+        given if given is not None else seen for given, seen in zip((None, None) if bounds is None else bounds, x.range)
+    )
     if knots is None:
         knots = x.within(low, high).quantiles(np.linspace(0, 1, (count or 0) + 2)[1:-1])
         if ((knots <= low) | (knots >= high)).any():
@@ -166,7 +168,7 @@ def _bs(
 ) -> Transform:
     degree, intercept = _size("degree", degree, 0), bool(intercept or include_intercept)
     count = None if df is None else _size("df", df, max(degree + intercept, 1)) - degree - intercept
-    low, inner, high = _knots(x, count, knots, boundary_knots or (lower_bound, upper_bound))
+    low, inner, high = _knots(x, count, knots, (lower_bound, upper_bound) if boundary_knots is None else boundary_knots)
     state = {"lower_bound": low, "upper_bound": high, "knots": [low] * (degree + 1) + inner + [high] * (degree + 1)}
 
     def basis(values: Array) -> Columns:
@@ -204,15 +206,21 @@ def _cut(x: Sample, breaks: Any, labels: Any = None, right: bool = True, include
         edges = np.linspace(*x.range, _size("breaks", breaks, 2) + 1)
         edges[[0, -1]] += np.array([-1e-3, 1e-3]) * (edges[-1] - edges[0])
     brackets = "(]" if right else "[)"
-    names = labels or [f"{brackets[0]}{a:.6g},{b:.6g}{brackets[1]}" for a, b in zip(edges, edges[1:])]
+    numbered, labels = labels is False, None if labels is False else labels
+    names = (
+        labels
+        if labels is not None
+        else [f"{brackets[0]}{a:.6g},{b:.6g}{brackets[1]}" for a, b in zip(edges, edges[1:])]
+    )
     if len(set(names)) != len(edges) - 1:
         raise StatregError("It needs different breaks, and a different label for each interval.")
 
-    def classes(values: Array) -> Labels:
+    def classes(values: Array) -> Any:
         codes = np.searchsorted(edges, values, "left" if right else "right") - 1
         if include_lowest:
             codes[values == edges[0 if right else -1]] = 0 if right else len(names) - 1
-        return Labels(np.where(codes < len(names), codes, -1), list(names), True, True)
+        factor = Labels(np.where(codes < len(names), codes, -1), list(names), True, True)
+        return factor.spread(range(1, len(names) + 1), np.nan, float) if numbered else factor
 
     return classes
 
@@ -234,7 +242,7 @@ def _regression_spline(name: str) -> Callable[..., Transform]:
     return learn
 
 
-def _quantile(x: Sample, probs: Any, na_rm: bool = True) -> Any:
+def _quantile(x: Sample, probs: Any = (0, 0.25, 0.5, 0.75, 1), *, na_rm: bool = True) -> Any:
     if np.min(probs) < 0 or np.max(probs) > 1:
         raise StatregError("The probabilities must lie from 0 to 1.")
     found = x.quantiles(np.ravel(probs)).tolist()
@@ -250,12 +258,12 @@ LEARNERS: dict[str, Callable[..., Any]] = {
     "ns": _ns,
     "cut": _cut,
     **{name: _regression_spline(name) for name in ("cr", "cs", "cc")},
-    "mean": lambda x, na_rm=True: x.mean,
-    "sd": lambda x, na_rm=True: x.spread(x.mean),
-    "var": lambda x, na_rm=True: x.spread(x.mean) ** 2,
-    "sum": lambda x, na_rm=True: x.summary[1],
-    "min": lambda x, na_rm=True: x.range[0],
-    "max": lambda x, na_rm=True: x.range[1],
-    "median": lambda x, na_rm=True: _quantile(x, 0.5),
+    "mean": lambda x, *, na_rm=True: x.mean,
+    "sd": lambda x, *, na_rm=True: x.spread(x.mean),
+    "var": lambda x, *, na_rm=True: x.spread(x.mean) ** 2,
+    "sum": lambda x, *, na_rm=True: x.summary[1],
+    "min": lambda x, *, na_rm=True: x.range[0],
+    "max": lambda x, *, na_rm=True: x.range[1],
+    "median": lambda x, *, na_rm=True: _quantile(x, 0.5),
     "quantile": _quantile,
 }

@@ -5,6 +5,7 @@ Numbers, dates and durations are numpy arrays; factors and truth values are `Lab
 
 import numbers
 from dataclasses import dataclass
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ class Labels:
     logical: bool = False
     contrasts: Any = None
     reference: Any = None
+    shown: list[Any] | None = None  # names for the levels, once they are learnt
+    had_blanks: bool = False
     name: str = "the value"
 
     def __len__(self) -> int:
@@ -42,6 +45,10 @@ class Labels:
 class Columns(NamedTuple):
     matrix: Array
     names: tuple[str, ...]
+
+
+class Constant(np.ndarray):
+    """An array that is not a column, whatever its length."""
 
 
 Value = Array | Labels | Columns
@@ -63,6 +70,25 @@ def missing_rows(value: Value) -> Array:
     return np.isnan(value.matrix).sum(axis=1) > 0 if isinstance(value, Columns) else np.isnan(value)
 
 
+def blanked(value: Value, missing: Array) -> Value:
+    if not missing.any():
+        return value
+    if isinstance(value, Labels):
+        return value.with_codes(np.where(missing, -1, value.codes))
+    if isinstance(value, Columns):
+        return Columns(np.where(missing[:, None], np.nan, value.matrix), value.names)
+    return np.where(missing, value.dtype.type("NaT") if value.dtype.kind in "mM" else np.nan, value)
+
+
+def zoned(moments: Array, zone: Any) -> Array:
+    """Moments in UTC that remember their time zone, for comparisons and for `.dt`."""
+    return moments if zone is None else moments.view(np.dtype(moments.dtype.str, metadata={"zone": zone}))
+
+
+def zone_of(moments: Array) -> Any:
+    return moments.dtype.metadata and moments.dtype.metadata["zone"]
+
+
 def take(value: Value, rows: Array) -> Value:
     if isinstance(value, Labels):
         return value.with_codes(value.codes[rows])
@@ -78,7 +104,9 @@ def as_number(value: Any) -> Any:
         raise StatregError(explain_text(value.name, value.levels, counts))
     if isinstance(value, Columns):
         return value.matrix
-    value = np.asarray(value.to_numpy() if isinstance(value, pd.Timestamp | pd.Timedelta) else value)
+    if isinstance(value, date | timedelta):
+        value = (pd.Timestamp if isinstance(value, date) else pd.Timedelta)(value).to_numpy()
+    value = np.asarray(value)
     if value.dtype.kind in "mM":
         return (value if value.dtype.kind == "m" else value - np.datetime64(0, "D")) / np.timedelta64(1, "D")
     if value.dtype.kind not in "fiub":
@@ -91,8 +119,13 @@ def as_labels(value: Value) -> Labels:
         return value
     if isinstance(value, Columns):
         raise StatregError("A factor is made from one column, not several.")
-    codes, levels = pd.factorize(value)
-    return Labels(codes, [plain(level) for level in pd.Index(levels, dtype=float if levels.dtype == "f2" else None)])
+    codes, distinct = pd.factorize(as_series(value) if value.dtype.kind in "mM" else value)
+    places: dict[Any, int] = {}  # floats that print alike are one level, as in R
+    merged = [
+        places.setdefault(plain(level), len(places))
+        for level in (distinct.tolist() if value.dtype.kind in "iu" else distinct)
+    ]
+    return Labels(np.array([*merged, -1])[codes], list(places))
 
 
 def plain(level: Any) -> Any:
@@ -100,7 +133,7 @@ def plain(level: Any) -> Any:
     if isinstance(level, pd.Timestamp) and level == level.normalize():
         return level.date()
     if isinstance(level, float | Decimal | np.floating):
-        return int(level) if float(level).is_integer() else float(level)
+        return int(level) if float(level).is_integer() else float(f"{float(str(level)):.15g}")
     return level
 
 
@@ -109,7 +142,8 @@ def as_series(value: Value) -> Any:
     if isinstance(value, Columns):
         return pd.DataFrame(value.matrix, columns=value.names, copy=True)
     if not isinstance(value, Labels):
-        return pd.Series(value.astype(value.dtype if value.dtype.kind in "mM" else float))
+        series = pd.Series(np.array(value.view(value.dtype.str), None if value.dtype.kind in "mM" else float))
+        return series if zone_of(value) is None else series.dt.tz_localize("UTC").dt.tz_convert(zone_of(value))
     if value.logical:
         return pd.Series(value.codes > 0)
     return pd.Series(value.spread(value.levels, None, object)).infer_objects()
@@ -133,10 +167,11 @@ def labelled(codes: Array, levels: list[Any], name: str, declared: bool = False)
     """Blank text is missing."""
     labels = Labels(codes, [level if type(level) is str else plain(level) for level in levels], declared, declared)
     labels.name = name
-    blank = [isinstance(level, str) and not level.strip() for level in levels]
+    blank = [level is None or (isinstance(level, str) and not level.strip()) for level in levels]
     if any(blank):
         labels.codes = labels.spread(np.where(blank, -1, np.cumsum(np.logical_not(blank)) - 1), -1)
         labels.levels = [level for level, empty in zip(labels.levels, blank) if not empty]
+        labels.had_blanks = True
     return labels
 
 
@@ -159,22 +194,30 @@ def _read_extension(values: Any, name: str) -> Value:
     if isinstance(dtype, pd.PeriodDtype):
         return read_column(values.to_timestamp(), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return np.asarray(values.tz_convert(None))
+        return zoned(np.asarray(values.tz_convert(None)), dtype.tz)
     if isinstance(dtype, pd.BooleanDtype):
         return logical(values.to_numpy(bool, na_value=False), values.isna())
     if dtype.kind in "fiu" and values.isna().any():
+        if dtype.kind != "f" and (np.abs(values.to_numpy(float, na_value=0)) >= 2**53).any():
+            raise StatregError(
+                f"Column {name!r} has missing values and integers too long for a float. Use .astype('string')."
+            )
         return np.asarray(values.to_numpy(float, na_value=np.nan))
     return read_column(np.asarray(values, getattr(dtype, "numpy_dtype", None)), name)
 
 
-def read_arrow(values: Any, name: str) -> Value:
+def read_arrow(values: Any, name: str, sort: bool = False) -> Value:
     import pyarrow as pa
 
     declared = pa.types.is_dictionary(values.type)
     if declared or values.type in (pa.string(), pa.large_string(), pa.string_view()):
         coded = (values if declared else values.dictionary_encode()).unify_dictionaries().combine_chunks()
         codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        return labelled(codes, coded.dictionary.to_pylist(), name, declared)
+        labels = labelled(codes, coded.dictionary.to_pylist(), name, declared)
+        labels.ordered &= not sort
+        return labels
+    if pa.types.is_timestamp(values.type):
+        return zoned(values.to_numpy(), values.type.tz)
     return read_column(values.to_numpy(), name)
 
 

@@ -12,10 +12,11 @@ from statreg.design.design import predictor
 from statreg.design.matrix import Matrix, as_dense, quadratic_forms, scale_rows
 from statreg.errors import counted
 from statreg.inference import density
+from statreg.inference.leverage import blind_directions, leverages
 from statreg.inference.meat import meat
 from statreg.inference.statistics import Statistics
 from statreg.linalg import Array
-from statreg.losses import Bisquare, GeneralisedLoss, Huber, Quantile, Squared
+from statreg.losses import Bisquare, Huber, Quantile, Squared
 from statreg.solvers.huber import resolution
 from statreg.solvers.mm import BREAKDOWN_C
 
@@ -42,17 +43,11 @@ class Covariance:
         if self.reference is None:
             return np.abs(variances)
         typical = self.reference.diagonal() if contrasts is None else quadratic_forms(contrasts, self.reference)
-        unknown = variances < 1e-12 * typical
+        unknown = np.abs(variances) < 1e-16 * typical
         if self.blind is not None:
             along = self.blind if contrasts is None else contrasts @ self.blind
             unknown |= (along * along).sum(axis=1) > 1e-10 * typical
-        return np.where(unknown, np.nan, variances)
-
-
-def leverages(fit: Statistics, block: Block, eta: Array) -> Array:
-    """Of one copy of each row of the working design."""
-    weights = fit.loss.information(block, eta) if isinstance(fit.loss, GeneralisedLoss) else block.weights
-    return times(quadratic_forms(block.X, fit.hat_inverse), weights)
+        return np.where(unknown | (variances < 0), np.nan, variances)
 
 
 def covariance(fit: Statistics) -> Covariance:
@@ -78,6 +73,7 @@ def covariance(fit: Statistics) -> Covariance:
         label = {"iid": "sparsity (iid)", "nid": "local sparsity sandwich (nid)"}.get(
             options.cov_type, "kernel sandwich"
         )
+        df = min(df, np.ceil(density.density_df(options.cov_type, loss.tau, fit.nobs)))
         return Covariance(_model_based(fit, hessian, fit.gram, loss.tau * (1 - loss.tau)), df, label)
     label = "classical" if isinstance(loss, Squared) else "expected information"
     return Covariance(_model_based(fit, hessian, hessian, fit.dispersion), df, label)
@@ -139,8 +135,7 @@ def _from_scores(fit: Statistics, bread: Array, df: float) -> Covariance:
     middle, clusters = meat(scores, options, max(nobs - min(fit.nobs - fit.df_resid, design.width), 1e-6))
     label = {"HAC": f"HAC (Newey-West, {counted(options.lags, 'lag')})", "nonrobust": "robust sandwich"}
     result = Covariance(bread @ (middle - removed) @ bread, df, label.get(options.cov_type, options.cov_type))
-    if options.is_sandwich:
-        _guard(result, fit, clusters)
+    _guard(result, fit, clusters)
     if (result.matrix.diagonal() < 0).any() or (len(clusters) == 2 and _has_negative_variance(result, fit)):
         _clip_eigenvalues(result, fit.hat_inverse)
     return result
@@ -171,22 +166,14 @@ def _with_scale_scores(fit: Statistics, loss: Bisquare, scored: Callable[[Block]
 
 def _guard(result: Covariance, fit: Statistics, clusters: tuple[int, ...]) -> None:
     """Scores cannot measure a coefficient that one row or one cluster determines; say so rather than give zero."""
-    design, working, inverse = fit.solution.design, fit.solution.working, fit.hat_inverse
-    size = max(float(np.vdot(result.matrix, fit.information if isinstance(fit.loss, GeneralisedLoss) else fit.gram)), 0)
-    result.reference, warnings = inverse * max(size / max(len(inverse), 1), 1e-14 * fit.dispersion), []
-
-    def alone(block: Block) -> Array:
-        eta = block.eta(working)
-        mean = fit.loss.mean(eta)
-        near = np.flatnonzero(np.abs(block.y - mean) <= 1e-6 * np.abs(mean).max(initial=0))
-        return near[leverages(fit, block.take(near), eta[near]) > 1 - 1e-8]
-
-    rows = as_dense(design.gather(alone).X)
-    if len(rows):
-        result.blind = result.reference @ rows.T / np.sqrt(quadratic_forms(rows, result.reference))
+    spread, warnings = fit.dispersion or 1.0, []
+    result.reference, blind = fit.hat_inverse * spread, blind_directions(fit, len(clusters))
+    if blind.shape[1]:
+        result.blind = blind * math.sqrt(spread)
+        unit, example = ("cluster", "a dummy for one cluster") if clusters else ("row", "a level with a single row")
         warnings.append(
-            f"Leverage is one in {counted(len(rows), 'row')} (as for a level with a single row), so the residuals say "
-            "nothing of the error there. Standard errors that depend on such a row are NaN."
+            f"Leverage is one: a single {unit} determines part of the fit (as with {example}), so its residuals say "
+            "nothing of the error there. Standard errors that depend on that part are NaN."
         )
     if clusters:
         result.clusters, result.df = clusters, min(clusters) - 1

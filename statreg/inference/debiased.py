@@ -19,7 +19,7 @@ from statreg.errors import StatregError
 from statreg.estimation import estimate
 from statreg.estimation.subset import likely_support
 from statreg.inference.analysis import Analysis, tidy_frame
-from statreg.inference.covariance import leverages
+from statreg.inference.leverage import leverages
 from statreg.inference.meat import meat
 from statreg.linalg import Array
 from statreg.losses import GeneralisedLoss, Logistic, Squared
@@ -105,7 +105,7 @@ def _corrected(sparse: Analysis, block: Block, support: Array) -> tuple[Array, A
 def _unit_columns(columns: Array, sizes: Array) -> Array:
     """In single precision, which is enough to rank correlations. What is only rounding error becomes zero."""
     norms = np.linalg.norm(columns, axis=0)
-    return (columns * ((norms > 1e-10 * sizes) / (norms + 1e-300))).astype(np.float32)
+    return (columns / np.where(norms > 1e-10 * sizes, norms, np.inf)).astype(np.float32)
 
 
 def _unexplained(columns: Array, unit: Array, targets: Array, df: float) -> Array:
@@ -116,7 +116,7 @@ def _unexplained(columns: Array, unit: Array, targets: Array, df: float) -> Arra
         1.5 * math.log(columns.shape[1]) / df
     )  # on the squared correlation; chance alone gives about 2 log d / n
     for _ in range(int(min(MOST_NEIGHBOURS, df / 4))):
-        sizes = np.linalg.norm(Z[going], axis=1, keepdims=True) + 1e-300
+        sizes = np.linalg.norm(Z[going], axis=1, keepdims=True) + 1e-150
         overlap = np.abs((Z[going] / sizes).astype(np.float32) @ unit)
         overlap[np.arange(len(going)), targets[going]] = 0
         best = overlap.argmax(axis=1)
@@ -127,7 +127,7 @@ def _unexplained(columns: Array, unit: Array, targets: Array, df: float) -> Arra
         chosen = [earlier[matters] for earlier in chosen]
         for earlier in chosen:
             new -= earlier * np.einsum("ij,ij->i", earlier, new)[:, None]
-        new /= np.linalg.norm(new, axis=1, keepdims=True) + 1e-300
+        new /= np.linalg.norm(new, axis=1, keepdims=True) + 1e-150
         Z[going] -= new * np.einsum("ij,ij->i", new, Z[going])[:, None]
         chosen.append(new)
     return Z.T

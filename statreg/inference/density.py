@@ -24,6 +24,15 @@ def _hall_sheather(tau: float, nobs: float, inside: bool = True) -> float:
     return width
 
 
+def density_df(kind: str, tau: float, nobs: float) -> float:
+    """The degrees of freedom of a density taken from a few order statistics, whose noise a t interval must allow for.
+
+    A spacing over m of them has a relative variance of 1 / m, as a standard deviation has on m / 2.
+    """
+    spanned = {"iid": 1, "nid": 2}.get(kind, math.inf) * nobs * _hall_sheather(tau, nobs, inside=kind != "iid")
+    return max(spanned / 2, 1.0)
+
+
 def _residuals(block: Block) -> Array:
     return block.residuals(predictor(block))
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri
 
 from statreg.design import Block
 from statreg.design.block import times
@@ -43,21 +42,6 @@ class Diagnoser:
             standardised = residual / np.sqrt(self.dispersion * room)
             cook = (weight * pearson / room) ** 2 * leverage / (self.dispersion * self.count)
         return [mean, block.y - mean, standardised, leverage, cook, weight]
-
-
-def high_leverage_rows(fit: Analysis) -> int:
-    """Rows far out in the predictors, if there are more than normal predictors would give."""
-    width, n = fit.solution.design.width, fit.nobs
-    if width < 2:
-        return 0
-    limit = max(3 * width / n, min(0.15, (1 + chdtri(width - 1, 1e-4)) / n))
-    inverse = fit.hat_inverse
-
-    def count(block: Block) -> float:
-        return block.total(times(quadratic_forms(block.X, inverse), block.weights) > limit)
-
-    found = int(fit.solution.design.reduce(count))
-    return found if found > 3e-4 * n else 0
 
 
 def variance_inflation(fit: Analysis) -> pd.DataFrame:

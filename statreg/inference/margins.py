@@ -11,7 +11,7 @@ import pandas as pd
 
 from statreg.design.block import times
 from statreg.design.matrix import Matrix, as_dense
-from statreg.errors import StatregError
+from statreg.errors import StatregError, listing, warn
 from statreg.formula.expression import called_name, quoted_name
 from statreg.formula.frames import Frame
 from statreg.formula.levels import Tally
@@ -68,7 +68,8 @@ def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
 class _Scenario:
     """The rows used, with any `at` values set."""
 
-    def __init__(self, fit: Analysis, frame: Frame, changed: bool) -> None:
+    def __init__(self, fit: Analysis, data: Frame, setting: dict[str, Value]) -> None:
+        self.data, frame, changed = data, data.assign(setting), bool(setting)
         self.fit, self.frame, block = fit, frame, fit.model.design.whole("")
         self.X, self.offset = self._encode(fit.model.encoder, frame) if changed else (block.X, block.offset)
         self.eta = fit.solution.eta(self.X, self.offset)
@@ -102,6 +103,11 @@ class _Scenario:
     def _with(self, name: str, value: Value) -> tuple[Matrix, Array | None]:
         return self._encode(self.encoder, self.frame.assign({name: value}))
 
+    def _columns(self, name: str, value: Value) -> Array:
+        """Those that the variable can move, and then the offset."""
+        X, offset = self._with(name, value)
+        return np.vstack([as_dense(X).T, np.zeros(X.shape[0]) if offset is None else offset]).T
+
     def _moved(self, X: Matrix, offset: Array | None) -> Array:
         """The part of the linear predictor that the variable can move."""
         return X @ self.fit.solution.coef[self.columns] + (0 if offset is None else offset)
@@ -117,15 +123,18 @@ class _Scenario:
 
     def _slope(self, name: str) -> tuple[float, Array]:
         """By central differences of the columns, which are exact for linear and quadratic terms."""
-        x = as_number(self.frame[name])
-        spread = np.nanstd(x) or np.nanmax(np.abs(x)) or 1.0
+        x, spread = as_number(self.frame[name]), float(np.nanstd(as_number(self.data[name]))) or 1.0
         # Near zero the step shrinks, so that a logarithm or a root stays defined and accurate.
-        step = 1e-5 * (np.minimum(spread, x) if np.nanmin(x) > 0 else spread)
+        least = 0 if np.nanmin(x) > 0 else max(min(spread, 1), 1e-6 * spread)
+        step = 1e-5 * np.clip(np.abs(x), least, spread)
         upper, lower = x + step, x - step
-        (above, high), (below, low) = self._with(name, upper), self._with(name, lower)
-        width = np.where(np.isnan(x), 1, upper - lower)
-        change = (as_dense(above) - as_dense(below)) / width[:, None]
-        rate = self._moved(change, None if high is None or low is None else (high - low) / width)
+        above, here, below = (self._columns(name, values) for values in (upper, x, lower))
+        rise, fall = above - here, here - below
+        # A row that sits on a step, as of I(x > 2), takes the slope from the side that does not cross it.
+        jumps = np.abs(rise - fall) > 0.5 * np.abs(rise + fall)
+        change = np.where(jumps, 2 * np.where(np.abs(rise) < np.abs(fall), rise, fall), rise + fall)
+        change /= np.where(np.isnan(x), 1, upper - lower)[:, None]
+        change, rate = change[:, :-1], self._moved(change[:, :-1], change[:, -1])
         first, second = self.fit.loss.mean_derivatives(self.eta)
         gradient = (self.shares * second * rate) @ self.X if second.any() else np.zeros(self.X.shape[1])
         gradient[self.columns] += (self.shares * first) @ change
@@ -151,11 +160,16 @@ def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str
     places: list[tuple[Any, ...]] = []
     for values in itertools.product(*grid.values()):
         setting = {name: constant(value, frame, name) for name, value in zip(grid, values)}
-        scenario = _Scenario(fit, frame.assign(setting), bool(grid))
-        found = [effect for name in names for effect in scenario.effects(name, levels[name])]
+        scenario = _Scenario(fit, frame, setting)
+        with np.errstate(invalid="ignore"):  # separation can make a prediction infinite
+            found = [effect for name in names for effect in scenario.effects(name, levels[name])]
         effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
     gradients = np.array([gradient for _, _, gradient in effects]).reshape(len(effects), fit.model.design.width)
-    unknown = np.where(fit.unseen(gradients), np.nan, 0)
+    finite = np.isfinite(gradients).all(axis=1)
+    gradients[~finite] = 0
+    unknown = np.where(fit.unseen(gradients) | ~finite, np.nan, 0)
+    if lost := [effect[0] for effect, missing in zip(effects, np.isnan(unknown)) if missing]:
+        warn(f"The margins of {listing(dict.fromkeys(lost))} rest on an aliased or separated coefficient, so are NaN.")
     estimates = np.array([estimate for _, estimate, _ in effects]) + unknown
     result = tidy_frame(
         [name for name, _, _ in effects], estimates, fit.errors_of(gradients) + unknown, fit.reference_df

@@ -36,17 +36,17 @@ def meat(scores: Design, options: Options, df_resid: float) -> Meat:
     return Meat(matrix * (nobs / df_resid if options.cov_type == "HC1" else 1))
 
 
-def _sum_by_label(X: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+def sum_by_label(X: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
     which, distinct = pd.factorize(labels)
     check_memory(len(distinct), X.shape[1], "The clusters' scores", "Use fewer columns or larger clusters.")
     return distinct, group_sums(X, which, len(distinct), weights)
 
 
-def _merge(pieces: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Array]]:
+def merge_sums(pieces: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Array]]:
     merged = []
     for way in zip(*pieces):
         labels, sums = map(np.concatenate, zip(*way))
-        merged.append(_sum_by_label(sums, labels, np.ones(len(labels))))
+        merged.append(sum_by_label(sums, labels, np.ones(len(labels))))
     return merged
 
 
@@ -57,9 +57,9 @@ def _clustered(scores: Design, ways: int) -> tuple[Array, tuple[int, ...]]:
         labels = list(np.asarray(block.clusters).T)
         if ways == 2:
             labels.append(pd.util.hash_array(labels[0]) * np.uint64(3) + pd.util.hash_array(~labels[1]))
-        return [_sum_by_label(block.X, way, times(block.y, block.freq)) for way in labels]  # type: ignore[arg-type]
+        return [sum_by_label(block.X, way, times(block.y, block.freq)) for way in labels]  # type: ignore[arg-type]
 
-    sums = [totals for _, totals in scores.reduce(summarise, _merge, rows=2**16)]
+    sums = [totals for _, totals in scores.reduce(summarise, merge_sums, rows=2**16)]
     counts = tuple(len(totals) for totals in sums[:ways])
     if min(counts) < 2:
         raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")

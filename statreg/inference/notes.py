@@ -4,7 +4,7 @@ import numpy as np
 
 from statreg.errors import counted, listing
 from statreg.inference.analysis import Analysis
-from statreg.inference.diagnostics import high_leverage_rows
+from statreg.inference.leverage import high_leverage_rows
 from statreg.losses import Huber, NegativeBinomial, Poisson, Quantile, Squared
 
 
@@ -36,7 +36,7 @@ def fit_warnings(fit: Analysis) -> list[str]:
         warnings.append(
             "The counts are no more variable than Poisson counts, so theta is infinite and the fit is Poisson's."
         )
-    if fit.options.is_sandwich:
+    if fit.options.is_sandwich or fit.options.method == "mm":
         warnings += fit.covariance.warnings
         if not fit.covariance.undefined and (lost := _without_variance(fit)) and fit.covariance.blind is None:
             warnings.append(

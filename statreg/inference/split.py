@@ -44,10 +44,13 @@ def split(fit: Analysis) -> pd.DataFrame:
         noise = noise if block.weights is None else noise / np.sqrt(block.weights)
         first, second = (block.replace(y=block.y + sign * noise) for sign in (1, -1))
     else:
-        halves, _ = assign_folds(
-            model.design, 2, options.seed + 1, isinstance(fit.loss, Binomial), bool(options.cluster)
-        )
-        first, second = (block.take(np.asarray(halves.whole("").folds) == half) for half in (0, 1))
+        stratify, clustered = isinstance(fit.loss, Binomial), bool(options.cluster)
+        both = assign_folds(model.design, 2, options.seed + 1, stratify, clustered)[0].whole("")
+        first, second = (both.take(np.asarray(both.folds) == half) for half in (0, 1))
+        units = len(first) if first.clusters is None else len(np.unique(first.clusters[:, 0]))
+        if options.folds is not None:  # the half may lack some of the user's folds, so it is folded anew
+            wanted = options.folds if isinstance(options.folds, int) else len(model.encoder.fold_levels)
+            options = replace(options, folds=min(wanted, max(units, 2)))
     columns = selected_columns(
         model.layout, options, estimate(_on(model, Design.of(first, model.design.intercept)), options)
     )

@@ -143,7 +143,7 @@ class Statistics:
             return self.sigma**2
         if not isinstance(self.loss, Gamma):
             return 1.0
-        pearson = self.fitted.total(lambda block, eta: times((block.y / np.exp(eta) - 1) ** 2, block.weights))
+        pearson = self.fitted.total(lambda block, eta: times((block.y / self.loss.mean(eta) - 1) ** 2, block.weights))
         return float(pearson) / self.df_resid if self.df_resid > 1e-6 else math.nan
 
     @property
@@ -187,7 +187,7 @@ class Statistics:
     def rsquared(self) -> float:
         if isinstance(self.loss, Bisquare) and self.loss.scale:
             return self._robust_rsquared(self.loss)
-        constant = self.null_deviance <= 1e-28 * self.nobs * float(self.solution.coef[0]) ** 2
+        constant = self.null_deviance <= 1e-28 * self.nobs * (self.solution.coef[:1] ** 2).sum()
         return math.nan if constant else 1 - self.deviance / self.null_deviance
 
     def _robust_rsquared(self, loss: Bisquare) -> float:

@@ -139,8 +139,8 @@ def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
 
     def without(terms: frozenset[int]) -> tuple[float, int]:
         if terms not in known:
-            columns = np.setdiff1d(np.concatenate([layout.terms[term] for term in terms]), fit.solution.aliased)
-            contrasts, values = tester.working(1.0 * (columns[:, None] == np.arange(len(layout.names))), 0.0 * columns)
+            rows = _estimable(fit, np.concatenate([layout.terms[term] for term in terms]))
+            contrasts, values = tester.working(rows, np.zeros(len(rows)))
             known[terms] = tester.chi_squared(contrasts, values), len(contrasts)
         return known[terms]
 
@@ -158,6 +158,18 @@ def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
     if kind == 3 and products and layout.references:
         frame.attrs["note"] += " Main effects are tested at the reference levels; C(g, Sum) averages over the levels."
     return frame
+
+
+def _estimable(fit: Analysis, columns: Array) -> Array:
+    """The constraints that dropping these columns makes, given that aliased ones may take their place."""
+    rows, unseen = 1.0 * (columns[:, None] == np.arange(fit.model.design.width)), fit.aliased_directions[columns]
+    if not unseen.any():
+        return rows
+    tied = np.flatnonzero(unseen.any(axis=1))[::-1]  # aliased columns come last, and make the simplest pivots
+    scaled = unseen[tied] / np.maximum(np.abs(unseen).max(axis=0), 1e-300)
+    pivots = tied[independent_columns(scaled.T, np.linalg.norm(scaled, axis=1), 1e-9)]
+    others = np.delete(np.arange(len(columns)), pivots)
+    return rows[others] - unseen[others] @ np.linalg.pinv(unseen[pivots], 1e-18) @ rows[pivots]
 
 
 def _coordinates(fit: Analysis, tester: Tester, columns: Callable[[Block], Array]) -> tuple[Array, Array]:

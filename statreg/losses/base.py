@@ -24,8 +24,8 @@ class Loss(ABC):
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
         """Each row's loss, its slope in eta and, unless `damping` is None, its curvature.
 
-        Damping from 0 to 1 moves a robust loss's curvature towards its step weight psi(r)/r, whose steps always
-        descend.
+        Damping from 0 to 1 raises the curvature towards a step weight, for a robust loss psi(r)/r, whose steps are
+        short enough to descend.
         """
 
     @abstractmethod

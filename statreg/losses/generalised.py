@@ -40,6 +40,8 @@ class GeneralisedLoss(Loss):
 
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
         value, slope, curvature = self.shape(block.y, eta, damping is not None)
+        if curvature is not None and (damping or 0) > 1e-6:  # far out the loss is straight, and would give a wild step
+            curvature = np.maximum(curvature, damping * np.abs(slope))
         w = block.weights
         if w is None:
             return value, slope, curvature
@@ -208,15 +210,9 @@ class NegativeBinomial(Poisson):
         return type(self)(scale)
 
     def estimate_scale(self, fitted: Design) -> float:
-        """From the Poisson, a moment estimate; otherwise one scoring step in log alpha."""
+        """From the Poisson, a start; otherwise one scoring step in log alpha."""
         if not self.alpha:
-
-            def moments(block: Block, eta: Array) -> Array:
-                mean = _exp(eta)
-                return times(np.array([(block.y - mean) ** 2 - block.y, mean * mean]), block.weights)
-
-            excess, squares = fitted.total(moments)
-            return max(float(excess / squares), 0.0)
+            return self._first_scale(fitted)
         theta = 1 / self.alpha
 
         def scores(block: Block, eta: Array) -> Array:
@@ -227,6 +223,19 @@ class NegativeBinomial(Poisson):
         score, information = fitted.total(scores)
         alpha = self.alpha * math.exp(-min(max(score / (information + 1e-300), -2), 2))
         return alpha if alpha > 1e-9 else 0.0
+
+    def _first_scale(self, fitted: Design) -> float:
+        """The likelihood can have a maximum at or near zero and a higher one further out, so several are tried."""
+
+        def moments(block: Block, eta: Array) -> Array:
+            mean = _exp(eta)
+            return times(np.array([(block.y - mean) ** 2 - block.y, mean * mean, block.y]), block.weights)
+
+        excess, squares, total = fitted.total(moments)
+        if not total:
+            return 0.0
+        sample, starts = Design.of(fitted.sample(5000)), [max(float(excess / squares), 0.0), 0.03, 0.3, 3.0]
+        return max(starts, key=lambda alpha: self.at_scale(alpha).log_likelihood(sample, 0.0))
 
 
 @dataclass(frozen=True)

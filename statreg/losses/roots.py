@@ -6,11 +6,12 @@ from collections.abc import Callable
 from statreg.errors import ConvergenceError
 
 
-def fixed_point(update: Callable[[float], float], start: float, tolerance: float = 1e-10) -> float:
+def fixed_point(update: Callable[[float], float], start: float, tolerance: float = 1e-10, reach: float = 100) -> float:
     """A positive x with update(x) = x, or 0 once `update` gives 0. The last call of `update` is at that x.
 
     Secant steps, kept inside the bracket found so far. Unlike scipy's solvers it needs no bracket to start from,
-    and so finds the root that plain iteration from `start` would reach, in few of the costly updates.
+    and so finds the root that plain iteration from `start` would reach, in few of the costly updates. No step
+    changes x by more than the factor `reach`.
     """
     low, high, x = 0.0, math.inf, start
     earlier: tuple[float, float] | None = None
@@ -27,5 +28,5 @@ def fixed_point(update: Callable[[float], float], start: float, tolerance: float
         stalled = earlier is not None and abs(gap) > 0.5 * abs(earlier[1]) and low > 0 and high < math.inf
         if stalled or not low < target < high:
             target = 2 * x if high == math.inf else x / 2 if low == 0 else math.sqrt(low * high)
-        earlier, x = (x, gap), min(max(target, x / 100), x * 100)
+        earlier, x = (x, gap), min(max(target, x / reach), x * reach)
     raise ConvergenceError("The estimate of the scale did not settle.")

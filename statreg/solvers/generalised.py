@@ -24,7 +24,15 @@ def condition_for(design: Design, loss: Loss) -> Conditioned:
 def solve_generalised(problem: Conditioned, design: Design, loss: Loss) -> tuple[Array, Loss]:
     """`design` is the problem's, stored."""
     newton = _start_from_sample(problem, design, loss)
-    return settle_scale(design, loss, newton, lambda scaled: newton.minimise(Objective(design, scaled)))
+
+    def solve(scaled: Loss) -> Array:
+        objective = Objective(design, scaled)
+        # One huge count throws the Poisson fit far off, and it is then a poor start for the negative binomial.
+        if scaled.free_scale and objective(problem.start).value < objective(newton.coef).value:
+            newton.coef, newton.hessian = problem.start, None
+        return newton.minimise(objective)
+
+    return settle_scale(design, loss, newton, solve)
 
 
 def _start_from_sample(problem: Conditioned, design: Design, loss: Loss) -> Newton:
@@ -57,7 +65,7 @@ class FirthObjective(Objective):
     def __call__(self, coef: Array, damping: float | None = None) -> Local:
         plain = super().__call__(coef, 0.0)
         root = cholesky(np.asarray(plain.hessian))
-        if root is None:
+        if root is None or root.diagonal().min(initial=1) < 1e-60:
             return Local(np.inf, np.full(len(coef), np.nan), plain.hessian)
         half = invert_triangle(root)
         inverse = half @ half.T

@@ -47,6 +47,8 @@ def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Arra
         if loss.c:
             scale, floor = mad_scale(design.at(problem.start)), resolution(design)
             loss, alarm = loss.at_scale(max(scale, floor)), max(1e-3 * scale, 100 * floor)
+        elif loss.delta < 0.02 * mad_scale(design.at(problem.start)):  # so small a delta makes it nearly LAD
+            newton.coef = solve_quantile(design, 0.5, problem.start, problem.gram)
         coef, settled = settle_scale(design, loss, newton, solve)
         if settled.free_scale == 0:
             raise _ScaleVanishes(solve_quantile(design, 0.5, coef, problem.gram))

@@ -33,16 +33,18 @@ def _refine_accurately(problem: Conditioned, coef: Array) -> tuple[Array, float]
     def leftover(block: Block) -> tuple[Array, float]:
         X = as_dense(block.X)
         high, low = accurate_dot(np.column_stack([X, block.target]), np.append(-coef, 1))
+        low -= X @ correction
         r = high + low
-        slope, correction = accurate_dot(X.T, times(r, block.mass))
-        return slope + (correction + times(low - (r - high), block.mass) @ X), times(r, block.mass) @ r
+        slope, rest = accurate_dot(X.T, times(r, block.mass))
+        return slope + (rest + times(low - (r - high), block.mass) @ X), times(r, block.mass) @ r
 
-    for _ in range(2):
+    correction = np.zeros(len(coef))  # kept apart, since rounding the sum would itself disturb the next residuals
+    for _ in range(3):
         raw_slope, rss = problem.raw.reduce(leftover)
         slope = problem.basis.apply(raw_slope[None])[0]
         step = problem.inverse @ slope
-        coef, rss = coef + problem.basis.expand(step), rss - step @ slope
-    return coef, rss
+        correction, rss = correction + problem.basis.expand(step), rss - step @ slope
+    return coef + correction, rss
 
 
 def compress(design: Design, folds: int = 0) -> Block:

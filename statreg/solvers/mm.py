@@ -10,7 +10,7 @@ from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.design import predictor
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
-from statreg.linalg import Array, cholesky, invert_triangle
+from statreg.linalg import Array, invert_triangle, triangle
 from statreg.losses import Bisquare
 from statreg.losses.location import mad_scale
 from statreg.losses.roots import fixed_point
@@ -92,8 +92,9 @@ def _search(problem: Conditioned, block: Block, loss: _ScaleLoss, rng: np.random
         chance = np.minimum(1, size / 2 * (counts / nobs + leverage / width))
         drawn = rng.random(len(block)) < chance
         block, counts = block.take(drawn), (counts / chance)[drawn]
-    whiten = invert_triangle(np.asarray(cholesky(problem.gram / nobs)))
-    X, y = scale_rows(as_dense(block.X) @ whiten, block.root_weights), times(block.target, block.root_weights)
+    X, y = scale_rows(as_dense(block.X), block.root_weights), times(block.target, block.root_weights)
+    whiten = _whitening(X, counts / counts.sum())
+    X = X @ whiten
     batch = _Batch(np.asfortranarray(X), y, counts / counts.sum(), loss.total / nobs, loss.floor)
     starts = [np.linalg.solve(whiten, problem.start)]
     if width > 8:  # few random subsets of many rows are free of outliers
@@ -108,6 +109,14 @@ def _search(problem: Conditioned, block: Block, loss: _ScaleLoss, rng: np.random
         if all(np.linalg.norm(coefs[k] - other) > 0.1 * scales[k] for other in distinct):
             distinct.append(coefs[k])
     return [whiten @ coef for coef in distinct]
+
+
+def _whitening(X: Array, shares: Array) -> Array:
+    """Makes the columns orthonormal, with any wild row first drawn in so that it cannot flatten the others."""
+    sizes = np.sort(np.abs(X), axis=0)
+    typical = sizes[-(np.count_nonzero(sizes, axis=0) // 2) - 1, np.arange(X.shape[1])]
+    wildness = np.maximum((np.abs(X) / typical).max(axis=1) / 100, 1)
+    return invert_triangle(triangle(X * (np.sqrt(shares) / wildness)[:, None]))
 
 
 @dataclass(eq=False)

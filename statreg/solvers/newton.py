@@ -110,28 +110,37 @@ class Newton:
             hessian = self.hessian = here.hessian if fresh else self.hessian
             assert hessian is not None
             step = rule.step(hessian, here.gradient, self.coef)
-            if step is None:
-                if fresh and self.damping >= 1:
-                    break
-                self.damping = _raised(self.damping) if fresh else self.damping
-                here = objective(self.coef, self.damping)
-                continue
-            decrement = step.dot(hessian.dot(step))
-            unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
-            rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
-            if decrement <= tolerance * unit + rounding:
-                self.coef = self.coef + step
-                return self.coef
-            slow, earlier = decrement > 0.1 * earlier, decrement
-            renew = (cheap and (slow or decrement > 1e-3 * unit)) or (slow and fresh and self.damping > 0.01)
-            near = decrement < 1e-6 * unit + 1e-9 * abs(here.value) + 1e14 * rounding
-            there = self._advance(objective, rule, here, step, renew, near)
-            if there is None and fresh:
+            if step is not None:
+                decrement = step.dot(hessian.dot(step))
+                unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
+                rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
+                if decrement <= tolerance * unit + rounding:
+                    return self._finish(step, tolerance * unit + rounding)
+                close = decrement < 1e-6 * unit
+                if close and fresh and decrement >= earlier and self.damping < 1e-4:
+                    return self.coef  # the steps are rounding error
+                slow, earlier = decrement > 0.1 * earlier, decrement
+                renew = (cheap and (slow or decrement > 1e-3 * unit)) or (slow and fresh and self.damping > 0.01)
+                near = close or decrement < 1e-9 * abs(here.value) + 1e14 * rounding
+                there = self._advance(objective, rule, here, step, renew, near)
+                if there is not None:
+                    stale = slow and not fresh and there.hessian is None
+                    here, earlier = (objective(self.coef, self.damping), np.inf) if stale else (there, earlier)
+                    continue
+                if close and fresh:
+                    return self.coef
+            if fresh and self.damping >= 1:
                 break
-            if there is None or (slow and not fresh and there.hessian is None):
-                there, earlier = objective(self.coef, self.damping), np.inf
-            here = there
+            self.damping = _raised(self.damping) if fresh else self.damping
+            here, earlier = objective(self.coef, self.damping), np.inf
         raise StalledError(self.coef)
+
+    def _finish(self, step: Array, tolerance: float) -> Array:
+        """Take the last step unchecked, unless it is short only because the Hessian is singular."""
+        assert self.hessian is not None
+        if self.hessian.diagonal().dot(step * step) <= 1e8 * tolerance:
+            self.coef = self.coef + step
+        return self.coef
 
     def _advance(
         self, objective: Objective, rule: StepRule, here: Local, step: Array, renew: bool, near: bool
@@ -141,7 +150,7 @@ class Newton:
         slope, trial = here.gradient.dot(step), self.coef + step
         promised = slope + rule.penalty(trial) - before
         length, damping = 1.0, max(self.damping / 4, LEAST_DAMPING)
-        for _ in range(60 if here.hessian is not None else 1):
+        for _ in range(30 if here.hessian is not None else 1):
             there = objective(trial, damping if renew and length == 1 else None)
             # Close to the minimum the values differ by less than their rounding; the slopes still tell.
             change = length * (slope + there.gradient.dot(step)) / 2 if near else there.value - here.value

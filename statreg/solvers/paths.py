@@ -20,6 +20,7 @@ from statreg.solvers.huber import resolution
 from statreg.solvers.newton import TOLERANCE, Newton, Objective, settle_scale
 from statreg.solvers.quadratic import PenalisedStep
 from statreg.solvers.quantile import solve_quantile, solve_rows
+from statreg.solvers.standardise import column_squares
 
 
 class Point(NamedTuple):
@@ -111,7 +112,7 @@ class WorkingSetPath(Path):
         self.begin()
         self.null = self._point(0.0, True)
         self.levels = penalty.entry_levels(self.gradient([self.null], True)) / self.n  # at the lambdas last checked
-        self.largest = float(self.levels.max(initial=0))
+        self.first_levels, self.largest = self.levels[0], float(self.levels.max(initial=0))
         self.checked = np.array([self.largest or 1.0])
         if not penalty.l1_ratio or not design.in_memory or design.width <= min(design.totals.rows, self.narrow):
             self.admit(np.flatnonzero(self.outside))
@@ -142,8 +143,15 @@ class WorkingSetPath(Path):
         """A row for each of the points just solved."""
 
     def span(self) -> tuple[float, float]:
-        largest = self.largest * (1 + 1e-9) or 1.0
-        return largest, largest * (1e-4 if self.design.totals.nobs > self.design.width else 1e-2)
+        """The grid must reach the column of smallest scale, and get past an elastic net's ridge part."""
+        largest, penalty = self.largest * (1 + 1e-9) or 1.0, self.penalty
+        spreads = np.sqrt(self.design.reduce(column_squares) / self.n)[penalty.penalised]
+        reach = [largest]
+        if self.largest:
+            reach.append(spreads.min() * (self.first_levels[penalty.penalised] / spreads).max())
+        if self.largest and penalty.l1_ratio < 1:
+            reach.append(10 * spreads.min() ** 2 / (1 - penalty.l1_ratio))
+        return largest, min(reach) * (1e-4 if self.design.totals.nobs > self.design.width else 1e-2)
 
     def trace(self, lams: Array, exact: bool = True) -> list[Point]:
         points: list[Point] = []

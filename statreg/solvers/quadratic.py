@@ -70,22 +70,36 @@ class PenalisedStep:
             slope = right - inner @ coef
             if sweep_groups(gram, slope, coef, self.kind.starts, l1, 20 + np.count_nonzero(coef) // 4):
                 return coef
-            active = self.kind.active(coef)
-            coef[active] += self._smooth_step(inner[np.ix_(active, active)], slope[active], coef[active], active)
+            blocked = True
+            while blocked:
+                active = self.kind.active(coef)
+                own = inner[np.ix_(active, active)]
+                coef[active], blocked = self._smooth_step(own, right[active] - own @ coef[active], coef[active], active)
         raise ConvergenceError("The group lasso did not reach its optimum. Try a larger lam.")
 
-    def _smooth_step(self, gram: Array, slope: Array, coef: Array, active: Array) -> Array:
+    def _smooth_step(self, gram: Array, slope: Array, coef: Array, active: Array) -> tuple[Array, bool]:
+        """A Newton step, cut short where a group would pass through zero. True if that group is then left at zero."""
         kind = self.kind.on(active)
-        pull = np.repeat(kind.l1_weights / np.maximum(kind.norms(coef), 1e-300), kind.sizes) * coef
+        norms = np.maximum(kind.norms(coef), 1e-300)
+        pull = np.repeat(kind.l1_weights / norms, kind.sizes) * coef
         step = solve_positive(gram + self.strength * kind.hessian(coef), slope - self.strength * pull)
-        if step is None:
-            return np.zeros(len(coef))
-        crossing = (np.repeat(kind.sizes, kind.sizes) == 1) & kind.penalised & (coef * (coef + step) < 0)
-        step *= np.min(-coef[crossing] / step[crossing], initial=1.0)
+        if step is None or not len(coef):
+            return coef, False
         before = kind.value(coef)
+
+        def descends(move: Array) -> bool:
+            return (
+                move @ (slope - gram @ move / 2) + self.strength * (before * (1 + 1e-14) - kind.value(coef + move)) >= 0
+            )
+
+        inward = -np.add.reduceat(coef * step, kind.starts) / norms / norms * (kind.l1_weights > 0)
+        if inward.max() > 1:
+            step /= inward.max()
+            zeroing = np.where(np.repeat(np.arange(len(norms)) == inward.argmax(), kind.sizes), -coef, step)
+            if descends(zeroing):
+                return coef + zeroing, True
         for _ in range(40):
-            gain = step @ (slope - gram @ step / 2) + self.strength * (before * (1 + 1e-14) - kind.value(coef + step))
-            if gain >= 0:
-                return step
+            if descends(step):
+                return coef + step, False
             step /= 2
-        return 0 * step
+        return coef, False

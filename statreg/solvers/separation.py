@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from statreg.design import Block, Design
-from statreg.design.matrix import Matrix
+from statreg.design.matrix import Matrix, magnitudes
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array
 from statreg.losses import GeneralisedLoss
@@ -31,7 +31,7 @@ class Separation:
 def cancelled_product(X: Matrix, directions: Array) -> Array:
     """X @ directions, with exact zeros where the terms cancel up to rounding."""
     product = X @ directions
-    product[np.abs(product) <= 1e-8 * (abs(X) @ np.abs(directions))] = 0
+    product[np.abs(product) <= 1e-8 * (magnitudes(X) @ np.abs(directions))] = 0
     return product
 
 

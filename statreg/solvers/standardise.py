@@ -37,7 +37,7 @@ def standardise(
     return Basis(design.width, columns, shift, scales), Penalty(penalty.l1_ratio, penalty.penalised)
 
 
-def _squares(block: Block) -> Array:
+def column_squares(block: Block) -> Array:
     X, mass = block.X, np.ones(len(block)) if block.mass is None else block.mass
     if isinstance(X, SplitMatrix):
         return X.interleave(mass @ X.dense**2, X.coded.power(2).T @ mass)
@@ -46,7 +46,9 @@ def _squares(block: Block) -> Array:
 
 def _moments(design: Design) -> tuple[Array, Array]:
     def sums(block: Block) -> tuple[Array, Array]:
-        return times(as_dense(take_columns(block.X, np.zeros(1, int)))[:, 0], block.mass) @ block.X, _squares(block)
+        return times(as_dense(take_columns(block.X, np.zeros(1, int)))[:, 0], block.mass) @ block.X, column_squares(
+            block
+        )
 
     first, second = design.reduce(sums)
     total = first[0]

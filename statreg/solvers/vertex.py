@@ -55,8 +55,10 @@ def _typical(r: Array, y: Array) -> float:
     """The size of a residual, never so small that rounding in y would swamp a jitter."""
     sizes = np.abs(r) + 1e-5 * np.abs(y)
     sizes = sizes[sizes > 0]
-    sizes.partition(3 * len(sizes) // 4 if len(sizes) else [])
-    return float(sizes[3 * len(sizes) // 4]) if len(sizes) else 1.0
+    if not len(sizes):
+        return 1.0
+    sizes.partition(3 * len(sizes) // 4)
+    return float(sizes[3 * len(sizes) // 4])
 
 
 def _reweight(X: Array, r: Array, tilt: Array, pull: Array, size: float) -> Array:

@@ -18,7 +18,7 @@ def meet_bound(path: Path, bound: float) -> tuple[float, Point, bool]:
         return tried[log_lam][0]
 
     top, bottom = np.log(path.span())
-    floor = top + np.log(1e-10) if path.penalty.l1_ratio else bottom + np.log(1e-7)
+    floor = bottom + np.log(1e-7)
     while excess(top) > 0:
         top += 1 if path.penalty.l1_ratio else 5
     low = top

@@ -8,38 +8,57 @@ from statreg.errors import StatregError
 from statreg.linalg import Array
 
 DEFAULT_FOLDS = 10
+DEALT_UP_TO = 2**20  # observations; more are hashed to their folds, which then balance by chance
 
 
 def assign_folds(design: Design, count: int | None, seed: int, stratify: bool, clustered: bool) -> tuple[Design, int]:
     """The design with a fold for each row, and the number of folds. The first clustering is kept whole."""
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-    if clustered:
-        labels, events = design.reduce(lambda block: _cluster_events(block, stratify), _merge_clusters)
-        count = _checked(count, len(labels), "clusters")
-        places = np.argsort(np.lexsort((pd.util.hash_array(labels ^ salt), events)))
+    if not clustered:
+        count = _checked(count, int(design.totals.nobs), "rows")
+        return _by_row(design, count, salt, stratify), count
+    labels, events = design.reduce(lambda block: _cluster_events(block, stratify), _merge_clusters)
+    count = _checked(count, len(labels), "clusters")
+    folds = np.argsort(np.lexsort((pd.util.hash_array(labels ^ salt), events))) % count
 
-        def by_cluster(block: Block) -> Block:
-            return block.replace(folds=places[np.searchsorted(labels, np.asarray(block.clusters)[:, 0])] % count)
+    def by_cluster(block: Block) -> Block:
+        return block.replace(folds=folds[np.searchsorted(labels, np.asarray(block.clusters)[:, 0])])
 
-        return design.changed(by_cluster), count
-    folds = _checked(count, design.totals.rows, "rows")
+    return design.changed(by_cluster), count
+
+
+def _by_row(design: Design, count: int, salt: np.uint64, stratify: bool) -> Design:
+    """A row with a frequency stands for that many observations, which go to their folds one by one."""
 
     def strata(block: Block) -> Array:
-        return block.y > 0.5 if stratify else np.zeros(len(block), bool)
+        return (block.y > 0.5) * stratify
 
-    sizes = np.array(design.parts.reduce(lambda block: [np.bincount(strata(block), minlength=2)]))
-    starts = np.cumsum(sizes, axis=0) - sizes + [0, sizes[:, 0].sum()]
+    sizes = np.array(design.parts.reduce(lambda block: [np.bincount(strata(block), block.freq, 2)]), int)
+    first, second = sizes.sum(axis=0)
+    starts, dealt = np.cumsum(sizes, axis=0) - sizes + [0, first], None
+    if first + second <= DEALT_UP_TO:
+        rng = np.random.default_rng(salt)
+        dealt = np.append(rng.permutation(first), first + rng.permutation(second)) % count
 
-    def by_row(block: Block) -> Block:
-        second = strata(block)
-        first = starts[block.part if len(starts) > 1 else 0]
-        places = np.where(second, first[1] + np.cumsum(second), first[0] + np.cumsum(~second)) - 1
-        # Each run of `folds` places is dealt out in its own random order.
-        runs, which = np.unique(places // folds, return_inverse=True)
-        keys = pd.util.hash_array((runs[:, None] * folds + np.arange(folds)).astype(np.uint64).ravel() ^ salt)
-        return block.replace(folds=keys.reshape(-1, folds).argsort(axis=1)[which, places % folds].astype(np.int32))
+    def folds_of(stratum: Array, part: int) -> Array:
+        start = starts[part if len(starts) > 1 else 0]
+        places = np.where(stratum, start[1] + np.cumsum(stratum), start[0] + np.cumsum(~stratum)) - 1
+        return dealt[places] if dealt is not None else pd.util.hash_array(places.astype(np.uint64) ^ salt) % count
 
-    return design.changed(by_row), folds
+    def assign(block: Block) -> Block:
+        if block.freq is None:
+            return block.replace(folds=folds_of(strata(block), block.part).astype(np.int32))
+        freq = block.freq.astype(int)
+        if dealt is None:
+            shares = np.random.default_rng([int(salt), block.part]).multinomial(freq, np.full(count, 1 / count)).ravel()
+        else:
+            rows = np.repeat(np.arange(len(block)), freq)
+            shares = np.bincount(rows * count + folds_of(strata(block)[rows], block.part))
+        rows, folds = np.divmod(np.flatnonzero(shares), count)
+        return block.take(rows).replace(freq=shares[shares > 0] * 1.0, folds=folds)
+
+    folded = design.changed(assign)
+    return folded if design.totals.rows == design.totals.nobs else folded.recounted()
 
 
 def _checked(count: int | None, available: int, noun: str) -> int:

@@ -82,7 +82,7 @@ class LambdaSearch:
     _batches: list[tuple[Array, list[Trace]]] = field(default_factory=list)
 
     def run(self, grid: Array | None) -> tuple[float, LambdaPath]:
-        """Without a grid, the default one grows past whichever edge is best, until the score stops changing."""
+        """Without a grid, the default one grows past an edge that the best value is near, until the score stops changing."""
         top, bottom = self.whole.path.span()
         lams = np.geomspace(top, bottom, GRID_SIZE) if grid is None else grid
         ratio, new = (bottom / top) ** (1 / (GRID_SIZE - 1)), lams
@@ -93,7 +93,8 @@ class LambdaSearch:
             scale = self.criteria.nobs if self.rule in ("aic", "bic") else abs(scores[best])
             if grid is not None or not np.isfinite(scores[best]):
                 break
-            if best == len(lams) - 1 and scores[-2] - scores[-1] > SETTLED * scale and lams[-1] > 1e-8 * bottom:
+            changing = np.isfinite(scores[-1]) and abs(scores[-2] - scores[-1]) > SETTLED * scale
+            if best >= len(lams) - EXTENSION and changing and lams[-1] > 1e-8 * bottom:
                 new = lams[-1] * ratio ** np.arange(1, EXTENSION + 1)
             elif best == 0 and not self.problem.penalty.l1_ratio and scores[1] - scores[0] > SETTLED * scale:
                 new = lams[0] / ratio ** np.arange(EXTENSION, 0, -1)

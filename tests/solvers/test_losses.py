@@ -9,7 +9,9 @@ from statreg.design import Block
 
 rng = np.random.default_rng(0)
 REAL, SHARE, COUNT = 2 * rng.standard_normal(40), rng.integers(0, 4, 40) / 3, rng.poisson(3, 40) * 1.0
-CASES = [(loss, REAL) for loss in (losses.Squared(), losses.Huber(1.1), losses.Bisquare(1, 3), losses.SmoothQuantile(0.2, 1))]
+CASES = [
+    (loss, REAL) for loss in (losses.Squared(), losses.Huber(1.1), losses.Bisquare(1, 3), losses.SmoothQuantile(0.2, 1))
+]
 CASES += [(losses.Logistic(), SHARE), (losses.Probit(), SHARE), (losses.Poisson(), COUNT)]
 CASES += [(losses.NegativeBinomial(0.4), COUNT), (losses.Gamma(), COUNT + 0.5)]
 
@@ -49,4 +51,6 @@ def test_quantile_and_gamma_likelihoods(d):
     m = fit("quantile", d, tau=0.3)
     assert m.llf == pytest.approx(best(lambda s: stats.laplace_asymmetric.logpdf(m.resid, np.sqrt(3 / 7), 0, s).sum()))
     m = fit("gamma", d, weights="w")
-    assert m.llf == pytest.approx(best(lambda nu: stats.gamma.logpdf(d.amount, nu * d.w, 0, m.fittedvalues / nu / d.w).sum()))
+    assert m.llf == pytest.approx(
+        best(lambda nu: stats.gamma.logpdf(d.amount, nu * d.w, 0, m.fittedvalues / nu / d.w).sum())
+    )

@@ -39,7 +39,9 @@ def test_quantile_fits_solve_the_linear_programme_at_a_vertex(seed, n, tau, ties
 
 
 @settings(max_examples=80)
-@given(st.integers(0, 999), st.sampled_from([20, 200]), st.sampled_from([None, 1e-4, 1.0]), st.booleans(), st.booleans())
+@given(
+    st.integers(0, 999), st.sampled_from([20, 200]), st.sampled_from([None, 1e-4, 1.0]), st.booleans(), st.booleans()
+)
 def test_huber_fits_meet_their_equations(seed, n, delta, rare, wild):
     d = awkward(seed, n, False, rare)
     d.iloc[3, d.columns.get_loc("y")] = 1e12 if wild else 9
@@ -75,3 +77,8 @@ def test_only_mm_resists_bad_leverage_points(n):
     fits = [fit("mm", d, seed=seed).params for seed in range(3)]
     assert 0.5 < fits[0]["x"] < 1.1
     assert_allclose(fits[1:], [fits[0]] * 2, rtol=1e-6)
+
+
+def test_mm_ignores_a_missing_value_code_among_the_predictors(d):
+    d.loc[0, "x"] = 999_999_999
+    assert_allclose(fit("mm", d).params, fit("mm", d[1:]).params, atol=0.01)

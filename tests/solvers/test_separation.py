@@ -71,3 +71,16 @@ def test_counts_without_overdispersion_give_the_poisson_fit(d):
     with pytest.warns(sr.StatregWarning, match="theta is infinite"):
         m = sr.fit("k ~ x", d, "negbin")
     assert_allclose(m.params, sr.fit("k ~ x", d, "poisson").params)
+
+
+def test_the_negative_binomial_passes_a_local_maximum_at_the_poisson():
+    rng = np.random.default_rng(111)
+    x = rng.normal(size=25)
+    d = {"x": x, "y": rng.poisson(np.exp(1 + 2 * x) * rng.gamma(1, 1, 25))}
+    assert sr.fit("y ~ x", d, "negbin").llf > sr.fit("y ~ x", d, "poisson").llf + 20
+
+
+@pytest.mark.parametrize(("method", "response"), [("poisson", "count"), ("negbin", "count"), ("gamma", "amount")])
+def test_one_enormous_response(d, method, response):
+    d.loc[0, response] = 10**9
+    assert_allclose(fit(method, d, "g").fittedvalues, d.groupby("g")[response].transform("mean"), rtol=1e-6)

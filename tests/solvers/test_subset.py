@@ -79,7 +79,7 @@ def test_an_exact_fit_takes_no_needless_term():
 
 
 def test_a_search_that_is_cut_short_gives_a_true_gap():
-    d = correlated(1, 200, 70, 0.9)
+    d = correlated(1, 200, 55, 0.9)
     with pytest.warns(sr.StatregWarning, match="could not be proven"):
         early = sr.fit("y ~ .", d, "subset", size=14, time_limit=1e-6)
     assert not early.optimal

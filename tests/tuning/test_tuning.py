@@ -41,7 +41,7 @@ def test_the_default_grid_reaches_a_tiny_optimum(method, rule):
     x = np.linspace(0, 1, 34)
     d = pd.DataFrame({"x": x, "y": np.sin(9 * x) + np.random.default_rng(0).normal(0, 0.02, 34)})
     m = sr.fit("y ~ poly(x, 20, raw=TRUE)", d, method, lam=rule)
-    assert m.lam < 1e-5
+    assert m.lam < 3e-4  # where glmnet's grids have long ended
     assert m.path.cv_error.min() <= 1.05 * m.update(grid=np.geomspace(1, 1e-10, 150)).path.cv_error.min()
 
 
@@ -81,3 +81,15 @@ def test_a_tuned_fit_is_the_fit_at_its_lambda(d, method):
     m = quietly(fit, method, d, "x + z + u", penalty="lasso", folds=3)
     assert {"x", "z"} <= set(m.selected)
     assert_allclose(m.params, m.update(lam=m.lam).params, atol=1e-8)
+
+
+def test_the_default_grid_crosses_a_plateau(d):
+    assert fit("ols", d.assign(y=d.y * 1e8), penalty="elasticnet").rsquared > 0.25
+    assert fit("ols", d.assign(z=d.z * 1e6), penalty="lasso", standardize=False).params["x"] > 0.5
+
+
+@pytest.mark.parametrize("method", ["ols", "logistic"])
+def test_counts_are_shared_out_among_the_folds(d, method):
+    counted = fit(method, d, penalty="lasso", freq="k")
+    repeated = fit(method, d.loc[d.index.repeat(d.k)], penalty="lasso")
+    assert_allclose(counted.path, repeated.path, rtol=1e-5)

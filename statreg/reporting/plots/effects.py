@@ -8,22 +8,33 @@ import numpy as np
 from statreg.errors import StatregError
 from statreg.formula.frames import Frame
 from statreg.formula.naming import find
-from statreg.formula.values import Value, as_labels, as_number, read_column
+from statreg.formula.values import Value, as_labels, as_number, read_column, take, zone_of, zoned
 from statreg.inference.coefficients import Inference
-from statreg.inference.margins import constant, levels_of, predictor_names, used_rows
+from statreg.inference.margins import levels_of, predictor_names, used_rows
 from statreg.inference.prediction import Predictor
+from statreg.linalg import Array
 from statreg.reporting.plots.canvas import GREY, ORANGE, PALETTE, caption, literal, scatter
 from statreg.reporting.style import Style
 
 MOST_LINES = 30
 
 
+def _like(column: Value, numbers: Array) -> Array:
+    """Numbers of days as dates or durations, if the column holds those."""
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "mM":
+        return numbers
+    return zoned((numbers * 864e8).astype(int).view(f"{column.dtype.kind}8[us]"), zone_of(column))
+
+
 def _typical(fit: Inference, frame: Frame, grid: Frame, name: str) -> Value:
     """The median, or the commonest level."""
     if levels_of(fit, frame, name) is None:
-        return np.full(grid.length, np.nanmedian(as_number(frame[name])))
+        return _like(frame[name], np.full(grid.length, np.nanmedian(as_number(frame[name]))))
     labels = as_labels(frame[name])
-    return constant(labels.levels[np.bincount(labels.codes[labels.codes >= 0]).argmax()], grid, name)
+    return take(
+        frame[name],
+        np.full(grid.length, np.argmax(labels.codes == np.bincount(labels.codes[labels.codes >= 0]).argmax())),
+    )
 
 
 def effect(fit: Inference, ax: Any, variable: str | None) -> None:
@@ -35,7 +46,8 @@ def effect(fit: Inference, ax: Any, variable: str | None) -> None:
     values: Value
     if levels is None:
         x = as_number(frame[name])
-        places = values = np.linspace(np.nanmin(x), np.nanmax(x), 200)
+        places = np.linspace(np.nanmin(x), np.nanmax(x), 200)
+        values = _like(frame[name], places)
     else:
         places, labels = np.arange(len(levels)) * 1.0, as_labels(frame[name])
         values = read_column(np.array(levels, object), name)

@@ -1,0 +1,182 @@
+"""Walking an expression's syntax tree, on the columns of one frame."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import StatregError
+from statreg.formula import functions
+from statreg.formula.expression import Expression, called_name, quoted_name
+from statreg.formula.frames import Frame
+from statreg.formula.transforms import LEARNERS
+from statreg.formula.values import (
+    Columns,
+    Constant,
+    Labels,
+    Value,
+    as_number,
+    as_series,
+    blanked,
+    missing_rows,
+    read_column,
+)
+
+Place = tuple[str, int]
+
+
+@dataclass(eq=False)
+class Memory:
+    """All that prediction needs beside the levels. Written only during the fit."""
+
+    partitioned: bool
+    captured: dict[str, Any] = field(default_factory=dict)
+    learnt: dict[Place, Any] = field(default_factory=dict)
+    tied_to_rows: set[str] = field(default_factory=set)  # expressions whose value in a row depends on other rows
+
+
+class Interpreter:
+    def __init__(self, expression: Expression, frame: Frame, memory: Memory, fitting: bool) -> None:
+        self.expression, self.frame, self.memory, self.fitting = expression, frame, memory, fitting
+        self.foreign = False  # whether rows went through code that is not ours
+        self._sent: list[Value] = []  # rows handed to such code, whose result is still to come
+
+    def place(self, node: ast.expr) -> Place:
+        return self.expression.label, self.expression.numbers[id(node)]
+
+    def is_rows(self, value: Any) -> bool:
+        return isinstance(value, Labels | Columns) or (
+            type(value) is np.ndarray and value.shape == (self.frame.length,)
+        )
+
+    def rows(self, node: ast.expr) -> Value:
+        value = self.value(node)
+        if not self.is_rows(value):
+            raise StatregError("It does not give one value for each row, from the columns of the data.")
+        return value
+
+    def value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=constant):
+                return constant
+            case ast.Name():
+                return self._name(node, False)
+            case ast.BinOp():
+                chain = []
+                while isinstance(node, ast.BinOp):  # a long sum is too deep for recursion
+                    chain.append(node)
+                    node = node.left
+                return reduce(
+                    lambda left, link: functions.binary(link.op, left, self.value(link.right)),
+                    chain[::-1],
+                    self.value(node),
+                )
+            case ast.UnaryOp(op=operator, operand=operand):
+                return functions.unary(operator, self.value(operand))
+            case ast.Compare(left=left, ops=operators, comparators=others):
+                sides = [self.value(side) for side in (left, *others)]
+                return reduce(
+                    lambda a, b: functions.binary(ast.BitAnd(), a, b),
+                    map(functions.compare, operators, sides, sides[1:]),
+                )
+            case ast.IfExp(test=test, body=yes, orelse=no):
+                return functions.FUNCTIONS["ifelse"](self.value(test), self.value(yes), self.value(no))
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+                return [self.value(item) for item in items]
+            case ast.Dict(keys=keys, values=values):
+                return {self.value(key): self.value(value) for key, value in zip(keys, values) if key}
+            case ast.Slice(lower=lower, upper=upper, step=step):
+                return slice(*(part and self.value(part) for part in (lower, upper, step)))
+            case ast.Call():
+                return self._call(node)
+            case ast.Attribute(value=owner, attr=attribute):
+                return self._foreign(node, lambda: getattr(self._outward(self.value(owner)), attribute))
+            case ast.Subscript(value=owner, slice=index):
+                return self._foreign(node, lambda: self._outward(self.value(owner))[self._outward(self.value(index))])
+        raise StatregError("This kind of expression is not supported in formulas.")
+
+    def _name(self, node: ast.Name, called: bool) -> Any:
+        column, attributes = self.expression.references[node.id, called]
+        if column is None:
+            return self.memory.captured[node.id]
+        value = self.frame[column]
+        return self._foreign(node, lambda: reduce(getattr, attributes, self._outward(value))) if attributes else value
+
+    def arguments(self, nodes: list[ast.expr], keywords: list[ast.keyword]) -> tuple[list[Any], dict[str, Any]]:
+        return [self.value(node) for node in nodes], {str(word.arg): self.value(word.value) for word in keywords}
+
+    def _call(self, node: ast.Call) -> Any:
+        if (quoted := quoted_name(node)) is not None:
+            return self._name(ast.Name(f"`{quoted}`"), False)
+        if called_name(node, LEARNERS):
+            learnt = self.memory.learnt[self.place(node)]
+            return learnt(as_number(self.value(node.args[0]))) if callable(learnt) else learnt
+        if name := called_name(node, functions.FUNCTIONS):
+            arguments, options = self.arguments(node.args, node.keywords)
+            return functions.FUNCTIONS[name](*arguments, **options)
+
+        def call() -> Any:
+            function = self._name(node.func, True) if isinstance(node.func, ast.Name) else self.value(node.func)
+            arguments, options = self.arguments(node.args, node.keywords)
+            if adapted := functions.adapt_ufunc(function):
+                return adapted(*arguments, **options)
+            return function(*map(self._outward, arguments), **{key: self._outward(v) for key, v in options.items()})
+
+        return self._foreign(node, call)
+
+    def _outward(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._outward(item) for item in value]
+        if not self.is_rows(value):
+            return np.asarray(value) if isinstance(value, Constant) else value
+        self._sent.append(value)
+        return as_series(value)
+
+    def _foreign(self, node: ast.expr, compute: Callable[[], Any]) -> Any:
+        """Run someone else's code. A summary of a column, such as `x.mean()`, is kept from the fit."""
+        place = self.place(node)
+        if place in self.memory.learnt:
+            return self.memory.learnt[place]
+        before = len(self._sent)
+        value, inputs = compute(), self._sent[before:]
+        arrays = isinstance(value, np.ndarray | pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray)
+        if not inputs:
+            ours = self.is_rows(value) and any(self._has_column(part) for part in ast.walk(node))
+            return np.array(value).view(Constant) if arrays and not ours else value
+        whole = arrays and np.shape(value)[:1] == (self.frame.length,)
+        summary = (arrays and not isinstance(node, ast.Subscript)) or np.isscalar(value)
+        if not (whole or summary or isinstance(value, list | pd.Timestamp | pd.Timedelta)):
+            return value  # a method, an accessor or a selection, which still holds its rows
+        del self._sent[before:]
+        if whole:
+            self.foreign = True
+            return self._inward(node, value, inputs)
+        if self.memory.partitioned:
+            raise StatregError(
+                f"{ast.unparse(node)} cannot be learnt over partitions; mean(x), sd(x), quantile(x, p) can."
+            )
+
+        value = np.array(value).view(Constant) if arrays else value
+        if self.fitting:
+            self.memory.learnt[place] = value
+        return value
+
+    def _has_column(self, node: ast.AST) -> bool:
+        name = node.id if isinstance(node, ast.Name) else f"`{quoted_name(node)}`"
+        return any(self.expression.references.get((name, called), (None,))[0] is not None for called in (False, True))
+
+    def _inward(self, node: ast.expr, value: Any, inputs: list[Value]) -> Value:
+        """A row with a missing input is missing, unless the function is one for dealing with missing values."""
+        if np.ndim(value) == 1:
+            value = read_column(
+                np.asarray(value) if isinstance(value.dtype, np.dtype) else pd.Series(value).array, "it"
+            )
+        else:
+            value = Columns(np.asarray(value, float), tuple(map(str, getattr(value, "columns", range(value.shape[1])))))
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in functions.SEES_MISSING:
+            return value
+        return blanked(value, reduce(np.logical_or, map(missing_rows, inputs)))

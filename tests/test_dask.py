@@ -1,0 +1,111 @@
+"""Partitions give the in-memory answer."""
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from support import METHODS, fit, make_data, quietly
+
+import statreg as sr
+from statreg.methods import PENALTIES
+
+d = make_data(400).sort_values("g", ignore_index=True)
+d.loc[[3, 399], "x"] = np.nan
+
+
+def partitioned(frame, cuts=(0, 0, 1, 90, 90, 250)):
+    """With empty and one-row partitions. The frame is sorted, so most partitions lack most levels."""
+    return dd.from_delayed([dask.delayed(frame[a:b]) for a, b in zip(cuts, [*cuts[1:], len(frame)])], meta=frame[:0])
+
+
+def agree(frame=d, data=None, **options):
+    parts, whole = (quietly(fit, d=one, **options) for one in (partitioned(frame) if data is None else data, frame))
+    assert_allclose(parts.tidy().iloc[:, 1:], whole.tidy().iloc[:, 1:], rtol=1e-6, atol=1e-9)
+    assert_allclose(parts.glance().iloc[:, 2:], whole.glance().iloc[:, 2:], rtol=1e-6)
+    return parts, whole
+
+
+@pytest.fixture(autouse=True)
+def quick_scheduler():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "mm"])
+def test_every_method(method):
+    parts, whole = agree(method=method, terms="x + z + g + offset(u / 9)", weights="w", freq="k")
+    assert str(parts.summary(digits=3)) == str(whole.summary(digits=3))
+
+
+@pytest.mark.parametrize("errors", [{"cov_type": "HC3"}, {"cov_type": "HAC", "lags": 5}, {"cluster": ["site", "wave"]}])
+@pytest.mark.parametrize("method", ["ols", "logistic", "quantile"])
+def test_covariances_span_partitions(method, errors):
+    agree(method=method, **errors)
+
+
+def test_transforms_are_learnt_over_all_partitions():
+    agree(
+        method="ols", terms="poly(x, 3) + bs(z, df=5) + ns(scale(u), 3) + cut(w, 3) + I(k > median(k)) + factor(wave)"
+    )
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+def test_tuned_least_squares_takes_a_few_passes(penalty):
+    options = {"method": "ols", "penalty": penalty, "size" if penalty == "subset" else "lam": "cv"}
+    agree(**options)
+    agree(**options, cluster="site")
+    assert fit(d=partitioned(d), **options)._fit.model.source.counter.passes == (6 if penalty == "subset" else 4)
+
+
+def test_penalised_likelihoods_and_separation():
+    agree(method="logistic", penalty="lasso", lam=0.02)
+    agree(d.assign(event=d.event * (d.g != "c")), method="logistic")
+
+
+def test_many_rows_use_the_band_and_the_sketch():
+    frame = make_data(60_000)
+    for method in ("quantile", "huber"):
+        agree(frame, dd.from_pandas(frame, npartitions=7), method=method, terms="x + z")
+
+
+def test_results_by_row_stay_lazy():
+    parts, whole = agree(method="ols")
+    for lazy, eager in [
+        (parts.resid, whole.resid),
+        (parts.fittedvalues, whole.fittedvalues),
+        (parts.augment().cooks_distance, whole.augment().cooks_distance),
+        (parts.predict(partitioned(d), "confidence").upper, whole.predict(d, "confidence").upper),
+    ]:
+        assert dask.is_dask_collection(lazy)
+        pd.testing.assert_series_equal(lazy.compute(), eager, check_index_type=False)
+
+
+@pytest.mark.parametrize(
+    ("terms", "options", "cause"),
+    [
+        ("x", {"method": "mm"}, '"mm"'),
+        ("x", {"method": "huber", "penalty": "lasso"}, "Tuning"),
+        ("x", {"method": "ols", "weights": np.ones(400)}, "name a column"),
+        ("I(x - x.mean())", {"method": "ols"}, r"x.mean\(\)"),
+        ("I(x.rank())", {"method": "ols"}, "other rows"),
+        ("cr(x, df=3)", {"method": "ols"}, r"cr\(\)"),
+    ],
+)
+def test_what_partitions_cannot_do_is_refused_by_name(terms, options, cause):
+    with pytest.raises(sr.StatregError, match=cause):
+        fit(d=partitioned(d), terms=terms, **options)
+
+
+def test_a_local_cluster(tmp_path):
+    def bent(x):
+        return np.sqrt(1 + x * x)
+
+    dd.from_pandas(d, npartitions=3).to_parquet(tmp_path)
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client, dask.config.set(scheduler=client):
+        m = sr.fit("y ~ bent(x) + poly(z, 2) + g", dd.read_parquet(tmp_path), "huber", cluster="site")
+        assert_allclose(m.bse, m.update(data=d).bse)
+        assert len(m.resid.compute()) == 398
