@@ -4,7 +4,7 @@ import ast
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,14 @@ from statreg.formula.values import Labels, Value, as_labels, as_number, plain, r
 from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.linalg import Array
 
-Effect = tuple[str, float, Array]  # the name, the estimate and its gradient in the coefficients
 _AS_FACTOR = {"factor", "as.factor", "C", "relevel", "ordered", "as.character", "interaction"}
+
+
+class Effect(NamedTuple):
+    name: str
+    estimate: float
+    gradient: Array  # in the coefficients
+    at_limit: bool = False  # it compares rows that separation decides with others, so the delta method fails
 
 
 def constant(value: Any, frame: Frame, name: str) -> Value:
@@ -93,12 +99,12 @@ class _Scenario:
         if levels is None and atoms <= self.fit.model.encoder.levels.keys():
             raise StatregError(f"{name} enters the model only in steps, so it has no slope. Make the steps a column.")
         if levels is None:
-            yield name, *self._slope(name)
+            yield Effect(name, *self._slope(name))
             return
         present = self._moved(*self._with(name, self.frame[name]))
         first, *others = (self._average(name, level, present) for level in levels)
-        for level, (mean, gradient) in zip(levels[1:], others):
-            yield f"{name}[T.{level}]", mean - first[0], gradient - first[1]
+        for level, (mean, gradient, decided) in zip(levels[1:], others):
+            yield Effect(f"{name}[T.{level}]", mean - first[0], gradient - first[1], decided != first[2])
 
     def _with(self, name: str, value: Value) -> tuple[Matrix, Array | None]:
         return self._encode(self.encoder, self.frame.assign({name: value}))
@@ -112,14 +118,14 @@ class _Scenario:
         """The part of the linear predictor that the variable can move."""
         return X @ self.fit.solution.coef[self.columns] + (0 if offset is None else offset)
 
-    def _average(self, name: str, level: Any, present: Array) -> tuple[float, Array]:
+    def _average(self, name: str, level: Any, present: Array) -> tuple[float, Array, int]:
         X, offset = self._with(name, constant(level, self.frame, name))
         solution = self.fit.solution
         eta = solution.eta(X, offset) if solution.separation else self.eta - present + self._moved(X, offset)
         weights = self.shares * self.fit.loss.mean_derivatives(eta)[0]
         gradient = weights @ self.X
         gradient[self.columns] = weights @ X
-        return self.shares @ self.fit.loss.mean(eta), gradient
+        return self.shares @ self.fit.loss.mean(eta), gradient, int(np.isinf(eta).sum())
 
     def _slope(self, name: str) -> tuple[float, Array]:
         """By central differences of the columns, which are exact for linear and quadratic terms."""
@@ -164,16 +170,15 @@ def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str
         with np.errstate(invalid="ignore"):  # separation can make a prediction infinite
             found = [effect for name in names for effect in scenario.effects(name, levels[name])]
         effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
-    gradients = np.array([gradient for _, _, gradient in effects]).reshape(len(effects), fit.model.design.width)
+    gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), fit.model.design.width)
     finite = np.isfinite(gradients).all(axis=1)
     gradients[~finite] = 0
     unknown = np.where(fit.unseen(gradients) | ~finite, np.nan, 0)
-    if lost := [effect[0] for effect, missing in zip(effects, np.isnan(unknown)) if missing]:
+    if lost := [effect.name for effect, missing in zip(effects, np.isnan(unknown)) if missing]:
         warn(f"The margins of {listing(dict.fromkeys(lost))} rest on an aliased or separated coefficient, so are NaN.")
-    estimates = np.array([estimate for _, estimate, _ in effects]) + unknown
-    result = tidy_frame(
-        [name for name, _, _ in effects], estimates, fit.errors_of(gradients) + unknown, fit.reference_df
-    )
+    estimates = np.array([effect.estimate for effect in effects]) + unknown
+    errors = np.where([effect.at_limit for effect in effects], np.nan, fit.errors_of(gradients) + unknown)
+    result = tidy_frame([effect.name for effect in effects], estimates, errors, fit.reference_df)
     for name, column in zip(grid, zip(*places)):
         if len(grid[name]) > 1:
             result[f"at_{name}" if name in result else name] = column

@@ -67,7 +67,7 @@ def significant(value: float, digits: int = 4) -> str:
         return "0"
     scientific = f"{value:.{digits - 1}e}"
     exponent = int(scientific.partition("e")[2])
-    return f"{value:.{max(digits - 1 - exponent, 0)}f}" if -3 <= exponent < 6 else scientific
+    return f"{value:.{max(digits - 1 - exponent, 0)}f}" if -4 <= exponent < 6 else scientific
 
 
 def number(value: float, digits: int = 4, before: str = "", after: str = "") -> Cell:
@@ -97,14 +97,15 @@ def stars(p: float) -> str:
     return next((marks for limit, marks in STARS if p < limit), "")
 
 
-def paddings(rows: Sequence[Row], width: Callable[[str], float]) -> list[list[float]]:
-    """For right-aligned cells, the space after each that lines up the decimal points of its column."""
-    tails = [[width(cell.tail) for cell in row.cells] for row in rows]
-    longest = [max(column) for column in zip(*tails)]
-    return [
-        [most - own if isinstance(cell.value, float) else 0 for most, own, cell in zip(longest, tail, row.cells)]
-        for tail, row in zip(tails, rows)
-    ]
+def padded_groups(table: Content, width: Callable[[str], float]) -> list[list[tuple[Row, list[float]]]]:
+    """Each row with the space to put after each right-aligned cell, so that a column's decimal points line up."""
+    tails = {row: [width(cell.tail) for cell in row.cells] for group in table.groups for row in group}
+    longest = [max(column) for column in zip(*tails.values())]
+
+    def spaces(row: Row) -> list[float]:
+        return [(most - own) * isinstance(cell.value, float) for most, own, cell in zip(longest, tails[row], row.cells)]
+
+    return [[(row, spaces(row)) for row in group] for group in table.groups]
 
 
 def digit_widths(text: str) -> float:

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from statreg.reporting.cells import Cell, Content, digit_widths, paddings
+from statreg.reporting.cells import Cell, Content, digit_widths, padded_groups
 
 STYLE = """\
 .statreg{display:table;max-width:100%;margin:.6em 0;font:14px/1.45 system-ui,sans-serif;color:inherit}
@@ -37,9 +37,9 @@ def html_body(table: Content) -> str:
         parts += ["<dl>", *(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in table.facts), "</dl>"]
     heads = "".join(f'<th scope="col">{escape(name)}</th>' for name in table.header)
     parts.append(f"<table><thead><tr><td></td>{heads}</tr></thead>")
-    for group in table.groups:
+    for group in padded_groups(table, digit_widths):
         parts.append("<tbody>")
-        for row, spaces in zip(group, paddings(group, digit_widths)):
+        for row, spaces in group:
             cells = "".join(
                 f'<td style="padding-right:{s:.2f}ch">{_cell(cell)}</td>' for cell, s in zip(row.cells, spaces)
             )

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from statreg.reporting.cells import MISSING, Cell, Content, footnotes, paddings
+from statreg.reporting.cells import MISSING, Cell, Content, footnotes, padded_groups
 
 _ESCAPES = {character: "\\" + character for character in "&%$#_{}"}
 _ESCAPES |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -38,12 +38,13 @@ def _ems(tail: str) -> float:
 
 
 def to_latex(table: Content) -> str:
-    lines = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{escape_latex(table.title)}}}", r"\smallskip"]
+    title = escape_latex(table.title).replace(f" {_ESCAPES['~']} ", r" $\sim$ ")
+    lines = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{title}}}", r"\smallskip"]
     lines += [rf"\begin{{tabular}}{{@{{}}l{'r' * len(table.header)}@{{}}}}", r"\toprule"]
     lines.append(" & ".join(["", *map(escape_latex, table.header)]) + r" \\")
-    for group in table.groups:
+    for group in padded_groups(table, _ems):
         lines.append(r"\midrule")
-        for row, spaces in zip(group, paddings(group, _ems)):
+        for row, spaces in group:
             cells = [_cell(cell) + (rf"\hspace*{{{s:.2f}em}}" if s else "") for cell, s in zip(row.cells, spaces)]
             lines.append(" & ".join([escape_latex(row.label), *cells]) + r" \\")
     lines += [r"\bottomrule", r"\end{tabular}"]

@@ -26,7 +26,7 @@ def summarise(fit: Inference, style: Style) -> Table:
     frame = fit.columns_for(names, style.exponentiate, style.alpha)
     columns = _columns(fit, frame, style)
     rows = [Row(label, own) for label, own in zip(style.relabel([fit], names), zip(*columns.values()))]
-    formula = " ".join(fit.model.layout.plan.formula.split())
+    formula = " ".join(fit.model.layout.plan.formula.replace("~", " ~ ", 1).split())
     title = f"{method_title(fit)}: {formula if len(formula) <= 220 else formula[:200] + ' ...'}"
     measures, undefined = _measures(fit, style.digits)
     notes = [*hidden, *[cells.STARS_NOTE] * (style.stars and not fit.options.penalty), *undefined, *all_notes(fit)]

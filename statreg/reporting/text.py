@@ -4,7 +4,7 @@ import re
 import textwrap
 import unicodedata
 
-from statreg.reporting.cells import MISSING, Content, Row, footnotes, paddings
+from statreg.reporting.cells import MISSING, Content, Row, footnotes, padded_groups
 
 WIDTH, GAP, LEAST_LABEL = 80, 2, 12
 
@@ -46,11 +46,12 @@ def to_text(table: Content) -> str:
 def _grid(table: Content) -> list[str]:
     """Columns that do not fit side by side continue in a further panel."""
     texts = [
-        [["-" if cell.text == MISSING else cell.text for cell in row.cells] for row in group] for group in table.groups
+        [
+            [cell.text.replace(MISSING, "-") + " " * int(s) for cell, s in zip(row.cells, spaces)]
+            for row, spaces in group
+        ]
+        for group in padded_groups(table, len)
     ]
-    for group, rows in zip(table.groups, texts):
-        for row, spaces in zip(rows, paddings(group, len)):
-            row[:] = [text + " " * int(space) for text, space in zip(row, spaces)]
     cells = [row for rows in texts for row in rows]
     widths = [max([min(_width(name), 18), *(_width(row[j]) for row in cells)]) for j, name in enumerate(table.header)]
     longest = max((_width(row.label) for group in table.groups for row in group), default=0)
@@ -94,7 +95,7 @@ def _measures(table: Content) -> list[str]:
 
 
 def escape_markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|~$&#!@{}]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
+    return re.sub(r"[\\`*_\[\]<>|~$&#!@{}]|:(?=//)|(?<=www)\.|^[-+=](?![\d.]|inf)|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
 
 
 def to_markdown(table: Content) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from statreg.errors import optional
-from statreg.reporting.cells import Content, digit_widths, footnotes, paddings
+from statreg.reporting.cells import Content, digit_widths, footnotes, padded_groups
 
 POINTS = 9.5
 DIGIT = 0.53 * POINTS
@@ -20,8 +20,8 @@ def to_document(table: Content) -> Any:
     grid = document.add_table(0, len(table.header) + 1)
     grid.autofit = False
     lines = [(["", *table.header], [0.0] * len(table.header), True)]
-    for group in table.groups:
-        for number, (row, spaces) in enumerate(zip(group, paddings(group, digit_widths))):
+    for group in padded_groups(table, digit_widths):
+        for number, (row, spaces) in enumerate(group):
             texts = [cell.text if cell.value is None else cell.text.replace("-", "−") for cell in row.cells]
             lines.append(([row.label, *texts], spaces, number == 0))
     needed = [
@@ -44,7 +44,7 @@ def to_document(table: Content) -> Any:
 def _write(paragraph: Any, text: str, size: float, bold: bool = False) -> Any:
     from docx.shared import Pt
 
-    font = paragraph.add_run(text).font
+    font = paragraph.add_run(text or " ").font
     font.size, font.bold, font.name = Pt(size), bold, "Times New Roman"
     layout = paragraph.paragraph_format
     layout.space_before = layout.space_after = Pt(1)

@@ -14,7 +14,7 @@ from statreg.tuning.criteria import Criteria
 from statreg.tuning.problem import Problem, Standardised
 from statreg.tuning.validation import Folded, Trace, fit_folds, held_out_errors, pick
 
-GRID_SIZE, EXTENSION = 100, 20
+GRID_SIZE, PER_DECADE, EXTENSION = 100, 10, 20
 SETTLED = 1e-5  # a change in the score per row, over one step of the grid, that is not worth following
 
 
@@ -82,10 +82,11 @@ class LambdaSearch:
     _batches: list[tuple[Array, list[Trace]]] = field(default_factory=list)
 
     def run(self, grid: Array | None) -> tuple[float, LambdaPath]:
-        """Without a grid, the default one grows past an edge that the best value is near, until the score stops changing."""
+        """The default grid grows past an edge that the best value is near, until the score stops changing."""
         top, bottom = self.whole.path.span()
-        lams = np.geomspace(top, bottom, GRID_SIZE) if grid is None else grid
-        ratio, new = (bottom / top) ** (1 / (GRID_SIZE - 1)), lams
+        count = max(GRID_SIZE, round(PER_DECADE * np.log10(top / bottom)))
+        lams = np.geomspace(top, bottom, count) if grid is None else grid
+        ratio, new = (bottom / top) ** (1 / (count - 1)), lams
         while True:
             path = LambdaPath(self.problem, self.folded.design, self.criteria, lams)
             scores = self._score(path, new)

@@ -47,7 +47,8 @@ def test_a_separated_reference_level(d, method, response):
     assert (m.predict(d[d.g == "a"]) == 0).all()
     for how in (None, "wald"):
         assert_allclose(m.test("g[T.b] = g[T.c]", how), rest.test("g[T.c]", how), rtol=1e-5)
-    assert np.isfinite(m.margins()[["estimate", "std_error"]]).all(axis=None)
+    assert np.isfinite(m.margins().estimate).all()
+    assert m.margins().std_error.isna().tolist() == [False, False, True, True]
 
 
 def test_a_sign_that_could_go_either_way_is_nan(d):

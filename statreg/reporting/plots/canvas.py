@@ -29,6 +29,10 @@ def caption(ax: Any, title: str, x: str, y: str) -> None:
     ax.set(xlabel=x, ylabel=y)
 
 
+def aside(ax: Any, text: str) -> None:
+    ax.set_title(text, loc="right", fontsize="x-small", color=GREY)
+
+
 def reference_line(ax: Any, *through: Any, **how: Any) -> None:
     ax.axline(*through, color=GREY, linewidth=0.8, linestyle="--", zorder=0, **how)
 
@@ -39,8 +43,7 @@ def scatter(ax: Any, x: Array, y: Array, colour: str = BLUE) -> None:
     if len(shown) > MOST_POINTS:
         ends = [shown[np.argpartition(sign * values[shown], 25)[:25]] for values in (x, y) for sign in (1, -1)]
         sample = np.random.default_rng(0).choice(shown, MOST_POINTS, replace=False)
-        note = f"{MOST_POINTS:,} of {len(shown):,} rows, and the extremes"
-        ax.text(1, 0.01, note, transform=ax.transAxes, ha="right", va="bottom", fontsize="x-small", color=GREY)
+        aside(ax, f"extremes and {MOST_POINTS:,} of {len(shown):,} rows")
         shown = np.unique(np.concatenate([sample, *ends]))
     size, opacity = (18, 0.7) if len(shown) <= 300 else (6, 0.35)
     ax.scatter(x[shown], y[shown], s=size, alpha=opacity, color=colour, linewidths=0)
@@ -63,12 +66,14 @@ def name_points(ax: Any, x: Array, y: Array, importance: Array, names: Any, coun
     top = np.argpartition(-ranked, min(count, len(ranked) - 1))[:count]
     (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
     placed: list[tuple[float, float]] = []
-    for row in sorted(top[ranked[top] > -np.inf], key=lambda row: -y[row]):
+    for row in sorted(top[ranked[top] > -np.inf], key=lambda row: -abs(2 * y[row] - low - high)):
         across, up = (x[row] - left) / (right - left), (y[row] - low) / (high - low)
-        level = min([up, *(b - 0.05 for a, b in placed if abs(a - across) < 0.15 and up > b - 0.05)])
+        level = up
+        while any(abs(a - across) < 0.22 and abs(b - level) < 0.05 for a, b in placed):
+            level += 0.01 if up < 0.5 else -0.01
         placed.append((across, level))
         side = -1 if across > 0.6 else 1
-        where = (across + 0.015 * side, max(level, 0.02))
+        where = (across + 0.015 * side, level)
         ax.annotate(
             literal(names[row], 20),
             where,

@@ -13,7 +13,7 @@ from statreg.inference.coefficients import Inference
 from statreg.inference.margins import levels_of, predictor_names, used_rows
 from statreg.inference.prediction import Predictor
 from statreg.linalg import Array
-from statreg.reporting.plots.canvas import GREY, ORANGE, PALETTE, caption, literal, scatter
+from statreg.reporting.plots.canvas import GREY, ORANGE, PALETTE, aside, caption, literal, scatter
 from statreg.reporting.style import Style
 
 MOST_LINES = 30
@@ -89,5 +89,8 @@ def coefficients(fits: Mapping[str, Inference], ax: Any, terms: Any = None) -> N
     ax.set_ylim(len(names) - 0.4, -0.6)
     if len(fits) > 1:
         ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    total = len({name for fit in fits.values() for name in fit.model.layout.names} - {"Intercept"})
+    if terms is None and len(names) < total:
+        aside(ax, f"the clearest {len(names)} of {total:,}")
     tested = any(not fit.options.penalty for fit in fits.values())
     caption(ax, "Coefficients" + ", with 95% intervals" * tested, "Estimate", "")

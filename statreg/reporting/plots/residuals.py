@@ -51,13 +51,14 @@ def against_leverage(fit: Inference, ax: Any) -> None:
     x, y, robust = rows["leverage"], rows["std_resid"], isinstance(fit.loss, Huber | Bisquare)
     scatter(ax, x, y)
     ax.set_xlim(left=0)
+    ax.ticklabel_format(axis="x", scilimits=(-2, 2))
     ax.set_ylim(ax.get_ylim())
     h = np.linspace(1e-9, min(ax.get_xlim()[1], 1), 100)
     for distance, style in () if robust else ((0.5, ":"), (1, "--")):
         contour = np.sqrt(distance * max(fit.edf, 1) * (1 - h) / h)
         ax.plot(h, contour, style, h, -contour, style, color=GREY, linewidth=0.8)
     name_points(ax, x, y, x * y * y if robust else rows["cooks_distance"], fit.model.index)
-    caption(ax, "Leverage" if robust else "Leverage, with Cook's distance 0.5 and 1", "Leverage", _standardised(fit))
+    caption(ax, "Leverage", "Leverage" if robust else "Leverage (lines: Cook's distance 0.5 and 1)", _standardised(fit))
 
 
 def robustness_weights(fit: Inference, ax: Any) -> None:

@@ -9,7 +9,7 @@ from statreg.errors import StatregError
 from statreg.estimation.solution import Selection
 from statreg.inference.coefficients import Inference
 from statreg.linalg import Array
-from statreg.reporting.plots.canvas import BLUE, GREY, ORANGE, PALETTE, caption, literal
+from statreg.reporting.plots.canvas import BLUE, GREY, ORANGE, PALETTE, aside, caption, literal
 from statreg.reporting.plots.effects import MOST_LINES
 
 MOST_CURVES = 200
@@ -47,6 +47,8 @@ def coefficient_path(fit: Inference, ax: Any) -> None:
     ax.plot(x, scaled[:, ranked[len(PALETTE) :]], color=GREY, linewidth=0.6, alpha=0.5)
     for j, colour in zip(ranked, PALETTE):
         ax.plot(x, scaled[:, j], color=colour, linewidth=1.4, label=literal(names[j], 18))
+    if 0 < 10 * chosen.max(initial=0) < np.abs(scaled).max(initial=0):  # overfitted models would flatten the rest
+        ax.set_ylim(-4 * chosen.max(), 4 * chosen.max())
     if len(ranked):
         ax.legend(frameon=False, fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
     caption(ax, "Coefficient path", name, "Coefficient × SD of its column")
@@ -63,7 +65,7 @@ def score_curve(fit: Inference, ax: Any) -> None:
     error, spread = table["cv_error"], table["cv_se"]
     ax.plot(x, error, ".-" if len(x) < 40 else "-", color=BLUE)
     ax.fill_between(x, error - spread, error + spread, color=BLUE, alpha=0.18, linewidth=0)
-    if np.nanmax(error) > 3 * error[0]:  # overfitted models would flatten the part that matters
+    if np.nanmax(error + np.nan_to_num(spread)) > 3 * error[0]:  # overfitted models would flatten the part that matters
         ax.set_ylim(0, 2 * error[0])
     caption(ax, "Cross-validation" + ", ± one standard error" * (rule != "gcv"), name, "Held-out deviance per row")
 
@@ -85,4 +87,6 @@ def subset_map(fit: Inference, ax: Any) -> None:
     ax.set_yticks(range(len(order)), [literal(list(groups)[k], 24) for k in order], fontsize="small")
     ax.set_ylim(max(len(order), 1) - 0.4, -0.6)
     ax.xaxis.get_major_locator().set_params(integer=True)
+    if members.any(axis=1).sum() > len(order):
+        aside(ax, f"the first {len(order)} to enter")
     caption(ax, "Best model of each size", "Size (orange: chosen)", "")
