@@ -68,6 +68,16 @@ def criterion_scores(table: dict[str, Array], rule: str, criteria: Criteria) -> 
     return np.where(table["edf"] <= max(criteria.most_edf, table["edf"].min()), table[rule], np.inf)
 
 
+def _inside_sharp_dips(lams: Array, scores: Array) -> Array:
+    """More candidates round the lowest local minima that the grid is too coarse for."""
+    sides = np.array([scores[:-2], scores[2:]])
+    sharp = (
+        (scores[1:-1] <= sides.min(axis=0)) & (sides.max(axis=0) > 1.01 * scores[1:-1]) & (lams[:-2] > 1.01 * lams[2:])
+    )
+    dips = np.flatnonzero(sharp & (scores[1:-1] < 10 * np.nanmin(scores)))
+    return np.geomspace(lams[dips], lams[dips + 2], 8)[1:-1].ravel()
+
+
 @dataclass(eq=False)
 class LambdaSearch:
     """`rows` is the design before compression, which leave-one-out needs."""
@@ -99,7 +109,7 @@ class LambdaSearch:
                 new = lams[-1] * ratio ** np.arange(1, EXTENSION + 1)
             elif best == 0 and not self.problem.penalty.l1_ratio and scores[1] - scores[0] > SETTLED * scale:
                 new = lams[0] / ratio ** np.arange(EXTENSION, 0, -1)
-            else:
+            elif self.rule not in ("loo", "gcv") or not len(new := _inside_sharp_dips(lams, scores)):
                 break
             lams = np.sort(np.append(lams, new))[::-1]
         return float(lams[pick(self.rule, scores, path.errors and path.errors[1])]), path

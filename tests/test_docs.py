@@ -1,0 +1,50 @@
+"""The README, the manual, the docstrings and the vignettes run, and say what is true."""
+
+import doctest
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import statreg as sr
+from statreg.methods import pairs_table
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(path, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", path.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(page, "python")), {})
+    printed = capsys.readouterr().out
+    assert all(shown in printed for shown in blocks(page, "text"))
+    links = re.findall(r"\]\(([^)#:]+)[#)]", page.read_text(encoding="utf-8"))
+    assert all((page.parent / link).exists() for link in links)
+
+
+@pytest.mark.parametrize("module", [sr.api, sr.datasets])
+def test_docstrings(module):
+    result = doctest.testmod(module)
+    assert result.attempted
+    assert not result.failed
+
+
+def test_the_manual_has_the_table_of_pairs_and_every_member():
+    assert pairs_table() in (ROOT / "docs/penalties.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert [name for name in dir(sr.Fit) if not name.startswith("_") and f"`{name}" not in page] == []
+
+
+def test_the_vignettes_run_and_their_pages_are_current(tmp_path):
+    subprocess.run([sys.executable, ROOT / "vignettes/render.py", tmp_path], check=True)
+    pages = sorted(tmp_path.glob("*.md"))
+    assert len(pages) == 6
+    for page in pages:
+        assert blocks(page, "python") == blocks(ROOT / "vignettes" / page.name, "python")
