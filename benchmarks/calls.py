@@ -14,7 +14,7 @@ from sklearn import linear_model
 from targets import LM, RLM, check_loss, cv_glmnet, fitted, glum, rq, scikit, spelt_out
 
 import statreg as sr
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
 from statreg.result import Fit
 
 MEDIUM = partial(tall, n=10**5, d=20)

@@ -9,8 +9,8 @@ import pandas as pd
 from statreg.errors import StatregError
 from statreg.formula.frames import Source
 from statreg.formula.model import Inherited
-from statreg.inference.coefficients import Inference
-from statreg.inference.tests import nested_tests
+from statreg.inference.inference import Inference
+from statreg.inference.nested import nested_tests
 from statreg.options import check_names, resolve
 from statreg.reporting import plots
 from statreg.reporting.comparison import comparison, short_name

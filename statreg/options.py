@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -11,12 +11,13 @@ import pandas as pd
 
 from statreg.errors import StatregError, UnknownOptionError, check_choice, listing, suggestion
 from statreg.formula import RowOptions
-from statreg.formula.model import CLUSTERS
+from statreg.formula.rows import CLUSTERS
 from statreg.losses import Loss
 from statreg.methods import METHODS, PENALTIES, SYNONYMS, Method
 
 GENERAL = ("method", "penalty", "weights", "freq", "cluster", "cov_type", "lags", "missing", "seed", "progress")
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "HAC")
+QUANTILE_ERRORS = ("ker", "iid", "nid")
 _FOREIGN = {"alpha": "lam", "lambda_": "lam", "q": "tau", "family": "method", "vcov": "cov_type", "groups": "cluster"}
 _FOREIGN |= {"random_state": "seed", "maxlags": "lags", "sample_weight": "weights", "cv": "folds", "k": "size"}
 
@@ -38,7 +39,7 @@ class Options:
     l1_ratio: float | None = None
     grid: Any = None
     folds: Any = None
-    keep: Any = ()
+    keep: tuple[str, ...] = ()
     standardize: bool = True
     by: str = "term"
     time_limit: float = 60.0
@@ -112,7 +113,9 @@ def applicable(method: Any, penalty: Any) -> tuple[str, str | None, tuple[str, .
 def resolve(given: Mapping[str, Any]) -> Options:
     """None stands for an option that was not given."""
     given = {name: value for name, value in given.items() if value is not None}
-    given |= {name: value.copy() for name, value in given.items() if isinstance(value, np.ndarray | pd.Series | list)}
+    for name, value in given.items():  # so that update() finds them as they were
+        if isinstance(value, Iterator | list | np.ndarray | pd.Series):
+            given[name] = list(value) if isinstance(value, Iterator) else value.copy()
     method, penalty, allowed = applicable(given.get("method", "ols"), given.get("penalty"))
     values: dict[str, Any] = {}
     for name, value in given.items():
@@ -147,15 +150,20 @@ def inherit(old: Options, changes: Mapping[str, Any]) -> Options:
     stale = {name for name in old.given if name not in allowed}
     for group in (*RIVALS, ("cluster", "cov_type")):
         stale.update(group if any(changes.get(name) is not None for name in group) else ())
-    if {"cluster", "cov_type"} & changes.keys():
-        stale.add("lags" if changes.get("cov_type") != "HAC" else "")
-    if penalty != old.penalty and "subset" in (penalty, old.penalty):
+    if changes.get("cov_type", None if "cov_type" in stale else old.cov_type) != "HAC":
+        stale.add("lags")
+    if old.cov_type == "cluster" and "cluster" in changes or (old.cov_type in QUANTILE_ERRORS and "tau" not in allowed):
+        stale.add("cov_type")
+    exact_rule_lapses = old.rule in ("loo", "gcv") and ((method, penalty) != ("ols", "ridge") or "cluster" in changes)
+    if exact_rule_lapses or (penalty != old.penalty and "subset" in (penalty, old.penalty)):
         stale.update(("lam", "grid"))
     if method == "lad":
         stale.add("tau")
-    strength = next((changes[name] for name in ("lam", "size", "bound") if changes.get(name) is not None), None)
-    if strength is not None and strength not in ("cv", "cv1se"):
-        stale.update(("folds",) if isinstance(strength, str) else ("folds", "grid"))
+    strength = next((changes[name] for name in ("lam", "size", "bound") if changes.get(name) is not None), "cv")
+    if not isinstance(strength, str):
+        stale.update(("folds", "grid"))
+    elif strength not in ("cv", "cv1se"):
+        stale.add("folds")
     kept = {name: value for name, value in old.given.items() if name not in stale}
     return resolve(kept | dict(changes) | {"method": method, "penalty": penalty})
 
@@ -219,23 +227,24 @@ check_fraction = _number("between 0 and 1", lambda x: 0 < x < 1)
 check_count = _number("a whole number, 2 or more", lambda x: x >= 2, int)
 _positive = _number("a positive number", lambda x: 0 < x < math.inf)
 _not_negative = _number("a number, zero or more", lambda x: 0 <= x < math.inf)
-_whole = _number("a whole number, zero or more", lambda x: x >= 0, int)
+check_whole = _number("a whole number, zero or more", lambda x: x >= 0, int)
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "tau": check_fraction,
     "c": _positive,
     "delta": _positive,
     "lam": _or_rule(_not_negative),
     "bound": _not_negative,
-    "size": _or_rule(_whole),
+    "size": _or_rule(check_whole),
     "l1_ratio": _number("from 0 to 1", lambda x: 0 <= x <= 1),
     "grid": _grid,
+    "keep": lambda _, value: tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,),
     "folds": lambda name, value: check_count(name, value) if isinstance(value, numbers.Real) else value,
     "by": _one_of("term", "column"),
     "time_limit": _number("a positive number of seconds", lambda x: x > 0),
     "cluster": _clusters,
-    "cov_type": _one_of("nonrobust", *SANDWICHES, "cluster", "ker", "iid", "nid"),
+    "cov_type": _one_of("nonrobust", *SANDWICHES, "cluster", *QUANTILE_ERRORS),
     "missing": _one_of("drop", "raise"),
-    **dict.fromkeys(["lags", "seed"], _whole),
+    **dict.fromkeys(["lags", "seed"], check_whole),
     **dict.fromkeys(["firth", "standardize", "progress"], _truth),
 }
 RIVALS = (("c", "delta"), ("lam", "bound"), ("lam", "size"))
@@ -256,11 +265,13 @@ def _check_together(options: Options, given: Mapping[str, Any]) -> None:
         raise StatregError('cov_type="cluster" needs cluster=, naming the column of groups.')
     if (kind == "HAC") != ("lags" in given):
         raise StatregError('cov_type="HAC" and lags= go together: lags is how far apart rows may be correlated.')
-    if kind in ("ker", "iid", "nid") and "tau" not in options.preset.options:
+    if kind in QUANTILE_ERRORS and "tau" not in options.preset.options:
         raise StatregError(f'cov_type={kind!r} applies only to method="lad" and "quantile".')
     if kind == "nid" and options.penalty:
         raise StatregError(f'cov_type="nid" is not available with penalty={options.penalty!r}.')
-    options.cov_type = "cluster" if options.cluster else kind
+    options.cov_type = (
+        "cluster" if options.cluster else "ker" if kind == "nonrobust" and "tau" in options.preset.options else kind
+    )
 
 
 def _settle_tuning(options: Options, given: Mapping[str, Any]) -> None:

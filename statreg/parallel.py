@@ -1,5 +1,6 @@
 """Threads over independent pieces of work, with BLAS kept from competing for the same cores."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -20,9 +21,9 @@ _thread = threading.local()
 _controller = cache(ThreadpoolController)
 
 
-def serial_blas(worthwhile: bool = True) -> AbstractContextManager[None]:
+def serial_blas(cells: float = math.inf) -> AbstractContextManager[None]:
     """Hold BLAS to one thread. Its idle threads spin, and numpy and scipy each bring a set of them."""
-    return _serial_blas() if worthwhile else nullcontext()
+    return _serial_blas() if cells > 10_000 else nullcontext()
 
 
 @contextmanager
@@ -38,9 +39,12 @@ def _serial_blas() -> Iterator[None]:
                 limiter.restore_original_limits()
 
 
-def parallel_map(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
-    """`work` on each item, in order. Calls from inside a worker run on that worker."""
-    if len(items) < 2 or CORES < 2 or getattr(_thread, "busy", False):
+def parallel_map(work: Callable[[T], U], items: Sequence[T], cells: float = math.inf) -> list[U]:
+    """`work` on each item, in order. Calls from inside a worker run on that worker.
+
+    `cells` is the size of one item's data; on little, threads would only queue for the interpreter.
+    """
+    if len(items) < 2 or cells < 30_000 or CORES < 2 or getattr(_thread, "busy", False):
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = list(reversed(range(len(items))))

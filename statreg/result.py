@@ -15,8 +15,8 @@ from statreg.formula import Model, build_model
 from statreg.formula.frames import Source
 from statreg.formula.model import Inherited
 from statreg.formula.tokens import substitute_dots, tokenise
-from statreg.inference import bootstrap, debiased, diagnostics, margins, notes, rowwise, split, tests
-from statreg.inference.coefficients import Inference
+from statreg.inference import bootstrap, debiased, diagnostics, joint, margins, notes, rowwise, split
+from statreg.inference.inference import Inference
 from statreg.linalg import Array
 from statreg.options import Options, inherit, without_penalty
 from statreg.progress import progress_bar, silent
@@ -41,7 +41,7 @@ _GLANCE = "nobs df_model df_resid edf sigma dispersion deviance null_deviance rs
 
 
 def run(formula: str, source: Source, options: Options, inherited: Inherited) -> "Fit":
-    if not source.lazy:
+    if not source.partitioned:
         return _finish(build_model(formula, source, options.row_options(), inherited), options)
     with progress_bar(options.progress, "Reading partitions", None, "pass") as source.counter.tick:
         try:
@@ -243,11 +243,11 @@ class Fit:
 
     def test(self, hypothesis: str | Iterable[str], method: str | None = None) -> pd.DataFrame:
         """A joint test of linear equations such as "x = z, u = 0". `method="wald"` replaces a likelihood ratio."""
-        return noted(tests.linear_test(self._fit, hypothesis, method))
+        return noted(joint.linear_test(self._fit, hypothesis, method))
 
     def anova(self, type: int = 2) -> pd.DataFrame:
         """A test of each term: after earlier ones (1), after those that do not contain it (2), or after all (3)."""
-        return noted(tests.term_tests(self._fit, type))
+        return noted(joint.term_tests(self._fit, type))
 
     def vif(self) -> pd.DataFrame:
         """For each term, the generalised variance inflation and the factor by which it widens a standard error."""

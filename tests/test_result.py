@@ -125,3 +125,18 @@ def test_augment_keeps_every_row_and_column(d):
     rows = quietly(fit("ols", d.assign(weight=7)).augment)
     assert rows.fitted.isna().tolist() == (d.index == 4).tolist()
     assert (rows.weight_data == 7).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "change"),
+    [
+        ({"cov_type": "HAC", "lags": 2}, {"cluster": None}),
+        ({"cov_type": "HAC", "lags": 2}, {"cluster": "site"}),
+        ({"cov_type": "cluster", "cluster": "site"}, {"cluster": None}),
+        ({"method": "ridge", "lam": "gcv"}, {"method": "lasso"}),
+        ({"method": "lad", "cov_type": "iid"}, {"method": "ols"}),
+        ({"method": "lasso", "grid": iter([0.1, 0.2]), "keep": iter(["x"])}, {"seed": 1}),
+    ],
+)
+def test_update_drops_what_no_longer_applies(d, options, change):
+    assert np.isfinite(sr.fit("y ~ x + z", d, **options).update(**change).params).all()

@@ -61,6 +61,10 @@ class Basis:
             coef[0] -= self.shift @ working
         return coef
 
+    def local(self) -> "Basis":
+        """The same change, as if the kept columns were all that there are."""
+        return Basis(len(self.kept), None, self.shift, self.transform)
+
     def restrict(self, working: Array) -> "Basis":
         """Only the given working columns."""
         rows, transform = working, self.transform

@@ -10,7 +10,7 @@ from statreg.lazy import lazy
 from statreg.linalg import Array
 
 CHUNK_CELLS = 2**19
-_BY_ROW = ("y", "weights", "freq", "offset", "trials", "clusters", "folds")
+_BY_ROW = ("y", "weights", "freq", "offset", "trials", "clusters", "folds", "sides")
 
 
 def times(values: Array, factors: Array | None) -> Array:
@@ -30,6 +30,7 @@ class Block:
     clusters: Array | None = None
     folds: Array | None = None
     part: int = 0
+    sides: Array | None = None  # of the quantile solver's band: -1 below, 0 inside, 1 above
 
     def __len__(self) -> int:
         return len(self.y)
@@ -50,6 +51,10 @@ class Block:
     @property
     def root_weights(self) -> Array | None:
         return None if self.weights is None else np.sqrt(self.weights)
+
+    @property
+    def root_mass(self) -> Array | None:
+        return None if self.mass is None else np.sqrt(self.mass)
 
     @property
     def target(self) -> Array:

@@ -59,6 +59,11 @@ class Design:
     def in_memory(self) -> bool:
         return isinstance(self.parts, Whole)
 
+    @property
+    def block(self) -> Block:
+        """All the rows, where they are known to be in memory."""
+        return self.whole("This")
+
     def whole(self, purpose: str) -> Block:
         """All the rows at once, for work that cannot be done in parts."""
         if not isinstance(self.parts, Whole):
@@ -97,7 +102,7 @@ class Design:
         """About `size` rows, the same ones each time."""
         share = min(1.0, size / self.totals.rows)
         if share == 1 and self.in_memory:
-            return self.whole("")
+            return self.block
 
         def draw(block: Block) -> Block:
             count = min(len(block), int(np.ceil(share * len(block))))
@@ -164,6 +169,11 @@ class Design:
 def predictor(block: Block) -> Array:
     """The linear predictor of a block of `Design.at`."""
     return block.X[:, 0]  # type: ignore[index]
+
+
+def residuals_of(block: Block) -> Array:
+    """The scaled residuals of a block of `Design.at`."""
+    return block.residuals(predictor(block))
 
 
 def _over_chunks(block: Block, work: Callable[[Block], U], combine: Callable[[list[U]], Any], rows: int = 0) -> U:

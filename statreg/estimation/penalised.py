@@ -28,14 +28,13 @@ from statreg.tuning.problem import Problem, Standardised
 from statreg.tuning.validation import Folded
 
 
-def kept_columns(layout: Layout, keep: str | list[str]) -> Array:
+def kept_columns(layout: Layout, keep: tuple[str, ...]) -> Array:
     """A mask of the intercept and the terms, or single coefficients, that `keep` names."""
     kept = layout.term_of < 0
-    if not isinstance(keep, tuple) or keep:
-        terms = {layout.label(term): columns for term, columns in layout.terms.items()}
-        groups = {name: np.array([j]) for j, name in enumerate(layout.names) if name not in terms} | terms
-        for place in find("keep=", keep, list(groups)):
-            kept[list(groups.values())[place]] = True
+    if keep:
+        names = list(layout.groups)
+        for place in find("keep=", keep, names):
+            kept[layout.groups[names[place]]] = True
     return kept
 
 
@@ -71,7 +70,7 @@ def estimate_penalised(model: Model, options: Options) -> Solution:
     bound = whole.path.penalty.size(point.coef) if options.penalty in ("ridge", "lasso") else np.nan
     candidates = candidates or LambdaPath(problem, folded.design, criteria, np.array([lam]), given=[point])
     active = np.flatnonzero((solution.params != 0) | free)
-    solution.selection = Selection(candidates, how, active, lam, options.bound or bound, offset=extra)
+    solution.selection = Selection(candidates, how, active, lam, options.bound or bound, column_shift=extra)
     return solution
 
 

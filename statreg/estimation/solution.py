@@ -32,13 +32,13 @@ class Selection:
     bound: float = math.nan
     size: int | None = None
     gap: float = 0.0
-    offset: int = 0  # of the candidates' column numbers, when a constant was put before the model's own
+    column_shift: int = 0  # of the candidates' column numbers, when a constant was put before the model's own
 
     def path_params(self, width: int) -> Array:
         """A row of coefficients for each candidate."""
         columns, coefs = self.candidates.coefficients()
         params = np.zeros((coefs.shape[1], width))
-        params[:, columns - self.offset] = coefs.T
+        params[:, columns - self.column_shift] = coefs.T
         return params
 
 

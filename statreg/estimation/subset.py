@@ -26,10 +26,8 @@ from statreg.tuning.lam import criterion_scores, path_table
 from statreg.tuning.validation import Folded, Trace, fit_folds, held_out_errors, pick
 
 if TYPE_CHECKING:
-    from statreg.solvers.subset.goal import Goal
+    from statreg.solvers.subset.goal import Goal, Subset
     from statreg.solvers.subset.spaces import Space
-
-Units = frozenset[int]
 
 
 @dataclass(eq=False)
@@ -40,7 +38,7 @@ class Subsets:
     criteria: Criteria
     base: Array  # the columns in every model
     units: list[Array]
-    parents: list[Units]
+    parents: list["Subset"]
 
     @staticmethod
     def of(model: Model, options: Options) -> "Subsets":
@@ -75,7 +73,7 @@ class Subsets:
             return len(self.units)
         return int(np.searchsorted(np.cumsum(np.sort(self.widths)), self.criteria.most_edf - len(self.base), "right"))
 
-    def columns(self, chosen: Units) -> Array:
+    def columns(self, chosen: "Subset") -> Array:
         return np.sort(np.concatenate([self.base, *(self.units[unit] for unit in chosen)]))
 
     def goal(self, largest: int | None = None, each: bool = False) -> "Goal":

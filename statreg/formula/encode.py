@@ -31,10 +31,9 @@ def encode(layout: Layout, levels: dict[int, list[object]], rows: Rows) -> Matri
     if rows.count:
         parallel_map(fill, range(0, rows.count, ROWS_PER_TASK))
     X: Matrix = columns.T
-    if len(dense) < len(layout.pieces):
+    if layout.is_coded is not None:
         coded = sparse.hstack([values.coded(piece) for piece in layout.pieces if piece.coded], format="csr")
-        is_coded = np.repeat([piece.coded for piece in layout.pieces], [piece.width for piece in layout.pieces])
-        X = SplitMatrix(columns.T, sparse.csr_array(coded), is_coded)
+        X = SplitMatrix(columns.T, sparse.csr_array(coded), layout.is_coded)
     return X if layout.chosen is None else take_columns(X, layout.chosen)
 
 

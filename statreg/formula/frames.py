@@ -1,6 +1,5 @@
 """Reading named columns from pandas, polars, Arrow, dicts and Dask, without changing them."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
-from statreg.errors import StatregError, listing, suggestion, warn
+from statreg.errors import StatregError
+from statreg.formula.hints import explain_absence
 from statreg.formula.values import Value, as_list, labelled, read_arrow, read_column, take, zoned
 from statreg.linalg import Array
 
@@ -55,11 +55,11 @@ class Source:
     def __init__(self, data: Any, keep: bool = True) -> None:
         self.data = _as_table(data, keep)
         self.library = "pandas" if isinstance(self.data, pd.DataFrame) else _library(self.data)
-        self.lazy = self.library.startswith("dask")
+        self.partitioned = self.library.startswith("dask")
         raw = self.data.column_names if self.library == "pyarrow" else self.data.columns
         raw = as_list(raw.array) if type(raw) is pd.Index else raw
         self.names = tuple(map(str, raw))
-        self.length = 0 if self.lazy else self.data.shape[0]
+        self.length = 0 if self.partitioned else self.data.shape[0]
         self.counter = PassCounter()
 
     def __len__(self) -> int:
@@ -84,7 +84,7 @@ class Source:
 
     def frames(self, variables: Iterable[str]) -> Parts[Frame]:
         """`variables` are all that will be asked for, so that Dask reads no others."""
-        if not self.lazy:
+        if not self.partitioned:
             return Whole(self.frame())
         return Partitions(self.select(variables).to_delayed(), _partition_frame, self.counter)
 
@@ -97,55 +97,13 @@ class Source:
         repeated = {name for name, n in Counter(self.names).items() if n > 1} if len(present) < len(self.names) else ()
         for name in variables:
             if name not in present:
-                raise StatregError(self.explain_absence(name, where))
+                raise StatregError(explain_absence(self, name, where))
             if name in repeated:
                 raise StatregError(f"More than one column of {where} is named {name!r}. Rename or drop the others.")
 
-    def explain_absence(self, name: str, where: str = "the data") -> str:
-        start = f"There is no column {name!r} in {where}."
-        for column in self.names[:3]:
-            for separator in ";\t,| ":
-                pieces = [piece.strip("\"' ").casefold() for piece in column.split(separator)]
-                if len(pieces) > 1 and name.casefold() in pieces and (separator != " " or len(self.names) == 1):
-                    return f"{start} One is named {column[:60]!r}: the file seems read with the wrong separator. Try sep={separator!r}."  # noqa: E501
-        if self.library == "pandas" and name in self.data.index.names:
-            return f"{start} It is the index: use reset_index()."
-        if self.library in ("pandas", "polars"):
-            top = self.data.head(12)
-            cells = " ".join(map(str, [*getattr(top, "index", ()), *top.to_numpy()[:, :200].ravel()]))
-            headless = all(re.fullmatch(r"Unnamed: \d+|_duplicated_\d+|[-\d.]*", column) for column in self.names[1:])
-            headless |= sum(bool(re.fullmatch(r"-?\d+\.\d+", column)) for column in self.names[:2]) > 0
-            if len(re.findall(rf"(?<!\w){re.escape(name)}(?!\w)", cells, re.I)) == 1 or (
-                headless and len(self.names) > 1
-            ):
-                hint = "The file seems read with the wrong header row: try skiprows=, header= or names=."
-                return f"{start}{suggestion(name, self.names)} The columns are {listing(map(repr, self.names))}. {hint}"
-        spaced = [column for column in self.names if column.startswith(name) and not column.isidentifier()]
-        hint = f" Write a name such as `{spaced[0]}` in backticks." if spaced else ""
-        return f"{start}{suggestion(name, self.names)}{hint} The columns are {listing(map(repr, self.names), 12)}."
-
-    def check_alignment(self) -> None:
-        """A separator at the end of each row makes `read_csv` take the first column as index and shift the others."""
-        if (
-            self.library != "pandas"
-            or not self.length
-            or isinstance(self.data.index, pd.RangeIndex)
-            and self.data.index.start == 0
-        ):
-            return
-        last, index = self.data._get_column_array(len(self.names) - 1), self.data.index
-        if index.names == [None] and last.dtype == float and np.isnan(last[0]) and np.isnan(last).all():
-            message = (
-                f"The last column, {self.names[-1]!r}, is empty, and the index may be data. If the file's rows end "
-                "with a separator, every name is on the wrong column: read it with index_col=False. If not, drop it."
-            )
-            if index.dtype.kind == "f":
-                raise StatregError(message)
-            warn(message)
-
     def read_option(self, option: str, values: Any) -> Value:
         """A row-wise option given as a Series, aligned by index, or as an array, by position."""
-        if self.lazy:
+        if self.partitioned:
             raise StatregError(f"With a Dask DataFrame, {option}= must name a column.")
         if isinstance(values, pd.Series) and self.library == "pandas" and not values.index.equals(self.index):
             if not values.index.is_unique or not self.index.isin(values.index).all():

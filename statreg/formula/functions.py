@@ -265,3 +265,4 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "relevel": lambda x, ref: replace(_factor(x), reference=plain(ref)),
     "round": lambda x, digits=0: apply_numeric(lambda x: np.round(x, digits), x),
 }
+FACTOR_MAKERS = {"C", "relevel", "interaction", *(name for name, function in FUNCTIONS.items() if function is _factor)}

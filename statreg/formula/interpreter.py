@@ -117,7 +117,10 @@ class Interpreter:
             return learnt(as_number(self.value(node.args[0]))) if callable(learnt) else learnt
         if name := called_name(node, functions.FUNCTIONS):
             arguments, options = self.arguments(node.args, node.keywords)
-            return functions.FUNCTIONS[name](*arguments, **options)
+            value = functions.FUNCTIONS[name](*arguments, **options)
+            if isinstance(value, Labels) and value.shown and node is not self.expression.tree:
+                raise StatregError("Inside another expression, labels= needs levels= as well.")
+            return value
 
         def call() -> Any:
             function = self._name(node.func, True) if isinstance(node.func, ast.Name) else self.value(node.func)

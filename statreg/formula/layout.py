@@ -30,7 +30,7 @@ class Shape:
     fields: tuple[str, ...]
     levels: list[Any] | None = field(default=None, compare=False)
     contrasts: Any = field(default=None, compare=False)
-    contrasts_token: object = None
+    contrasts_token: object = None  # unique where there are contrasts, which cannot be compared, to miss the cache
 
 
 class Coding(NamedTuple):
@@ -81,6 +81,18 @@ class Layout:
         """The columns of each term that has any."""
         starts = np.flatnonzero(np.diff(self.term_of, prepend=-1))
         return dict(zip(self.term_of[starts].tolist(), np.split(np.arange(len(self.names)), starts)[1:]))
+
+    @lazy
+    def is_coded(self) -> Array | None:
+        """For each of the pieces' columns, whether it is kept sparse; None if none is."""
+        coded = [piece.coded for piece in self.pieces]
+        return np.repeat(coded, [piece.width for piece in self.pieces]) if any(coded) else None
+
+    @lazy
+    def groups(self) -> dict[str, Array]:
+        """The columns that each name of a coefficient or of a term stands for."""
+        single = {name: np.array([j]) for j, name in enumerate(self.names)}
+        return {self.label(term): columns for term, columns in self.terms.items()} | single
 
     def label(self, term: int) -> str:
         return ":".join(self.plan.atoms[atom].label for atom in self.plan.terms[term])

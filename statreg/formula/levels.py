@@ -44,8 +44,8 @@ class Tally:
             if not labels.meant and isinstance(levels[0], str):
                 check_text(name, levels, self.counts[self.counts > 0], labels.had_blanks)
             levels = levels if labels.ordered else sorted(levels)
-        if labels.shown is not None and (len(set(labels.shown)) != len(levels) or labels.reference is not None):
-            raise StatregError(f"{name} needs one label for each of its {len(levels)} levels. Give levels= as well.")
+        if labels.shown is not None and len(set(labels.shown)) != len(levels):
+            raise StatregError(f"{name} needs one label for each of its {len(levels)} levels. ")
         if labels.reference is None:
             return levels
         first = _reference(name, labels.reference, levels)

@@ -11,8 +11,9 @@ def squeeze(name: str) -> str:
 
 
 def _unordered(name: str) -> str:
-    """The same for any order of an interaction's variables, and with or without the brackets that R does not need."""
-    return ":".join(sorted(re.sub(r"[()]", "", squeeze(name)).split(":")))
+    """The same for any order of an interaction's variables, and without the brackets that & and | need in Python."""
+    text = re.sub(r"(?<![\w.])\(([^()&|]*)\)(?=[&|])|(?<=[&|])\(([^()&|]*)\)", r"\1\2", squeeze(name))
+    return ":".join(sorted(text.split(":")))
 
 
 def matches(wanted: str, names: Sequence[str]) -> list[int]:
@@ -29,7 +30,9 @@ def find(option: str, wanted: str | Iterable[str], names: Sequence[str]) -> list
     places = []
     for name in [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted:
         found = matches(str(name), names)
-        if len(found) != 1:
+        if len(found) > 1:
+            raise StatregError(f"{option} names {name!r}, which could be {listing(repr(names[k]) for k in found)}.")
+        if not found:
             raise StatregError(
                 f"{option} names {name!r}, which is not in the model.{suggestion(name, names)} "
                 f"It has {listing(names, 12)}."

@@ -12,9 +12,10 @@ from statreg.formula.expression import Expression
 from statreg.formula.frames import Frame
 from statreg.formula.interpreter import Memory
 from statreg.formula.terms import Plan
-from statreg.formula.values import Columns, Labels, Value, as_labels, as_number, missing_rows
+from statreg.formula.values import Columns, Labels, Value, as_labels, as_number, missing_rows, zone_of
 from statreg.linalg import Array
 
+CLUSTERS = ("cluster", "second cluster")
 ZERO_WEIGHT = "zero weight"
 
 
@@ -145,3 +146,13 @@ def cluster_codes(value: Value) -> Array:
     values = as_number(value) + 0.0
     whole = (values % 1 == 0) & (np.abs(values) < 2**63)
     return np.where(whole, np.where(whole, values, 0).astype(np.int64), values.view(np.int64)).view(np.uint64)
+
+
+def time_kind(value: Value) -> str | None:
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "mM":
+        return None
+    return "durations" if value.dtype.kind == "m" else "dates" if zone_of(value) is None else "dates with a time zone"
+
+
+def numeric_option(rows: Rows, option: str) -> Array | None:
+    return np.array(rows.used(as_number(rows.options[option]))) if option in rows.options else None

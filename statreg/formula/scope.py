@@ -2,8 +2,9 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
-from types import CodeType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -42,25 +43,33 @@ def capture(expression: Expression, rows: int, inherited: Mapping[str, Any]) -> 
             raise expression.error(f"{name!r} has a value for each row, so it must be a column of the data.")
         if called and not callable(value):
             raise expression.error(f"{name!r} is not a function.")
-        captured[name] = _snapshot(value)
+        array = isinstance(value, np.ndarray | pd.Series)
+        captured[name] = np.array(value).view(Constant) if array else _snapshot(value, {})
     return captured
 
 
-def _snapshot(value: Any) -> Any:
-    """A copy that later changes in the caller's scope will not reach."""
-    if isinstance(value, np.ndarray | pd.Series):
-        return np.array(value).view(Constant)
-    if isinstance(value, FunctionType) and any(value.__globals__ is frame.f_globals for _, frame in calling_frames()):
-        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
-        twin = FunctionType(value.__code__, used, value.__name__, value.__defaults__, value.__closure__)
-        twin.__kwdefaults__ = value.__kwdefaults__
-        return twin
-    return copy.deepcopy(value) if isinstance(value, list | dict | set) else value
+def _snapshot(value: Any, twins: dict[Any, FunctionType]) -> Any:
+    """A copy that later changes in the caller's scope will not reach. `twins` holds the functions copied so far."""
+    if not isinstance(value, FunctionType):
+        return copy.deepcopy(value) if isinstance(value, list | dict | set | np.ndarray) else value
+    if value in twins or not any(value.__globals__ is frame.f_globals for _, frame in calling_frames()):
+        return twins.get(value, value)
+    used: dict[str, Any] = {"__builtins__": value.__globals__.get("__builtins__")}
+    cells = tuple(CellType() for _ in value.__closure__ or ())
+    twin = twins[value] = FunctionType(value.__code__, used, value.__name__, value.__defaults__, cells)
+    twin.__kwdefaults__ = value.__kwdefaults__
+    used |= {
+        name: _snapshot(value.__globals__[name], twins) for name in _names(value.__code__) & value.__globals__.keys()
+    }
+    for cell, original in zip(cells, value.__closure__ or ()):
+        with suppress(ValueError):  # a variable that is not yet assigned
+            cell.cell_contents = _snapshot(original.cell_contents, twins)
+    return twin
 
 
 def _names(code: CodeType) -> set[str]:
     inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return {"__builtins__", "__name__", *code.co_names}.union(*inner)
+    return {"__name__", *code.co_names}.union(*inner)
 
 
 def _look_up(expression: Expression, name: str, called: bool) -> Any:

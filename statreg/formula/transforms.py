@@ -46,7 +46,7 @@ class Sample:
                         x.max(initial=-np.inf),
                     ]
                 ]
-            )  # noqa: E501
+            )
 
         rows = self.parts.reduce(summarise, np.vstack)
         count, total, low, high = rows[:, 0].sum(), rows[:, 1].sum(), rows[:, 2].min(), rows[:, 3].max()
@@ -66,7 +66,8 @@ class Sample:
         return float(np.sqrt(self.total(lambda x: (x - centre) ** 2) / (self.summary[0] - ddof)))
 
     def quantiles(self, probabilities: Any) -> Array:
-        return quantiles(self.parts, probabilities) if self.summary and len(probabilities) else np.zeros(0)
+        self.require_distinct(1)
+        return quantiles(self.parts, probabilities) if len(probabilities) else np.zeros(0)
 
     def within(self, low: float, high: float) -> "Sample":
         def inside(part: Counted) -> Counted:

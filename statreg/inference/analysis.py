@@ -50,7 +50,7 @@ class Analysis(Statistics):
     @lazy
     def covariance(self) -> Covariance:
         design = self.solution.design
-        with serial_blas(design.totals.rows * design.width > 10_000):
+        with serial_blas(design.totals.rows * design.width):
             return covariance(self)
 
     @property
@@ -66,9 +66,7 @@ class Analysis(Statistics):
     @lazy
     def loadings(self) -> Array:
         """The matrix that takes working coefficients to those of `basis.kept`."""
-        basis = self.solution.basis
-        own = type(basis)(len(basis.kept), None, basis.shift, basis.transform)
-        return own.expand(np.eye(self.solution.design.width))
+        return self.solution.basis.local().expand(np.eye(self.solution.design.width))
 
     @lazy
     def bse(self) -> Array:
@@ -106,6 +104,6 @@ class Analysis(Statistics):
             return 'it belongs to method="negbin"'
         if name in ("tvalues", "pvalues", "conf_int") and self.options.penalty:
             return PENALISED
-        if name.startswith("rsquared") and self.df_resid > 1e-6:
+        if name.startswith("rsquared") and self.has_residual_df:
             return "the response does not vary, or the scale of the residuals is zero"
         return self.covariance.undefined or "no coefficient has a standard error"

@@ -12,7 +12,7 @@ from statreg.estimation import Solution, estimate
 from statreg.estimation.unpenalised import estimate_unpenalised
 from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.linalg import Array
-from statreg.options import Options, check_count
+from statreg.options import Options, check_count, check_whole
 from statreg.parallel import parallel_map, serial_blas
 from statreg.progress import progress_bar
 from statreg.solvers.conditioning import condition, null_space
@@ -53,11 +53,12 @@ def bootstrap(fit: Analysis, n: int, seed: int | None) -> pd.DataFrame:
         raise StatregError(
             'bootstrap() resamples independent rows or clusters, so not with cov_type="HAC" or two clusterings.'
         )
+    seed = options.seed if seed is None else check_whole("seed", seed)
     groups = None if block.clusters is None else pd.factorize(block.clusters[:, 0])[0]
     start = None if fit.solution.separation else fit.solution.coef
 
     def replicate(number: int) -> Array:
-        counts = _draw(block, groups, np.random.default_rng([options.seed if seed is None else seed, number]))
+        counts = _draw(block, groups, np.random.default_rng([seed, number]))
         design = Design.of(block.replace(freq=counts).take(counts > 0), model.design.intercept)
         try:
             if options.penalty:
@@ -71,8 +72,7 @@ def bootstrap(fit: Analysis, n: int, seed: int | None) -> pd.DataFrame:
             tick(1)
 
     with progress_bar(fit.options.progress, "Bootstrap", n) as tick, serial_blas():
-        worth_threads = len(block) * model.design.width > 30_000
-        draws = np.array(parallel_map(replicate, range(n)) if worth_threads else list(map(replicate, range(n))))
+        draws = np.array(parallel_map(replicate, range(n), len(block) * model.design.width))
     return _summarise(fit, draws, "clusters" if groups is not None else "rows")
 
 

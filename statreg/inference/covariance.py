@@ -8,16 +8,16 @@ import numpy as np
 
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.design import predictor
+from statreg.design.design import residuals_of
 from statreg.design.matrix import Matrix, as_dense, quadratic_forms, scale_rows
 from statreg.errors import counted
 from statreg.inference import density
-from statreg.inference.leverage import blind_directions, leverages
+from statreg.inference.leverage import blind_directions, inflated, leverages
 from statreg.inference.meat import meat
 from statreg.inference.statistics import Statistics
 from statreg.linalg import Array
 from statreg.losses import Bisquare, Huber, Quantile, Squared
-from statreg.solvers.huber import resolution
+from statreg.losses.location import rounding_floor
 from statreg.solvers.mm import BREAKDOWN_C
 
 FEW_CLUSTERS = 10
@@ -57,7 +57,7 @@ def covariance(fit: Statistics) -> Covariance:
     def undefined(reason: str) -> Covariance:
         return Covariance(np.full((fit.solution.design.width,) * 2, np.nan), df, options.cov_type, reason)
 
-    if fit.df_resid < 1e-6 and (df < math.inf or options.is_sandwich):
+    if not fit.has_residual_df and (df < math.inf or options.is_sandwich):
         return undefined("the fit has no residual degrees of freedom")
     if fit.zero_scale:
         return undefined("the scale of the residuals is zero")
@@ -96,7 +96,7 @@ def _huber_moments(fit: Statistics, loss: Huber) -> tuple[float, float]:
     """The share of rows inside delta, and the variance of psi with Huber's small-sample correction."""
 
     def summarise(block: Block) -> tuple[float, float]:
-        size = np.abs(block.residuals(predictor(block)))
+        size = np.abs(residuals_of(block))
         return block.total(size <= loss.delta), block.total(np.minimum(size, loss.delta) ** 2)
 
     inside, squares = fit.fitted.reduce(summarise)
@@ -109,7 +109,7 @@ def _slopes(fit: Statistics) -> Callable[[Block, Array], Array]:
     """Each row's term in the estimating equations, as a multiple of its x."""
     loss = fit.loss
     if isinstance(loss, Quantile):
-        floor = 10 * resolution(fit.solution.design)  # rows on the fit must not take their sign from rounding
+        floor = 10 * rounding_floor(fit.solution.design)  # rows on the fit must not take their sign from rounding
         return lambda block, eta: times((block.residuals(eta) < -floor) - loss.tau, block.root_weights)
     if fit.options.firth:
         return lambda block, eta: loss.derivatives(block, eta)[1] + leverages(fit, block, eta) * (loss.mean(eta) - 0.5)
@@ -118,15 +118,10 @@ def _slopes(fit: Statistics) -> Callable[[Block, Array], Array]:
 
 def _from_scores(fit: Statistics, bread: Array, df: float) -> Covariance:
     options, design, working, slopes = fit.options, fit.solution.design, fit.solution.working, _slopes(fit)
-    power = {"HC2": 0.5, "HC3": 1.0}.get(options.cov_type)
 
     def scored(block: Block) -> Block:
         eta = block.eta(working)
-        score = slopes(block, eta)
-        if power:
-            room = 1 - leverages(fit, block, eta)
-            score = np.where(room > 1e-8, score / np.maximum(room, 1e-8) ** power, 0)
-        return block.replace(y=score)
+        return block.replace(y=inflated(fit, block, eta, slopes(block, eta)))
 
     scores, removed = design.viewed(scored), np.zeros(())
     if isinstance(fit.loss, Bisquare):

@@ -19,7 +19,7 @@ from statreg.errors import StatregError
 from statreg.estimation import estimate
 from statreg.estimation.subset import likely_support
 from statreg.inference.analysis import Analysis, tidy_frame
-from statreg.inference.leverage import leverages
+from statreg.inference.leverage import inflated
 from statreg.inference.meat import meat
 from statreg.linalg import Array
 from statreg.losses import GeneralisedLoss, Logistic, Squared
@@ -70,13 +70,12 @@ def debiased(fit: Analysis) -> pd.DataFrame:
 
 def _corrected(sparse: Analysis, block: Block, support: Array) -> tuple[Array, Array]:
     solution, loss = sparse.solution, sparse.loss
-    own = sparse.model.design.whole("")
+    own = sparse.model.design.block
     eta = np.clip(solution.eta(own.X, own.offset), *((-30, 700) if solution.separation else (-np.inf, np.inf)))
     slope, root = loss.derivatives(block, eta)[1], np.sqrt(times(loss.information(block, eta), block.freq) + 1e-200)
     X, residuals = as_dense(block.X) * root[:, None], -times(slope, block.freq) / root
     support = support[solution.basis.kept]
-    power = {"HC2": 0.5, "HC3": 1.0}.get(sparse.options.cov_type, 0.0)
-    room = np.maximum(1 - leverages(sparse, own.replace(X=solution.basis.apply(own.X)), eta), 1e-8)
+    adjusted = inflated(sparse, own.replace(X=solution.basis.apply(own.X)), eta, slope)
     estimates, variances = np.zeros((2, X.shape[1]))
     estimates[support] = solution.coef[solution.basis.kept]
 
@@ -91,7 +90,7 @@ def _corrected(sparse: Analysis, block: Block, support: Array) -> tuple[Array, A
         estimates[targets] += residuals @ Z / squares
         variances[targets] = sparse.dispersion / squares
         if sparse.options.is_sandwich:
-            scores = Design.of(block.replace(X=Z / root[:, None], y=slope / room**power))
+            scores = Design.of(block.replace(X=Z / root[:, None], y=adjusted))
             variances[targets] = np.abs(meat(scores, sparse.options, sparse.df_resid).matrix.diagonal()) / squares**2
 
     others, unit = np.setdiff1d(np.arange(X.shape[1]), support), _unit_columns(left, sizes)

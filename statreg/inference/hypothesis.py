@@ -18,21 +18,22 @@ def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[A
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise StatregError('A hypothesis is text, such as "x = z, u = 0".')
     width = len(layout.names)
-    groups = {layout.label(term): columns for term, columns in layout.terms.items()}
-    groups |= {name: np.array([j]) for j, name in enumerate(layout.names)}
-    if layout.plan.intercept:
-        groups["(Intercept)"] = np.zeros(1, int)
-    known = {squeeze(name): columns for name, columns in groups.items() if not re.fullmatch(r"[\d.]+", name)}
-    known |= {
-        ":".join(key.split(":")[::-1]): columns
-        for key, columns in known.items()
-        if ":".join(key.split(":")[::-1]) not in known
-    }
-    names = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
-    found: list[Array] = []
+    groups = layout.groups | ({"(Intercept)": np.zeros(1, int)} if layout.plan.intercept else {})
+    known: dict[str, list[str]] = {}
+    for name in groups:
+        if not re.fullmatch(r"[\d.]+", name):
+            known.setdefault(squeeze(name), []).append(name)
+    known = {":".join(key.split(":")[::-1]): alike for key, alike in known.items()} | known
+    names, found = "|".join(map(re.escape, sorted(known, key=len, reverse=True))), []
 
     def alias(match: re.Match[str]) -> str:
-        found.append(known[match[0]])
+        alike = known[match[0]]
+        typed = alike if len(alike) == 1 else [name for name in alike if any(name in text for text in texts)]
+        if len(typed) != 1:
+            raise StatregError(
+                f"{listing(map(repr, alike))} differ only in spacing. Name just one, exactly as it is spelt."
+            )
+        found.append(groups[typed[0]])
         return f"coefficient_{len(found) - 1}"
 
     aliased = re.sub(rf"(?<![\w.:])(?:{names})(?![\w.:\[(])", alias, squeeze(",".join(texts)))

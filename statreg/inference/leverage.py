@@ -24,6 +24,15 @@ def leverages(fit: Statistics, block: Block, eta: Array) -> Array:
     return times(quadratic_forms(block.X, fit.hat_inverse), _weights(fit, block, eta))
 
 
+def inflated(fit: Statistics, block: Block, eta: Array, scores: Array) -> Array:
+    """Scores corrected for leverage as HC2 or HC3 asks. A row of leverage one has none to give."""
+    power = {"HC2": 0.5, "HC3": 1.0}.get(fit.options.cov_type)
+    if not power:
+        return scores
+    own = leverages(fit, block, eta)
+    return np.where(own < ONE, scores / (1 - np.minimum(own, ONE)) ** power, 0)
+
+
 def blind_directions(fit: Statistics, ways: int) -> Array:
     """A column, of unit length in `hat_inverse`, for each part of the fit that one row or one cluster determines."""
     design, working, inverse = fit.solution.design, fit.solution.working, fit.hat_inverse
@@ -83,7 +92,7 @@ def high_leverage_rows(fit: Statistics) -> int:
 
     A clump of such rows hides its own leverage, so each column is also judged by its median and MAD.
     """
-    design, n, inverse = fit.solution.design, fit.nobs, fit.hat_inverse
+    design, n = fit.solution.design, fit.nobs
     if design.width < 2:
         return 0
     limit = max(3 * design.width / n, min(0.15, (1 + chdtri(design.width - 1, 1e-4)) / n))
@@ -96,7 +105,7 @@ def high_leverage_rows(fit: Statistics) -> int:
     reach[reach == 0] = np.inf
 
     def count(block: Block) -> float:
-        leverage = times(quadratic_forms(fit.solution.basis.apply(block.X), inverse), block.weights)
+        leverage = leverages(fit, block.replace(X=fit.solution.basis.apply(block.X)), block.y)
         far = (np.abs(as_dense(take_columns(block.X, columns)) - middle) > reach).any(axis=1)
         return block.total((leverage > limit) | far)
 

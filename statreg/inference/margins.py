@@ -1,6 +1,5 @@
 """Average marginal effects. A variable is changed in the data, so its effect passes through every term that uses it."""
 
-import ast
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -12,15 +11,12 @@ import pandas as pd
 from statreg.design.block import times
 from statreg.design.matrix import Matrix, as_dense
 from statreg.errors import StatregError, listing, warn
-from statreg.formula.expression import called_name, quoted_name
 from statreg.formula.frames import Frame
-from statreg.formula.levels import Tally
 from statreg.formula.naming import find
-from statreg.formula.values import Labels, Value, as_labels, as_number, plain, read_column, take
+from statreg.formula.values import Value, as_number, plain
 from statreg.inference.analysis import Analysis, tidy_frame
+from statreg.inference.variables import constant, levels_of, predictor_names, used_rows
 from statreg.linalg import Array
-
-_AS_FACTOR = {"factor", "as.factor", "C", "relevel", "ordered", "as.character", "interaction"}
 
 
 class Effect(NamedTuple):
@@ -30,53 +26,12 @@ class Effect(NamedTuple):
     at_limit: bool = False  # it compares rows that separation decides with others, so the delta method fails
 
 
-def constant(value: Any, frame: Frame, name: str) -> Value:
-    """A column of one value, of the kind that the variable has."""
-    old = frame[name]
-    if isinstance(old, np.ndarray) and old.dtype.kind == "M":
-        value = pd.Timestamp(value)
-    return take(read_column(np.array([value], object), name), np.zeros(frame.length, int))
-
-
-def used_rows(fit: Analysis, purpose: str) -> Frame:
-    fit.model.design.whole(purpose)
-    frame = fit.model.source.frame()
-    return frame if fit.model.kept is None else frame.take(fit.model.kept)
-
-
-def predictor_names(fit: Analysis) -> list[str]:
-    layout = fit.model.layout
-    return list(dict.fromkeys(name for atom in layout.atoms for name in layout.plan.atoms[atom].variables))
-
-
-def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
-    """A variable's levels with the reference first, or None if it is numeric in the model."""
-    layout, value = fit.model.layout, frame[name]
-    own = [atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables]
-    trees = [layout.plan.atoms[atom].tree or ast.Pass() for atom in own]
-    nodes = [node for tree in trees for node in ast.walk(tree)]
-    arguments = [
-        one for node in nodes if isinstance(node, ast.Call) and called_name(node, _AS_FACTOR) for one in node.args
-    ]
-    wrapped = any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
-    if not wrapped and not isinstance(value, Labels):
-        return None
-    labels = replace(as_labels(value), meant=True)
-    levels = Tally.of(labels, labels.codes[labels.codes >= 0]).learn(name)
-    coded = (fit.model.encoder.levels.get(atom, []) for atom in own)
-    levels = next((order for order in coded if set(order) == set(levels)), levels)
-    references = {
-        level for label, level in layout.references if label in [layout.plan.atoms[atom].label for atom in own]
-    }
-    return sorted(levels, key=lambda level: str(level) not in references)
-
-
 class _Scenario:
     """The rows used, with any `at` values set."""
 
     def __init__(self, fit: Analysis, data: Frame, setting: dict[str, Value]) -> None:
         self.data, frame, changed = data, data.assign(setting), bool(setting)
-        self.fit, self.frame, block = fit, frame, fit.model.design.whole("")
+        self.fit, self.frame, block = fit, frame, fit.model.design.block
         self.X, self.offset = self._encode(fit.model.encoder, frame) if changed else (block.X, block.offset)
         self.eta = fit.solution.eta(self.X, self.offset)
         shares = times(times(np.ones(len(block)), block.freq), block.trials)

@@ -59,11 +59,7 @@ def all_notes(fit: Analysis) -> list[str]:
             f"High leverage in {counted(count, 'row')}. This method resists outliers in the response, not in the "
             'predictors; method="mm" resists both.'
         )
-    if (
-        isinstance(loss, Squared)
-        and fit.df_resid > 0
-        and fit.deviance <= 1e-24 * max(fit.null_deviance, 1e-4 * fit.response_signature[2])
-    ):
+    if isinstance(loss, Squared) and fit.has_residual_df and fit.is_rounding(fit.deviance):
         notes.append("The fit is exact, so its standard errors and tests reflect only rounding.")
     if type(loss) is Poisson and not fit.options.is_sandwich and fit.df_resid > 5:
         pearson = fit.fitted.total(

@@ -8,10 +8,10 @@ import pandas as pd
 
 from statreg.design import Block
 from statreg.errors import StatregError, listing, warn
+from statreg.formula.encoder import Encoder
 from statreg.formula.frames import Source
-from statreg.formula.model import Encoder
-from statreg.inference.coefficients import Inference
 from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser
+from statreg.inference.inference import Inference
 from statreg.inference.prediction import Predictor, spread_out
 from statreg.linalg import Array
 
@@ -59,7 +59,7 @@ def predictions(fit: Inference, newdata: Any, interval: str | None, alpha: float
         return for_rows_used(fit, lambda b: predictor.for_rows(b.X, b.offset, b.weights), predictor.names)
     source = Source(newdata, keep=False)
     source.require(predictor.needs(), "the new data")
-    if not source.lazy:
+    if not source.partitioned:
         return _labelled(predictor.for_frame(source.frame()), predictor.names, source.index)
 
     def work(part: pd.DataFrame) -> Any:
@@ -81,7 +81,7 @@ def augmented(fit: Inference) -> Any:
         added = pd.DataFrame({name: spread_out(v, kept, len(data)) for name, v in zip(DIAGNOSTICS, values)}, data.index)
         return pd.concat([data.rename(columns=renamed), added], axis=1)
 
-    if not source.lazy:
+    if not source.partitioned:
         return joined(source.to_pandas(), list(fit.diagnostics.values()), fit.model.kept)
     empty = joined(source.data._meta, [np.zeros(0)] * len(DIAGNOSTICS), None)
     return _lazily(source.data, lambda part: joined(part, *_read(encoder, part, diagnoser)), empty)

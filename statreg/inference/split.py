@@ -45,7 +45,7 @@ def split(fit: Analysis) -> pd.DataFrame:
         first, second = (block.replace(y=block.y + sign * noise) for sign in (1, -1))
     else:
         stratify, clustered = isinstance(fit.loss, Binomial), bool(options.cluster)
-        both = assign_folds(model.design, 2, options.seed + 1, stratify, clustered)[0].whole("")
+        both = assign_folds(model.design, 2, options.seed + 1, stratify, clustered)[0].block
         first, second = (both.take(np.asarray(both.folds) == half) for half in (0, 1))
         units = len(first) if first.clusters is None else len(np.unique(first.clusters[:, 0]))
         if options.folds is not None:  # the half may lack some of the user's folds, so it is folded anew
@@ -65,7 +65,9 @@ def split(fit: Analysis) -> pd.DataFrame:
         frame = tidy_frame(held_out.layout.index, rest.solution.params, errors, full.df_resid)
     else:
         params = comparable_params(rest.solution, held_out.design, np.zeros(0, int))
-        frame = tidy_frame(held_out.layout.index, params, rest.bse + 0 * np.sign(params), rest.covariance.df)
+        frame = tidy_frame(
+            held_out.layout.index, params, np.where(np.isnan(params), np.nan, rest.bse), rest.covariance.df
+        )
     frame = frame[held_out.layout.term_of >= 0].reset_index(drop=True)
     frame.attrs["note"] = (
         f"Valid for the coefficients of the model with just these terms, which were selected on "

@@ -1,4 +1,7 @@
-"""The statistics of a fit that need no covariance. Each is computed when first asked for."""
+"""The statistics of a fit that need no covariance. Each is computed when first asked for.
+
+`Analysis` adds the covariance to these, and `Inference` adds the tests and intervals that are built on an `Analysis`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,12 +16,21 @@ from statreg.estimation.unpenalised import estimate_unpenalised
 from statreg.formula import Model
 from statreg.lazy import lazy
 from statreg.linalg import Array, invert_symmetric
-from statreg.losses import Bisquare, Gamma, GeneralisedLoss, Huber, Loss, NegativeBinomial, Quantile, Squared
-from statreg.losses.location import mad_scale
+from statreg.losses import (
+    Bisquare,
+    Gamma,
+    GeneralisedLoss,
+    Huber,
+    LocationLoss,
+    Loss,
+    NegativeBinomial,
+    Quantile,
+    Squared,
+)
+from statreg.losses.location import mad_scale, rounding_floor
 from statreg.options import Options
 from statreg.solvers.conditioning import condition, null_space
 from statreg.solvers.generalised import condition_for
-from statreg.solvers.huber import resolution
 from statreg.solvers.newton import Newton, Objective
 from statreg.tuning.problem import information_matrix
 
@@ -53,6 +65,10 @@ class Statistics:
     @property
     def df_resid(self) -> float:
         return self.nobs - self.edf + self.loss.extra_parameters
+
+    @property
+    def has_residual_df(self) -> bool:
+        return self.df_resid > 1e-6
 
     @lazy
     def has_constant(self) -> bool:
@@ -125,14 +141,14 @@ class Statistics:
         if isinstance(self.loss, GeneralisedLoss):
             return math.nan
         if isinstance(self.loss, Squared):
-            return math.sqrt(self.deviance / self.df_resid) if self.df_resid > 1e-6 else math.nan
+            return math.sqrt(self.deviance / self.df_resid) if self.has_residual_df else math.nan
         return mad_scale(self.fitted) if self._scale_of_loss is None else self._scale_of_loss
 
     @lazy
     def zero_scale(self) -> bool:
         """Whether a robust fit passes exactly through most rows, which leaves nothing to measure its errors by."""
         if isinstance(self.loss, Quantile):
-            floor = 10 * resolution(self.solution.design)
+            floor = 10 * rounding_floor(self.solution.design)
             exact = self.fitted.total(lambda block, eta: np.abs(block.residuals(eta)) <= floor)
             return bool(2 * exact > self.nobs + self.solution.design.width or exact == self.nobs)
         return self._scale_of_loss == 0
@@ -144,7 +160,7 @@ class Statistics:
         if not isinstance(self.loss, Gamma):
             return 1.0
         pearson = self.fitted.total(lambda block, eta: times((block.y / self.loss.mean(eta) - 1) ** 2, block.weights))
-        return float(pearson) / self.df_resid if self.df_resid > 1e-6 else math.nan
+        return float(pearson) / self.df_resid if self.has_residual_df else math.nan
 
     @property
     def theta(self) -> float:
@@ -187,8 +203,15 @@ class Statistics:
     def rsquared(self) -> float:
         if isinstance(self.loss, Bisquare) and self.loss.scale:
             return self._robust_rsquared(self.loss)
-        constant = self.null_deviance <= 1e-28 * self.nobs * (self.solution.coef[:1] ** 2).sum()
-        return math.nan if constant else 1 - self.deviance / self.null_deviance
+        return math.nan if self.is_rounding(self.null_deviance) else 1 - self.deviance / self.null_deviance
+
+    def is_rounding(self, deviance: float) -> bool:
+        """Whether a deviance is no more than rounding in the response would give."""
+        if isinstance(self.loss, GeneralisedLoss):
+            return deviance <= 1e-13 * self.model.design.totals.weight
+        assert isinstance(self.loss, LocationLoss)
+        floor = np.full(1, rounding_floor(self.model.design) / 10)
+        return not deviance or deviance <= 2 * self.nobs * float(self.loss.shape(floor)[0][0])
 
     def _robust_rsquared(self, loss: Bisquare) -> float:
         """Renaud and Victoria-Feser (2010)."""
@@ -206,8 +229,9 @@ class Statistics:
 
     @property
     def rsquared_adj(self) -> float:
-        room = self.df_resid
-        return 1 - (1 - self.rsquared) * (self.nobs - self.has_constant) / room if room > 1e-6 else math.nan
+        if not self.has_residual_df:
+            return math.nan
+        return 1 - (1 - self.rsquared) * (self.nobs - self.has_constant) / self.df_resid
 
     @lazy
     def aliased_directions(self) -> Array:
@@ -223,15 +247,6 @@ class Statistics:
             found = np.isin(np.delete(columns, problem.basis.kept), solution.aliased)
             directions[columns, : found.sum()] = null_space(problem)[:, found]
         return directions
-
-    @lazy
-    def response_signature(self) -> Array:
-        """A few sums that two fits share only if they have the same response."""
-
-        def sums(block: Block) -> Array:
-            return block.total(np.array([np.abs(block.y), np.abs(block.y - 0.3), block.y * block.y]))
-
-        return self.model.design.parts.reduce(sums)
 
     def require_unpenalised(self, what: str) -> None:
         if self.options.penalty:

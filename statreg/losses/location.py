@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from statreg.design import Block, Design
-from statreg.design.design import predictor
+from statreg.design.block import times
+from statreg.design.design import residuals_of
 from statreg.linalg import Array
 from statreg.losses.base import Derivatives, Loss
 from statreg.losses.roots import fixed_point
@@ -19,7 +20,15 @@ NORMAL_QUARTILE = float(ndtri(0.75))
 
 def mad_scale(fitted: Design) -> float:
     """The median absolute residual, scaled to estimate a normal standard deviation."""
-    return float(fitted.quantiles(lambda block: np.abs(block.residuals(predictor(block))), [0.5])[0]) / NORMAL_QUARTILE
+    return float(fitted.quantiles(lambda block: np.abs(residuals_of(block)), [0.5])[0]) / NORMAL_QUARTILE
+
+
+def rounding_floor(design: Design) -> float:
+    """The size below which a residual is rounding error in the response."""
+    sample = design.sample(1000)
+    sizes = np.abs(times(sample.y, sample.root_weights))
+    sizes.sort()
+    return 1e-13 * float(sizes[-(np.count_nonzero(sizes) // 2) - 1]) or 1e-150
 
 
 class LocationLoss(Loss):
@@ -72,7 +81,7 @@ class Quantile(LocationLoss):
 
     def shape(self, r: Array, damping: float | None = None) -> Derivatives:
         psi = self.tau - (r < 0)
-        return r * psi, psi, None if damping is None else np.ones_like(r)
+        return r * psi, psi, None if damping is None else np.ones_like(r)  # inference estimates a density instead
 
     def log_density(self, fitted: Design, deviance: float) -> float:
         n = fitted.totals.nobs

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 
 from statreg.errors import listing
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
+from statreg.inference.nested import difference
 from statreg.inference.notes import fit_warnings
-from statreg.inference.tests import difference
 from statreg.losses import GeneralisedLoss
 from statreg.reporting import cells
 from statreg.reporting.cells import Cell, Row

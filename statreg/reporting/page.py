@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any
 
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
 from statreg.reporting import plots
 from statreg.reporting.cells import printable
 from statreg.reporting.comparison import comparison

@@ -1,5 +1,6 @@
 """The options that `summary()` and `compare()` share: which terms to show, and how."""
 
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from statreg.errors import StatregError, check_choice, counted
 from statreg.formula.layout import Layout
 from statreg.formula.naming import find, matches
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
 from statreg.linalg import Array
 from statreg.options import check_fraction
 
@@ -28,7 +29,7 @@ class Style:
     def __post_init__(self) -> None:
         check_choice("show", self.show, ["se", "ci", "both"])
         check_fraction("alpha", self.alpha)
-        if self.digits not in range(1, 16):
+        if not isinstance(self.digits, numbers.Integral) or not 1 <= self.digits <= 15:
             raise StatregError(f"digits= must be a whole number from 1 to 15, not {self.digits!r}.")
         if self.labels is not None and not isinstance(self.labels, Mapping):
             raise StatregError("labels= must be a dict from terms or coefficients to the text to show.")
@@ -39,7 +40,10 @@ class Style:
         if isinstance(self.terms, str) and self.terms == "all" and "all" not in names:
             return names, []
         if self.terms is not None:
-            groups = {name: [name] for name in names} | _term_members([fit.model.layout for fit in fits])
+            groups: dict[str, list[str]] = {}
+            for layout in (fit.model.layout for fit in fits):
+                for name, columns in layout.groups.items():
+                    groups.setdefault(name, []).extend(layout.names[j] for j in columns)
             listed = list(groups.values())
             return list(dict.fromkeys(name for k in find("terms=", self.terms, list(groups)) for name in listed[k])), []
         if len(names) <= ZEROS_SHOWN_UP_TO:
@@ -68,14 +72,6 @@ class Style:
         for fit in fits:
             composed |= _composed(fit.model.layout, parts, whole)
         return [whole.get(name, composed.get(name, name)) for name in names]
-
-
-def _term_members(layouts: list[Layout]) -> dict[str, list[str]]:
-    members: dict[str, list[str]] = {}
-    for layout in layouts:
-        for term, columns in layout.terms.items():
-            members.setdefault(layout.label(term), []).extend(layout.names[j] for j in columns)
-    return members
 
 
 def _strengths(fit: Inference) -> Array:

@@ -3,9 +3,9 @@
 import math
 
 from statreg.errors import counted, listing
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
+from statreg.inference.joint import Untestable, overall_test
 from statreg.inference.notes import all_notes
-from statreg.inference.tests import Untestable, overall_test
 from statreg.losses import Bisquare, Gamma, GeneralisedLoss, Huber, Quantile, Squared
 from statreg.methods import PENALTIES
 from statreg.reporting import cells
@@ -80,7 +80,12 @@ def _penalty_facts(fit: Inference) -> list[tuple[str, str]]:
             else f"by lam = {significant(selection.lam)} for each coefficient"
         )
         total = len(layout.terms) if options.by == "term" else len(layout.names) - layout.plan.intercept
-        facts = [("Subset", f"{selection.size} of {counted(total, options.by)}, {how}; {proof}")]
+        facts = [
+            (
+                "Subset",
+                f"{selection.size}{' further' * bool(options.keep)} of {counted(total, options.by)}, {how}; {proof}",
+            )
+        ]
     else:
         form = PENALTIES[str(options.penalty)].objective.replace(
             "a |w|_1 + (1 - a)", f"{options.l1_ratio:g} |w|_1 + {1 - (options.l1_ratio or 0):g}"
@@ -93,8 +98,7 @@ def _penalty_facts(fit: Inference) -> list[tuple[str, str]]:
         if options.l1_ratio:
             kept, total = (count - layout.plan.intercept for count in (len(selection.active), len(layout.names)))
             facts.append(("Selected", f"{kept:,} of {counted(total, 'coefficient')}"))
-    always = [options.keep] if isinstance(options.keep, str) else options.keep
-    return facts + [("Always kept", listing(always))] * bool(len(always))
+    return [*facts, ("Always kept", listing(options.keep))] if options.keep else facts
 
 
 def describe_errors(fit: Inference) -> str:

@@ -78,7 +78,7 @@ def _normal_equations(design: Design, target: Target) -> tuple[Array, Array]:
 
 
 def weighted_rows(block: Block) -> Array:
-    return scale_rows(as_dense(block.X), None if block.mass is None else np.sqrt(block.mass))
+    return scale_rows(as_dense(block.X), block.root_mass)
 
 
 def _orthogonalise(design: Design, columns: Array, means: Array | None, norms: Array) -> Basis:

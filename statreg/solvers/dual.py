@@ -33,7 +33,7 @@ class RowObjective(Objective):
         return True
 
     def __call__(self, coef: Array, damping: float | None = None) -> Local:
-        block = self.design.whole("")
+        block = self.design.block
         value, slope, curvature = self.loss.derivatives(block, block.eta(coef), damping or 0.0)
         hessian: Any = RowHessian(as_dense(block.X), times(np.asarray(curvature), block.freq))
         return Local(block.total(value), times(slope, block.freq) @ block.X, hessian)

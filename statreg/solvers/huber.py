@@ -3,10 +3,9 @@
 import numpy as np
 
 from statreg.design import Block, Design
-from statreg.design.block import times
 from statreg.linalg import Array
 from statreg.losses import Huber, Loss
-from statreg.losses.location import mad_scale
+from statreg.losses.location import mad_scale, rounding_floor
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.newton import Newton, Objective, settle_scale
 from statreg.solvers.quantile import solve_quantile
@@ -15,14 +14,6 @@ from statreg.solvers.quantile import solve_quantile
 class _ScaleVanishes(Exception):
     def __init__(self, coef: Array) -> None:
         self.coef = coef
-
-
-def resolution(design: Design) -> float:
-    """The size below which a residual is rounding error in the response."""
-    sample = design.sample(1000)
-    sizes = np.abs(times(sample.y, sample.root_weights))
-    sizes.sort()
-    return 1e-13 * float(sizes[-(np.count_nonzero(sizes) // 2) - 1]) or 1e-150
 
 
 def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Array, Loss]:
@@ -45,7 +36,7 @@ def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Arra
 
     try:
         if loss.c:
-            scale, floor = mad_scale(design.at(problem.start)), resolution(design)
+            scale, floor = mad_scale(design.at(problem.start)), rounding_floor(design)
             loss, alarm = loss.at_scale(max(scale, floor)), max(1e-3 * scale, 100 * floor)
         elif loss.delta < 0.02 * mad_scale(design.at(problem.start)):  # so small a delta makes it nearly LAD
             newton.coef = solve_quantile(design, 0.5, problem.start, problem.gram)
@@ -60,7 +51,7 @@ def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Arra
 def _check_limit(problem: Conditioned, design: Design, start: Array, delta: float) -> None:
     """The scale is on its way to zero if LAD fits most rows exactly and delta is far below its other residuals."""
     coef = solve_quantile(design, 0.5, start, problem.gram)
-    fitted, floor = design.at(coef), resolution(design)
+    fitted, floor = design.at(coef), rounding_floor(design)
     if mad_scale(fitted) > floor:
         return
 

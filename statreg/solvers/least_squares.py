@@ -51,8 +51,8 @@ def compress(design: Design, folds: int = 0) -> Block:
     """Unweighted rows, at most one more than the columns in each fold, with the data's sums of squares and products."""
     count, width = max(folds, 1), design.width
     if design.in_memory and design.totals.rows <= count * (width + 1):
-        block = design.whole("")
-        y = times(block.target, None if block.mass is None else np.sqrt(block.mass))
+        block = design.block
+        y = times(block.target, block.root_mass)
         return Block(weighted_rows(block), y, folds=block.folds)
 
     def by_fold(block: Block) -> list[Block]:
@@ -79,7 +79,7 @@ def compress(design: Design, folds: int = 0) -> Block:
 
 def _augmented(block: Block) -> Array:
     rows = np.vstack([as_dense(block.X).T, block.target]).T
-    return scale_rows(rows, None if block.mass is None else np.sqrt(block.mass))
+    return scale_rows(rows, block.root_mass)
 
 
 def _products(block: Block) -> Array:

@@ -8,15 +8,14 @@ import numpy as np
 
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.design import predictor
+from statreg.design.design import residuals_of
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
 from statreg.linalg import Array, invert_triangle, triangle
 from statreg.losses import Bisquare
-from statreg.losses.location import mad_scale
+from statreg.losses.location import mad_scale, rounding_floor
 from statreg.losses.roots import fixed_point
 from statreg.parallel import parallel_map
 from statreg.solvers.conditioning import Conditioned
-from statreg.solvers.huber import resolution
 from statreg.solvers.newton import Newton, Objective, settle_scale
 from statreg.solvers.vertex import SingularRowsError, solve_vertex
 
@@ -44,7 +43,7 @@ class _ScaleLoss(Bisquare):
 
     def estimate_scale(self, fitted: Design) -> float:
         def count(block: Block) -> float:
-            return block.total(np.abs(block.residuals(predictor(block))) > self.floor)
+            return block.total(np.abs(residuals_of(block)) > self.floor)
 
         def update(scale: float) -> float:
             loss = self.at_scale(scale)
@@ -58,7 +57,7 @@ class _ScaleLoss(Bisquare):
 def solve_mm(problem: Conditioned, design: Design, seed: int) -> MMEstimate:
     """`design` is the problem's, stored. A scale of zero means that most rows lie exactly on the fit."""
     block = design.whole('method="mm"')
-    rough = _ScaleLoss(0.0, BREAKDOWN_C, (design.totals.nobs - design.width) / 2, resolution(design))
+    rough = _ScaleLoss(0.0, BREAKDOWN_C, (design.totals.nobs - design.width) / 2, rounding_floor(design))
     if not design.width or not rough.total:
         return MMEstimate(problem.start, Bisquare(mad_scale(design.at(problem.start)), EFFICIENT_C), problem.start)
     finalists = _search(problem, block, rough, np.random.default_rng(seed))

@@ -12,11 +12,10 @@ from statreg.design.matrix import as_dense, take_columns
 from statreg.lazy import lazy
 from statreg.linalg import Array, triangle
 from statreg.losses import Huber, Loss, Quantile, Squared
-from statreg.losses.location import mad_scale
+from statreg.losses.location import mad_scale, rounding_floor
 from statreg.penalties import Penalty
 from statreg.solvers.dual import DualStep, RowObjective
 from statreg.solvers.generalised import condition_for
-from statreg.solvers.huber import resolution
 from statreg.solvers.newton import TOLERANCE, Newton, Objective, settle_scale
 from statreg.solvers.quadratic import PenalisedStep
 from statreg.solvers.quantile import solve_quantile, solve_rows
@@ -60,7 +59,7 @@ class RidgePath(Path):
     @lazy
     def root(self) -> Array:
         """The triangular factor of the free columns, the penalised ones and the response, in that order."""
-        block = self.design.whole("")
+        block = self.design.block
         return triangle(np.column_stack([as_dense(block.X)[:, self.order], block.y]))
 
     @lazy
@@ -198,7 +197,7 @@ class WorkingSetPath(Path):
 
 class SparseSquaresPath(WorkingSetPath):
     def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
-        block = design.whole("")
+        block = design.block
         self.X, self.y = as_dense(block.X), block.y
         self.gram, self.rows, self.right = np.empty((0, 0)), np.empty((0, len(self.y))), np.empty(0)
         super().__init__(design, loss, penalty)
@@ -257,12 +256,12 @@ class SmoothPath(_RowPath):
         super().begin()
         self.history: list[tuple[float, Array]] = []
         if isinstance(self.loss, Huber) and self.loss.c:
-            self.loss = self.loss.at_scale(max(mad_scale(self.working.at(self.coef)), resolution(self.working)))
+            self.loss = self.loss.at_scale(max(mad_scale(self.working.at(self.coef)), rounding_floor(self.working)))
 
     def extend(self, new: Array) -> None:
         super().extend(new)
         self.hessian: Array | None = None
-        self.dual = DualStep(as_dense(self.working.whole("").X), self.step.kind) if self.crowded else None
+        self.dual = DualStep(as_dense(self.working.block.X), self.step.kind) if self.crowded else None
 
     def solve(self, exact: bool) -> None:
         newton, rule = Newton(self._forecast(), self.hessian), self.dual or self.step
@@ -278,7 +277,7 @@ class SmoothPath(_RowPath):
         self.coef, self.loss = settle_scale(self.working, self.loss, newton, minimise, 1e-10 if exact else 1e-3)
         self.hessian = newton.hessian
         if self.loss.free_scale == 0 and isinstance(self.loss, Huber):
-            self.loss = self.loss.at_scale(resolution(self.working))
+            self.loss = self.loss.at_scale(rounding_floor(self.working))
         if self.step.strength:
             self.history = [*self.history[-1:], (np.log(self.step.strength), self.coef)]
 
@@ -323,7 +322,7 @@ class QuantilePath(_RowPath):
         l1 = self.step.strength * self.step.kind.l1_weights
         self.slopes = None
         if self.outside.any() and self.design.in_memory and (l1.any() or self.design.totals.rows < 20_000):
-            self.coef, _, self.slopes = solve_rows(self.working.whole(""), self.loss.tau, self.coef, self.n, l1)
+            self.coef, _, self.slopes = solve_rows(self.working.block, self.loss.tau, self.coef, self.n, l1)
         else:
             self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if l1.any() else None)
 
@@ -333,4 +332,4 @@ class QuantilePath(_RowPath):
             return self.design.reduce(
                 lambda block: times(self.loss.derivatives(block, block.eta(coef))[1], block.freq) @ block.X
             )[None]
-        return -(self.slopes @ self.design.whole("").X)[None]
+        return -(self.slopes @ self.design.block.X)[None]

@@ -20,7 +20,7 @@ def solve_quantile(design: Design, tau: float, start: Array, gram: Array, l1: Ar
     rows, width = design.totals.rows, design.width
     band = int(2 * np.sqrt(rows * width)) + 8 * width
     if rows < max(4 * band, 4000) or not width:
-        block = design.whole("") if design.in_memory else design.sample(rows)
+        block = design.block if design.in_memory else design.sample(rows)
         return solve_rows(block, tau, start, design.totals.nobs, l1).coef
     if l1 is None:
         start = _smoothed_fit(design, tau, start, gram)
@@ -104,7 +104,7 @@ class _BandSearch:
 
         def mark(block: Block) -> Block:
             away = Design.of(block).reduce(distance, np.concatenate)
-            return block.replace(folds=(away > reach).view(np.int8) - (away < -reach).view(np.int8))
+            return block.replace(sides=(away > reach).view(np.int8) - (away < -reach).view(np.int8))
 
         marked = design.stored().changed(mark)
         inside, merged = marked.reduce(_split_band, _join_bands)
@@ -122,7 +122,7 @@ class _BandSearch:
 
 
 def _split_band(block: Block) -> tuple[Block, Array]:
-    sides = np.asarray(block.folds)
+    sides = np.asarray(block.sides)
     members = times(np.array([sides > 0, sides < 0], float), _loss_weights(block))
     return block.take(sides == 0), np.column_stack([members @ block.X, members @ block.target])
 
@@ -133,8 +133,8 @@ def _join_bands(pieces: list[tuple[Block, Array]]) -> tuple[Block, Array]:
 
 def _crossed(block: Block, coef: Array) -> Array:
     eta = block.eta(coef)
-    return np.asarray(block.folds) * (block.y - eta) < -1e-14 * np.abs(eta)
+    return np.asarray(block.sides) * (block.y - eta) < -1e-14 * np.abs(eta)
 
 
 def _released(block: Block, coef: Array) -> Block:
-    return block.replace(folds=np.asarray(block.folds) * ~_crossed(block, coef))
+    return block.replace(sides=np.asarray(block.sides) * ~_crossed(block, coef))

@@ -45,10 +45,10 @@ def separating_direction(design: Design, loss: GeneralisedLoss, coef: Array) -> 
     def signs(block: Block) -> Array:
         return loss.escapes(block.y, block.eta(coef))
 
-    def separates_all(block: Block) -> int:
+    def count_unseparated(block: Block) -> int:
         return int(np.count_nonzero(signs(block) * (block.X @ coef) <= 0))
 
-    if not design.reduce(separates_all):
+    if not design.reduce(count_unseparated):
         return coef
     rest = condition(design.filtered(lambda block: signs(block) == 0))
     null = null_space(rest)

@@ -36,7 +36,7 @@ def solve_vertex(X: Array, y: Array, tilt: Array, start: Array, warm: bool = Fal
     size = _typical(r, y)
     pull = tilt @ X
     if not warm:
-        r = (_interior_point if X.size > INTERIOR_POINT_CELLS else _reweight)(X, r, tilt, pull, size)
+        r = _interior_point(X, r, tilt, size) if X.size > INTERIOR_POINT_CELLS else _reweight(X, r, pull, size)
     basis = _nearest_basis(X, r, size)
     # Tied residuals would stall the pivots. A basis that is optimal for jittered responses is optimal for the true
     # ones as long as no residual changes sign; else the jitter is made smaller.
@@ -61,7 +61,7 @@ def _typical(r: Array, y: Array) -> float:
     return float(sizes[3 * len(sizes) // 4])
 
 
-def _reweight(X: Array, r: Array, tilt: Array, pull: Array, size: float) -> Array:
+def _reweight(X: Array, r: Array, pull: Array, size: float) -> Array:
     """A few lengthened steps of reweighted least squares, which cost less than the pivots that they save."""
     for floor in (0.08, 0.04, 0.02):
         weighted = X.T / (np.abs(r) + floor * size)
@@ -72,7 +72,7 @@ def _reweight(X: Array, r: Array, tilt: Array, pull: Array, size: float) -> Arra
     return r
 
 
-def _interior_point(X: Array, r: Array, tilt: Array, pull: Array, size: float) -> Array:
+def _interior_point(X: Array, r: Array, tilt: Array, size: float) -> Array:
     """Mehrotra's predictor and corrector on the dual, as in Portnoy and Koenker (1997). Returns the residuals."""
     room = np.array([1 + tilt, 1 - tilt])  # from each slope up to +1 and down to -1
     parts = np.array([np.maximum(r, 0), np.maximum(-r, 0)]) + size / 2  # r is their difference

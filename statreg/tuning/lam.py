@@ -137,8 +137,8 @@ class LambdaSearch:
         directions, _, response, _ = ridge.spectrum
         removed = ridge.shrinkage(lams)
         if self.rule == "gcv":
-            y = ridge.design.whole("").y
-            rss = np.sum((y - ridge.design.whole("").X @ (directions @ response)) ** 2) + response**2 @ removed**2
+            y = ridge.design.block.y
+            rss = np.sum((y - ridge.design.block.X @ (directions @ response)) ** 2) + response**2 @ removed**2
             room = totals.nobs - len(response) + removed.sum(axis=0)
             with np.errstate(divide="ignore", invalid="ignore"):
                 return rss / totals.weight / (room / totals.nobs) ** 2, np.full(len(lams), np.nan)

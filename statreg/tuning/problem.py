@@ -26,8 +26,7 @@ class Standardised:
         working = np.array([point.coef for point in points]).T
         used = np.union1d(np.flatnonzero(working.any(axis=1)), np.arange(min(1, len(working))))
         basis = self.basis.restrict(used)
-        own = Basis(len(basis.kept), None, basis.shift, basis.transform)
-        return points, Trace(basis.kept, own.expand(working[used]), [point.loss for point in points])
+        return points, Trace(basis.kept, basis.local().expand(working[used]), [point.loss for point in points])
 
     def solve(self, lam: float) -> Point:
         """One exact fit. A few steps down from the top keep an iterative solver's start close."""

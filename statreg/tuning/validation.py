@@ -61,7 +61,7 @@ class Folded:
         return Folded(design, totals)
 
     def split(self, fold: int, held_out: bool) -> Design:
-        block = self.design.whole("")
+        block = self.design.block
         own = np.array(self.totals[fold])
         totals = Totals(*(own if held_out else np.array(self.design.totals) - own))
         return _standing_for(block.take((np.asarray(block.folds) == fold) == held_out), totals, self.design.intercept)
@@ -90,11 +90,7 @@ def fit_folds(folded: Folded, fit: Callable[[Design], Trace], tick: Tick) -> lis
         tick(1)
         return trace
 
-    folds = range(len(folded.totals))
-    # On little data the threads would only queue for the interpreter.
-    return (
-        parallel_map(work, folds) if folded.design.totals.rows * folded.design.width > 3e4 else list(map(work, folds))
-    )
+    return parallel_map(work, range(len(folded.totals)), folded.design.totals.rows * folded.design.width)
 
 
 def held_out_errors(folded: Folded, traces: list[list[Trace]], loss: Loss) -> tuple[Array, Array]:

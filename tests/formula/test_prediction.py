@@ -77,7 +77,11 @@ def test_terms_that_depend_on_other_rows_do_not_predict(d, term, recwarn):
 
 def test_the_callers_names_are_captured_at_the_fit(d, monkeypatch):
     knots, scale, log, x = [0.0], lambda values: 1 / 0, math.log, 3  # noqa: F841
-    m = sr.fit("y ~ ns(z, knots=knots) + powered(x) + scale(u) + log(w)", d)
+
+    def shifted(values):
+        return (values + len(knots)) ** 2
+
+    m = sr.fit("y ~ ns(z, knots=knots) + powered(x) + scale(u) + log(w) + shifted(k)", d)
     knots.append(1.0)
     monkeypatch.setitem(globals(), "POWER", 3)
     assert_allclose(m.predict(d), m.fittedvalues)

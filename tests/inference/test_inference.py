@@ -69,6 +69,7 @@ def test_fits_that_cannot_be_compared_are_refused(d):
         (fit("ols", d, "z + u"), "not nested"),
         (fit("huber", d), "differ in method"),
         (sr.fit("amount ~ x + z", d), "different responses"),
+        (fit("ols", d.assign(y=d.y[::-1].to_numpy())), "different responses"),
         (fit("ols", d, penalty="lasso"), "infer"),
     ]:
         with pytest.raises(sr.StatregError, match=cause):
@@ -178,3 +179,13 @@ def test_firths_profile_on_few_rows(seed):
     limits = m.conf_int()
     assert np.isfinite(limits).all(axis=None)
     assert ((limits[0] > 0) | (limits[1] < 0)).tolist() == (m.pvalues < 0.05).tolist()
+
+
+def test_names_that_differ_only_in_spacing(d):
+    m = fit("ols", d.assign(**{"x z": d.x, "xz": d.u}), "`x z` + xz")
+    assert m.test("`x z` = 0").p_value.iloc[0] == pytest.approx(m.pvalues["x z"])
+
+
+def test_margins_follow_a_relabelled_reference(d):
+    m = fit("ols", d, "factor(g, levels=c('b', 'a', 'c'), labels=c('B', 'A', 'C'))")
+    assert_allclose(m.margins().estimate, m.params[1:])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from statreg.errors import StatregError, check_choice, optional
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
 from statreg.losses import Bisquare, Huber
 from statreg.reporting.plots import binary, effects, residuals, tuning
 from statreg.reporting.plots.canvas import prepare

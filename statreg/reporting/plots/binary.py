@@ -6,7 +6,7 @@ import numpy as np
 
 from statreg.design.block import times
 from statreg.errors import StatregError
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
 from statreg.linalg import Array
 from statreg.reporting.plots.canvas import BLUE, caption, reference_line
 

@@ -9,9 +9,9 @@ from statreg.errors import StatregError
 from statreg.formula.frames import Frame
 from statreg.formula.naming import find
 from statreg.formula.values import Value, as_labels, as_number, read_column, take, zone_of, zoned
-from statreg.inference.coefficients import Inference
-from statreg.inference.margins import levels_of, predictor_names, used_rows
+from statreg.inference.inference import Inference
 from statreg.inference.prediction import Predictor
+from statreg.inference.variables import levels_of, predictor_names, used_rows
 from statreg.linalg import Array
 from statreg.reporting.plots.canvas import GREY, ORANGE, PALETTE, aside, caption, literal, scatter
 from statreg.reporting.style import Style
@@ -42,7 +42,7 @@ def effect(fit: Inference, ax: Any, variable: str | None) -> None:
     if not names:
         raise StatregError("The model has no variable whose effect could be drawn.")
     name = names[0 if variable is None else find("variable=", variable, names)[0]]
-    levels, observed = levels_of(fit, frame, name), fit.model.design.whole("").y
+    levels, observed = levels_of(fit, frame, name), fit.model.design.block.y
     values: Value
     if levels is None:
         x = as_number(frame[name])

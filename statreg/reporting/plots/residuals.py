@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from statreg.errors import StatregError
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
 from statreg.losses import Bisquare, GeneralisedLoss, Huber
 from statreg.reporting.plots.canvas import GREY, caption, name_points, reference_line, scatter, trend
 

@@ -7,7 +7,7 @@ import numpy as np
 from statreg.design.matrix import as_dense
 from statreg.errors import StatregError
 from statreg.estimation.solution import Selection
-from statreg.inference.coefficients import Inference
+from statreg.inference.inference import Inference
 from statreg.linalg import Array
 from statreg.reporting.plots.canvas import BLUE, GREY, ORANGE, PALETTE, aside, caption, literal
 from statreg.reporting.plots.effects import MOST_LINES

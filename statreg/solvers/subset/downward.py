@@ -7,7 +7,7 @@ and drops the next. The search runs on an explicit stack, so that it can stop an
 import numpy as np
 
 from statreg.linalg import Array, invert_triangle
-from statreg.solvers.active_set import dot, entry, kernel, subtract_multiple
+from statreg.solvers.compiled import dot, entry, kernel, subtract_multiple
 from statreg.solvers.subset.frames import (
     COUNT,
     DROPPED,
@@ -37,7 +37,7 @@ WORK_PER_CALL = 2e7  # a few hundredths of a second, between looks at the clock 
 
 def search_downward(
     root: Array, base: float, slack: float, widths: Array, free: Array, fixed: Array, goal: Goal, clock: Clock
-) -> None:  # noqa: E501
+) -> None:
     """`root` is the triangular factor of the free terms' columns and the response, given the fixed terms."""
     count, width = len(free), len(root)
     local = {term: place for place, term in enumerate(free.tolist())}

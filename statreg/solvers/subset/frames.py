@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.linalg import Array
-from statreg.solvers.active_set import kernel, subtract_multiple
+from statreg.solvers.compiled import kernel, subtract_multiple
 
 COUNT, NEXT, KEPT, KEPT_COLUMNS, FACTORED, LOWEST, HIGHEST, PLACE, DROPPED = range(9)
 

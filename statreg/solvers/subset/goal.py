@@ -9,10 +9,10 @@ import numpy as np
 
 from statreg.linalg import Array
 from statreg.progress import Tick
-from statreg.solvers.active_set import entry
+from statreg.solvers.compiled import entry
 
 MARGIN = 1 - 1e-10  # a model must win by more than rounding
-Model = frozenset[int]
+Subset = frozenset[int]
 
 
 class Board(NamedTuple):
@@ -46,7 +46,7 @@ class Clock:
 class Goal:
     """`parents[t]` are the terms that must be in any model that has term t."""
 
-    def __init__(self, costs: Array, parents: list[Model], factor: Array, charge: Array, each: bool) -> None:
+    def __init__(self, costs: Array, parents: list[Subset], factor: Array, charge: Array, each: bool) -> None:
         self.costs, self.parents, self.largest = costs, parents, len(factor) - 1
         unknown = np.full(len(factor), np.inf)
         self.board = Board(
@@ -58,10 +58,10 @@ class Goal:
     def size(self, terms: Iterable[int]) -> int:
         return int(self.costs[list(terms)].sum())
 
-    def allows(self, terms: Model) -> bool:
+    def allows(self, terms: Subset) -> bool:
         return all(self.parents[term] <= terms for term in terms)
 
-    def offer(self, terms: Model, value: float) -> None:
+    def offer(self, terms: Subset, value: float) -> None:
         size = self.size(terms)
         if size <= self.largest and value < self.board.limit[size] and self.allows(terms):
             record(self.board, size, value)
@@ -76,7 +76,7 @@ class Goal:
     def leave_open(self, size: int, bounds: Array | float) -> None:
         self.lower[size:] = np.minimum(self.lower[size:], bounds)
 
-    def best(self, largest: int | None = None) -> Model:
+    def best(self, largest: int | None = None) -> Subset:
         scores = (self.board.value * self.board.factor + self.board.charge)[: None if largest is None else largest + 1]
         return frozenset(np.flatnonzero(self.board.members[scores.argmin()]).tolist())
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from statreg.linalg import Array, invert_triangle
-from statreg.solvers.subset.goal import Clock, Goal, Model
+from statreg.solvers.subset.goal import Clock, Goal, Subset
 from statreg.solvers.subset.spaces import Space, orthonormal
 
 TRIES = 3  # moves are ranked by an approximation, so the best few are fitted
@@ -13,11 +13,11 @@ RESTART_WORK = 3e9
 class LocalSearch:
     def __init__(self, space: Space, goal: Goal, clock: Clock) -> None:
         self.space, self.goal, self.clock = space, goal, clock
-        self.settled: dict[Model, Model] = {}
+        self.settled: dict[Subset, Subset] = {}
 
     def sweep(self, largest: int) -> None:
         """Add terms one at a time and then take them away, swapping at each size while that helps."""
-        model: Model = frozenset()
+        model: Subset = frozenset()
         while self.goal.size(model) < largest:
             grown = self._grow(model)
             if grown == model or self._far_past_best(model):
@@ -46,11 +46,11 @@ class LocalSearch:
             near = len(model) == len(current) and self.space.value(model) < 1.1 * self.space.value(self.goal.best())
             current = model if near else self.goal.best()
 
-    def _far_past_best(self, model: Model) -> bool:
+    def _far_past_best(self, model: Subset) -> bool:
         best = len(self.goal.best())
         return not self.goal.board.each and len(model) > 2 * best + 10
 
-    def _changes(self, model: Model) -> tuple[Array, Array, Array]:
+    def _changes(self, model: Subset) -> tuple[Array, Array, Array]:
         """The fall in the sum of squares from adding each term, the rise from dropping each, and each swap's fall."""
         space, inside = self.space, sorted(model)
         X, y = space.linearised(model)
@@ -73,18 +73,18 @@ class LocalSearch:
             drops, swaps = np.add.reduceat(drops, firsts), np.maximum.reduceat(swaps, firsts, axis=0)
         return adds, drops, swaps - drops[:, None]
 
-    def _value(self, model: Model) -> float:
+    def _value(self, model: Subset) -> float:
         value = self.space.value(model)
         self.goal.offer(model, value)
         self.clock.tick(1)
         return value
 
-    def _addable(self, model: Model, gains: Array) -> Array:
+    def _addable(self, model: Subset, gains: Array) -> Array:
         gains[..., list(model)] = -np.inf
         gains[..., [term for term in self.goal.dependants if not self.goal.parents[term] <= model]] = -np.inf
         return gains
 
-    def _grow(self, model: Model, banned: Model = frozenset(), rng: np.random.Generator | None = None) -> Model:
+    def _grow(self, model: Subset, banned: Subset = frozenset(), rng: np.random.Generator | None = None) -> Subset:
         gains = self._addable(model, self._changes(model)[0]) / self.goal.costs
         gains[list(banned)] = -np.inf
         if rng is not None:
@@ -94,12 +94,12 @@ class LocalSearch:
             self._value(grown)
         return grown
 
-    def _shrink(self, model: Model) -> Model:
+    def _shrink(self, model: Subset) -> Subset:
         inside = sorted(model)
         smaller = (model - {inside[k]} for k in np.argsort(self._changes(model)[1] / self.goal.costs[inside]))
         return next(filter(self.goal.allows, smaller))
 
-    def _descend(self, model: Model) -> Model:
+    def _descend(self, model: Subset) -> Subset:
         value, passed = self._value(model), []
         while model and model not in self.settled and not self.clock.expired():
             passed.append(model)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from statreg.solvers.subset.goal import Clock, Goal, Model
+from statreg.solvers.subset.goal import Clock, Goal, Subset
 from statreg.solvers.subset.local import LocalSearch
 from statreg.solvers.subset.spaces import Space, SquaresSpace
 
@@ -37,7 +37,7 @@ def _branch_and_bound(space: Space, goal: Goal, clock: Clock, largest: int) -> N
     for term in goal.dependants:
         for parent in goal.parents[term]:
             children.setdefault(parent, []).append(term)
-    nothing: Model = frozenset()
+    nothing: Subset = frozenset()
     waiting = [(nothing, np.arange(len(space.widths)), 0.0)]
     started = False
     while waiting:

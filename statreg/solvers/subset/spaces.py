@@ -16,7 +16,7 @@ from statreg.solvers.conditioning import ALIASED_BY_QR
 from statreg.solvers.generalised import condition_for
 from statreg.solvers.newton import Newton, Objective, StalledError, settle_scale
 from statreg.solvers.subset.downward import search_downward
-from statreg.solvers.subset.goal import Clock, Goal, Model
+from statreg.solvers.subset.goal import Clock, Goal, Subset
 
 Branch = tuple[int, float]  # the term to decide next, and a lower bound on the values below this node
 WORST_CONDITION = 1e10
@@ -30,22 +30,22 @@ class Space(ABC):
         self.design, self.base, self.widths = design, base, widths
         self.starts = base + np.cumsum(widths) - widths
 
-    def columns(self, terms: Model | Array) -> Array:
+    def columns(self, terms: Subset | Array) -> Array:
         chosen = np.array(sorted(terms), int) if isinstance(terms, frozenset) else terms
         widths = self.widths[chosen]
         own = np.repeat(self.starts[chosen] - np.cumsum(widths) + widths, widths) + np.arange(widths.sum())
         return np.append(np.arange(self.base), own)
 
     @abstractmethod
-    def value(self, terms: Model) -> float:
+    def value(self, terms: Subset) -> float:
         """The misfit: positive, and never raised by adding a term."""
 
     @abstractmethod
-    def linearised(self, terms: Model) -> tuple[Array, Array]:
+    def linearised(self, terms: Subset) -> tuple[Array, Array]:
         """Rows and a response whose least squares approximates the loss near this model's fit."""
 
     @abstractmethod
-    def explore(self, fixed: Model, free: Array, room: int, goal: Goal, clock: Clock) -> Branch | None:
+    def explore(self, fixed: Subset, free: Array, room: int, goal: Goal, clock: Clock) -> Branch | None:
         """Settle all the models that add free terms to the fixed ones, or say where to branch."""
 
 
@@ -64,22 +64,22 @@ class SquaresSpace(Space):
 
     def __init__(self, design: Design, base: int, widths: Array) -> None:
         super().__init__(design, base, widths)
-        block = design.whole("")
+        block = design.block
         X = as_dense(block.X)
         norms = np.linalg.norm(X, axis=0)
         self.X, self.y, self.floor = X / np.where(norms > 0, norms, 1), block.y, 0.0
         # Exact fits then tie, instead of being ranked by their rounding errors.
         self.floor = 1e-18 * self.value(frozenset()) + 1e-26 * (self.y @ self.y) + 1e-200
 
-    def value(self, terms: Model) -> float:
+    def value(self, terms: Subset) -> float:
         q = orthonormal(self.X[:, self.columns(terms)])[0]
         r = self.y - q @ (self.y @ q)
         return float(r @ r) + self.floor
 
-    def linearised(self, terms: Model) -> tuple[Array, Array]:
+    def linearised(self, terms: Subset) -> tuple[Array, Array]:
         return self.X, self.y
 
-    def explore(self, fixed: Model, free: Array, room: int, goal: Goal, clock: Clock) -> Branch | None:
+    def explore(self, fixed: Subset, free: Array, room: int, goal: Goal, clock: Clock) -> Branch | None:
         q = orthonormal(self.X[:, self.columns(fixed)])[0]
         rows = np.column_stack([self.X[:, self.columns(free)[self.base :]], self.y])
         rows -= q @ (q.T @ rows)
@@ -117,7 +117,7 @@ class SquaresSpace(Space):
         search_downward(root[:width], base, 1e-15 * (values[0] / values[-1]) ** 2, widths, free, members, goal, clock)
         return None
 
-    def _add_pairs(self, fixed: Model, free: Array, rows: Array, room: int, goal: Goal, clock: Clock) -> None:
+    def _add_pairs(self, fixed: Subset, free: Array, rows: Array, room: int, goal: Goal, clock: Clock) -> None:
         """Every addition of one or two single columns, all at once."""
         X, y = rows[:, :-1], rows[:, -1]
         squares = np.einsum("ij,ij->j", X, X)
@@ -159,7 +159,7 @@ class LikelihoodSpace(Space):
         self.loss, self.misfit = loss, misfit
         self.fit = lru_cache(4096)(self._fit)
 
-    def _fit(self, terms: Model) -> tuple[float, Array, Array, Loss]:
+    def _fit(self, terms: Subset) -> tuple[float, Array, Array, Loss]:
         """The value, coefficients, squared Wald statistics and loss. Under separation the value is the infimum."""
         problem = condition_for(self.design.columns(self.columns(terms)).stored(), self.loss)
         design, newton, loss = problem.design.stored(), Newton(problem.start), self.loss
@@ -171,10 +171,10 @@ class LikelihoodSpace(Space):
         variances = np.einsum("jk,jk->j", back @ invert_symmetric(np.asarray(newton.hessian)), back)
         return self.misfit(loss, design.at(newton.coef)), coef, coef * coef / (np.abs(variances) + 1e-300), loss
 
-    def value(self, terms: Model) -> float:
+    def value(self, terms: Subset) -> float:
         return self.fit(terms)[0]
 
-    def linearised(self, terms: Model) -> tuple[Array, Array]:
+    def linearised(self, terms: Subset) -> tuple[Array, Array]:
         _, coef, _, loss = self.fit(terms)
         block = self.design.sample(max(20_000, 4 * self.design.width))
         X = as_dense(block.X)
@@ -183,7 +183,7 @@ class LikelihoodSpace(Space):
         root = np.sqrt(times(loss.information(block, eta), block.freq) + 1e-12)
         return X * root[:, None], own * root - times(loss.derivatives(block, eta)[1], block.freq) / root
 
-    def explore(self, fixed: Model, free: Array, room: int, goal: Goal, clock: Clock) -> Branch | None:
+    def explore(self, fixed: Subset, free: Array, room: int, goal: Goal, clock: Clock) -> Branch | None:
         if room == 1 and len(free) > 2:
             for term in free.tolist():
                 if clock.expired():

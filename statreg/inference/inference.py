@@ -5,8 +5,8 @@ import numpy as np
 from statreg.errors import StatregError, check_choice
 from statreg.inference.analysis import PENALISED, Analysis, critical_value, ratio, two_sided, wald_columns
 from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser
+from statreg.inference.joint import Untestable, overall_test
 from statreg.inference.likelihood import profile_intervals, ratio_statistics
-from statreg.inference.tests import Untestable, overall_test
 from statreg.lazy import lazy
 from statreg.linalg import Array
 from statreg.losses import Logistic, Squared

@@ -1,4 +1,4 @@
-"""Tests of several coefficients at once: linear hypotheses, terms, the whole model and nested fits."""
+"""Tests of several coefficients at once: linear hypotheses, terms and the whole model."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -10,13 +10,11 @@ from scipy.special import chdtrc, fdtrc
 
 from statreg.design import Block
 from statreg.design.block import times
-from statreg.design.matrix import as_dense
 from statreg.errors import StatregError, check_choice, warn
 from statreg.inference.analysis import Analysis
 from statreg.inference.hypothesis import parse_hypothesis
 from statreg.inference.likelihood import Likelihood
 from statreg.linalg import Array, independent_columns, invert_positive
-from statreg.solvers.generalised import condition_for
 
 
 class Untestable(StatregError):
@@ -122,7 +120,7 @@ def overall_test(fit: Analysis, wald: bool) -> tuple[Outcome, Tester]:
             raise Untestable("A coefficient is infinite, through separation, so there is no Wald test.")
         contrasts = np.eye(len(tester.basis.kept))[int(fit.has_constant) :]
     else:
-        constant = _coordinates(fit, tester, lambda block: np.ones((len(block), 1)))[0]
+        constant = coordinates_of(fit, tester, lambda block: np.ones((len(block), 1)))[0]
         contrasts = np.linalg.qr(constant, mode="complete")[0][:, 1:].T
     return tester.test(contrasts, np.zeros(len(contrasts))), tester
 
@@ -172,7 +170,7 @@ def _estimable(fit: Analysis, columns: Array) -> Array:
     return rows[others] - unseen[others] @ np.linalg.pinv(unseen[pivots], 1e-18) @ rows[pivots]
 
 
-def _coordinates(fit: Analysis, tester: Tester, columns: Callable[[Block], Array]) -> tuple[Array, Array]:
+def coordinates_of(fit: Analysis, tester: Tester, columns: Callable[[Block], Array]) -> tuple[Array, Array]:
     """Other columns, regressed on the fit's working ones: the coefficients, and the share that is left over."""
     design = fit.model.design.in_basis(tester.basis)
     products = design.gram()
@@ -185,64 +183,3 @@ def _coordinates(fit: Analysis, tester: Tester, columns: Callable[[Block], Array
     cross, squares = design.reduce(sums, rows=2**62)
     coordinates = np.linalg.solve(products, cross)
     return coordinates, 1 - np.einsum("jk,jk->k", coordinates, cross) / np.maximum(squares, 1e-300) - (squares == 0)
-
-
-def nested_test(small: Analysis, large: Analysis, tester: Tester) -> Outcome:
-    """That the larger fit's coefficients lie where the smaller model confines them."""
-    if small.model.design.in_memory and large.model.design.in_memory:
-        own, other = (fit.model.design.whole("") for fit in (small, large))
-        X = condition_for(small.model.design, small.loss).design.whole("").X
-        gap = (0 if own.offset is None else own.offset) - (0 if other.offset is None else other.offset) + 0 * own.y
-        coordinates, left = _coordinates(large, tester, lambda _: np.column_stack([as_dense(X), gap]))
-        nested = left.max() < 1e-8
-        contrasts = np.linalg.qr(coordinates[:, :-1], mode="complete")[0][:, coordinates.shape[1] - 1 :].T
-        values = contrasts @ coordinates[:, -1]
-    else:
-        names, offsets = (
-            large.model.layout.names,
-            [[o.label for o in f.model.layout.plan.offsets] for f in (small, large)],
-        )
-        nested = set(small.model.layout.names) <= set(names) and offsets[0] == offsets[1]
-        extra = np.eye(len(names))[~np.isin(names, small.model.layout.names)]
-        contrasts, values = tester.working(extra, np.zeros(len(extra)))
-    if not nested or not len(contrasts):
-        formulas = [fit.model.layout.plan.formula for fit in (small, large)]
-        raise StatregError(f"{formulas[0]!r} is not nested in, and smaller than, {formulas[1]!r}. Compare them by AIC.")
-    if tester.likelihood and large.loss.extra_parameters:  # each model has its own theta
-        return tester.outcome(max(2 * (large.llf - small.llf), 0.0), len(contrasts))
-    return tester.test(contrasts, values)
-
-
-def difference(first: Analysis, second: Analysis, weights: bool = True) -> str | None:
-    """What keeps two fits from describing the same observations, if anything."""
-    a, b = first.model, second.model
-    if a.design.totals.rows != b.design.totals.rows or (
-        a.design.in_memory and b.design.in_memory and not a.index.equals(b.index)
-    ):
-        return "rows"
-    if first.nobs != second.nobs or (weights and not np.allclose(a.design.totals, b.design.totals, rtol=1e-10, atol=0)):
-        return "weights"
-    return None if np.allclose(first.response_signature, second.response_signature, rtol=1e-10, atol=0) else "responses"
-
-
-def nested_tests(fits: list[Analysis]) -> pd.DataFrame:
-    """Each fit against the next smaller one."""
-    fits = sorted(fits, key=lambda fit: fit.edf)
-    outcomes = []
-    for small, large in zip(fits, fits[1:]):
-        for fit in (small, large):
-            fit.require_unpenalised("A test")
-        if cause := difference(small, large):
-            counts = f" ({small.model.design.totals.rows:,} and {large.model.design.totals.rows:,} used)"
-            cure = (
-                " Drop the rows with missing values first, and fit both to the same frame." if cause == "rows" else ""
-            )
-            raise StatregError(f"The fits have different {cause}{counts if cause == 'rows' else ''}.{cure}")
-        settings = [(fit.options.loss, fit.options.firth, fit.options.cov_type) for fit in (small, large)]
-        if settings[0] != settings[1]:
-            raise StatregError(
-                "The fits differ in method, its options or the covariance, so neither is nested in the other."
-            )
-        tester = Tester(large)
-        outcomes.append(nested_test(small, large, tester))
-    return tester.frame(outcomes, [fit.model.layout.plan.formula for fit in fits[1:]], "model")

@@ -1,0 +1,70 @@
+"""Turning any frame into rows of the design, with what was learnt at the fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statreg.design import Block
+from statreg.design.block import times
+from statreg.design.matrix import Matrix
+from statreg.errors import StatregError
+from statreg.formula.encode import encode
+from statreg.formula.frames import Frame
+from statreg.formula.interpreter import Memory
+from statreg.formula.layout import Layout
+from statreg.formula.levels import recode
+from statreg.formula.response import Response
+from statreg.formula.rows import CLUSTERS, Rows, cluster_codes, numeric_option, read_predictors, read_rows, time_kind
+from statreg.formula.values import Labels, as_labels, missing_rows
+from statreg.linalg import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Turns a frame into rows of the design, as at the fit. It holds no data, so it is cheap to send to workers."""
+
+    layout: Layout
+    memory: Memory
+    levels: dict[int, list[Any]]
+    response: Response
+    options: dict[str, str]
+    fold_levels: list[Any]
+    dated: dict[str, str]  # the variables that were dates or durations
+
+    def read(self, frame: Frame) -> Rows:
+        return read_rows(self.layout.plan, frame, self.memory, self.options, self.response.kind == "binary")
+
+    def block(self, rows: Rows) -> Block:
+        y, trials = self.response.encode(rows)
+        weights, freq = (numeric_option(rows, option) for option in ("weights", "freq"))
+        clusters = [rows.used(cluster_codes(rows.options[name])) for name in CLUSTERS if name in rows.options]
+        folds = as_labels(rows.options["folds"]) if self.fold_levels else None
+        return Block(
+            encode(self.layout, self.levels, rows),
+            y,
+            weights if trials is None else times(trials, weights),
+            freq,
+            None if rows.offset is None else np.array(rows.used(rows.offset)),
+            trials,
+            np.column_stack(clusters) if clusters else None,
+            None if folds is None else np.array(recode(folds, rows.used(folds.codes), self.fold_levels, "folds")),
+            rows.frame.part,
+        )
+
+    def check_kinds(self, frame: Frame) -> None:
+        """A number where the fit had a date, or the reverse, would be read as days."""
+        for name in self.layout.variables:
+            value, fitted = frame[name], self.dated.get(name)
+            if time_kind(value) != fitted and not missing_rows(value).all():
+                now = time_kind(value) or ("labels" if isinstance(value, Labels) else "numbers")
+                raise StatregError(
+                    f"Column {name!r} held {fitted or 'no dates or durations'} in the fit, and now holds {now}."
+                )
+
+    def predictors(self, frame: Frame) -> tuple[Matrix, Array | None, Array | None]:
+        """For new data: the matrix and offset of the complete rows, and their places, or None if all are complete."""
+        with np.errstate(all="ignore"):
+            rows = read_predictors(self.layout.plan, self.layout.atoms, frame, self.memory, False).close()
+        offset = None if rows.offset is None else rows.used(rows.offset)
+        return encode(self.layout, self.levels, rows), offset, rows.kept

@@ -1,0 +1,66 @@
+"""The data's variables as the model uses them, for margins and effect plots."""
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.formula.evaluate import evaluate
+from statreg.formula.expression import called_name, quoted_name
+from statreg.formula.frames import Frame
+from statreg.formula.functions import FACTOR_MAKERS
+from statreg.formula.levels import Tally, recode
+from statreg.formula.values import Labels, Value, as_labels, read_column, take
+from statreg.inference.analysis import Analysis
+
+
+def constant(value: Any, frame: Frame, name: str) -> Value:
+    """A column of one value, of the kind that the variable has."""
+    old = frame[name]
+    if isinstance(old, np.ndarray) and old.dtype.kind == "M":
+        value = pd.Timestamp(value)
+    return take(read_column(np.array([value], object), name), np.zeros(frame.length, int))
+
+
+def used_rows(fit: Analysis, purpose: str) -> Frame:
+    fit.model.design.whole(purpose)
+    frame = fit.model.source.frame()
+    return frame if fit.model.kept is None else frame.take(fit.model.kept)
+
+
+def predictor_names(fit: Analysis) -> list[str]:
+    layout = fit.model.layout
+    return list(dict.fromkeys(name for atom in layout.atoms for name in layout.plan.atoms[atom].variables))
+
+
+def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
+    """A variable's levels with the reference first, or None if it is numeric in the model."""
+    layout, value = fit.model.layout, frame[name]
+    own = [atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables]
+    trees = [layout.plan.atoms[atom].tree or ast.Pass() for atom in own]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    arguments = [
+        one for node in nodes if isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS) for one in node.args
+    ]
+    wrapped = any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
+    if not wrapped and not isinstance(value, Labels):
+        return None
+    labels = replace(as_labels(value), meant=True)
+    levels = Tally.of(labels, labels.codes[labels.codes >= 0]).learn(name)
+    encoder, (codes, rows) = fit.model.encoder, np.unique(labels.codes, return_index=True)
+    examples = np.array(
+        [rows[codes == labels.levels.index(level)][0] for level in levels if labels.levels.index(level) in codes]
+    )
+    for coding in (coding for piece in layout.pieces for coding in piece.codings if coding.atom in own):
+        atom = layout.plan.atoms[coding.atom]
+        if (
+            coding.indicated is not None
+            and atom.variables == (name,)
+            and len(encoder.levels[coding.atom]) == len(examples)
+        ):
+            coded = as_labels(evaluate(atom, frame, encoder.memory, fitting=True))  # which may reorder and rename them
+            places = recode(coded, coded.codes[examples], encoder.levels[coding.atom], name)
+            return [levels[k] for k in np.lexsort((places, np.isin(places, coding.indicated)))]
+    return levels
