@@ -12,6 +12,8 @@ from scipy.special import expit, ndtr
 from threadpoolctl import threadpool_limits
 
 import statreg as sr
+from statreg.inference.inference import Inference
+from statreg.options import resolve
 
 ERRORS = ("normal", "heavy-tailed", "heteroskedastic", "clustered", "linear spread")
 SLOPES = np.array([0.5, -0.25, 0.0])
@@ -58,8 +60,9 @@ def cell(task):
     covered = dict.fromkeys(kinds, 0.0)
     for _ in range(repeats):
         data = simulate(rng, options["method"], options.get("tau", 0.5), errors, n)
+        once = sr.fit("y ~ x0 + x1 + x2", data, **options, cluster="id")._fit  # the covariances share one estimate
         for kind, extra in kinds.items():
-            low, high = sr.fit("y ~ x0 + x1 + x2", data, **options, **extra).conf_int().to_numpy()[1:].T
+            low, high = Inference(once.model, resolve(options | extra), once.solution).conf_int()[1:].T
             covered[kind] += np.mean((low <= SLOPES) & (high >= SLOPES)) / repeats
     return covered
 

@@ -77,9 +77,8 @@ def main():
         victim = psutil.Process(next(iter(cluster.workers.values())).pid)
         threading.Timer(5, victim.kill).start()
         again = measured_fit(cluster, files[: count // 4], "logistic")[0]
-        print(
-            f"\nWorker killed: {not victim.is_running()}. Same answer: {np.array_equal(again, answers['logistic', count // 4])}."
-        )
+        same = np.array_equal(again, answers["logistic", count // 4])
+        print(f"\nWorker killed: {not victim.is_running()}. Same answer: {same}.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Ridge, lasso, elastic net and group lasso, for any convex loss."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from statreg.formula import Model
 from statreg.formula.layout import Layout
 from statreg.formula.naming import find
 from statreg.linalg import Array
-from statreg.losses import GeneralisedLoss, Squared
+from statreg.losses import GeneralisedLoss, Huber, Squared
 from statreg.options import Options
 from statreg.penalties import Penalty
 from statreg.progress import progress_bar
@@ -42,6 +42,8 @@ def estimate_penalised(model: Model, options: Options) -> Solution:
     layout, loss, extra = model.layout, options.loss, int(not model.design.intercept)
     free = kept_columns(layout, options.keep)
     aliased = _check_free_columns(model, free, options)
+    if isinstance(loss, Huber) and loss.c and options.lam != 0 and (limit := _at_zero_scale(model, free, options)):
+        return limit
     own = np.setdiff1d(np.arange(model.design.width), aliased)
     groups = np.where(free, -2 - np.arange(len(free)), layout.term_of)[own] if options.penalty == "grouplasso" else None
     rows = _with_constant(model.design)
@@ -98,6 +100,27 @@ def _check_free_columns(model: Model, free: Array, options: Options) -> Array:
         names = listing(model.layout.names[j] for j in columns[solution.separation.limits != 0])
         raise SeparationError(f"The unpenalised {names} would be infinite, through separation. Take it out of keep=.")
     return columns[solution.aliased]
+
+
+@dataclass(frozen=True)
+class _NoCandidates:
+    @property
+    def table(self) -> dict[str, Array]:
+        return {name: np.zeros(0) for name in ("lam", "edf", "deviance", "aic", "bic", "cv_error", "cv_se")}
+
+    def coefficients(self) -> tuple[Array, Array]:
+        return np.zeros(0, int), np.zeros((0, 0))
+
+
+def _at_zero_scale(model: Model, free: Array, options: Options) -> Solution | None:
+    """If the free columns alone fit most rows exactly, Huber's loss vanishes, and any penalty leaves only them."""
+    columns = np.flatnonzero(free)
+    null = estimate_unpenalised(model.design.columns(columns).stored(), options.loss, options)
+    if null.loss.free_scale:
+        return None
+    lam = options.lam if isinstance(options.lam, float) else np.nan
+    selection = Selection(_NoCandidates(), "with nothing to choose at a scale of zero", columns, lam, 0.0)
+    return replace(null.embedded(columns, model.design.width), selection=selection)
 
 
 def _standardised_fit(whole: Standardised, options: Options) -> Point:

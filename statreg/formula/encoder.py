@@ -8,7 +8,7 @@ import numpy as np
 from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import Matrix
-from statreg.errors import StatregError
+from statreg.errors import StatregError, counted, warn
 from statreg.formula.encode import encode
 from statreg.formula.frames import Frame
 from statreg.formula.interpreter import Memory
@@ -62,9 +62,14 @@ class Encoder:
                     f"Column {name!r} held {fitted or 'no dates or durations'} in the fit, and now holds {now}."
                 )
 
-    def predictors(self, frame: Frame) -> tuple[Matrix, Array | None, Array | None]:
+    def predictors(self, frame: Frame, warning: bool = True) -> tuple[Matrix, Array | None, Array | None]:
         """For new data: the matrix and offset of the complete rows, and their places, or None if all are complete."""
         with np.errstate(all="ignore"):
-            rows = read_predictors(self.layout.plan, self.layout.atoms, frame, self.memory, False).close()
+            rows = read_predictors(self.layout.plan, self.layout.atoms, frame, self.memory, False).close(strict=False)
+        for label, count in rows.invalid.items() if warning else ():
+            if count:
+                warn(
+                    f"{label} is infinite or has no value in {counted(count, 'new row')}, where the prediction is NaN."
+                )
         offset = None if rows.offset is None else rows.used(rows.offset)
         return encode(self.layout, self.levels, rows), offset, rows.kept

@@ -15,7 +15,8 @@ def explain_absence(source: Any, name: str, where: str = "the data") -> str:
         for separator in ";\t,| ":
             pieces = [piece.strip("\"' ").casefold() for piece in column.split(separator)]
             if len(pieces) > 1 and name.casefold() in pieces and (separator != " " or len(source.names) == 1):
-                return f"{start} One is named {column[:60]!r}: the file seems read with the wrong separator. Try sep={separator!r}."
+                hint = f"the file seems read with the wrong separator. Try sep={separator!r}."
+                return f"{start} One is named {column[:60]!r}: {hint}"
     if source.library == "pandas" and name in source.data.index.names:
         return f"{start} It is the index: use reset_index()."
     if source.library in ("pandas", "polars"):

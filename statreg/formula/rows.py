@@ -70,7 +70,12 @@ class Rows:
     def lose(self, rows: Array) -> None:
         self._lost = rows if self._lost is None else self._lost | rows
 
-    def close(self) -> "Rows":
+    def close(self, strict: bool = True) -> "Rows":
+        """Infinite values are an error, or without `strict` count as missing."""
+        for expression, infinite in () if strict else self._infinite:
+            self.invalid[expression.label] = self.invalid.get(expression.label, 0) + int(infinite.sum())
+            if infinite.any():
+                self.lose(infinite)
         if self._lost is not None:
             self.kept = np.flatnonzero(~self._lost)
         for expression, infinite in self._infinite:

@@ -7,10 +7,12 @@ import pandas as pd
 
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.errors import StatregError, warn
+from statreg.design.matrix import quadratic_forms
+from statreg.errors import SeparationError, StatregError, listing, warn
 from statreg.estimation import Solution, estimate
 from statreg.estimation.unpenalised import estimate_unpenalised
 from statreg.inference.analysis import Analysis, tidy_frame
+from statreg.inference.leverage import blind_directions
 from statreg.linalg import Array
 from statreg.options import Options, check_count, check_whole
 from statreg.parallel import parallel_map, serial_blas
@@ -57,6 +59,8 @@ def bootstrap(fit: Analysis, n: int, seed: int | None) -> pd.DataFrame:
     groups = None if block.clusters is None else pd.factorize(block.clusters[:, 0])[0]
     start = None if fit.solution.separation else fit.solution.coef
 
+    diverged: list[bool] = []
+
     def replicate(number: int) -> Array:
         counts = _draw(block, groups, np.random.default_rng([seed, number]))
         design = Design.of(block.replace(freq=counts).take(counts > 0), model.design.intercept)
@@ -66,17 +70,31 @@ def bootstrap(fit: Analysis, n: int, seed: int | None) -> pd.DataFrame:
             else:
                 solution = estimate_unpenalised(design, options.loss, options, start)
             return comparable_params(solution, design, fit.solution.aliased)
-        except StatregError:
+        except StatregError as error:
+            diverged.append(isinstance(error, SeparationError))
             return np.full(design.width, np.nan)
         finally:
             tick(1)
 
     with progress_bar(fit.options.progress, "Bootstrap", n) as tick, serial_blas():
         draws = np.array(parallel_map(replicate, range(n), len(block) * model.design.width))
-    return _summarise(fit, draws, "clusters" if groups is not None else "rows")
+    frame = _summarise(fit, draws, sum(diverged), "clusters" if groups is not None else "rows")
+    if not options.penalty and (lost := _determined_by_one(fit)).size:
+        warn(
+            f"A single row or cluster determines {listing(model.layout.names[j] for j in lost)}, "
+            "so resampling says nothing of its error."
+        )
+        frame.iloc[lost, 2:] = np.nan
+    return frame
 
 
-def _summarise(fit: Analysis, draws: Array, unit: str) -> pd.DataFrame:
+def _determined_by_one(fit: Analysis) -> Array:
+    along = fit.loadings @ blind_directions(fit, len(fit.options.cluster))
+    return fit.solution.basis.kept[(along * along).sum(axis=1) > 1e-10 * quadratic_forms(fit.loadings, fit.hat_inverse)]
+
+
+def _summarise(fit: Analysis, draws: Array, diverged: int, unit: str) -> pd.DataFrame:
+    """`diverged` resamples were completely separated. They could lie in either tail, so they count in both."""
     params, layout = fit.solution.params, fit.model.layout
     finite = pd.DataFrame(np.where(np.isfinite(draws), draws, np.nan))
     if lost := np.count_nonzero(~np.isfinite(draws[:, np.isfinite(params)]).all(axis=1)):
@@ -86,12 +104,16 @@ def _summarise(fit: Analysis, draws: Array, unit: str) -> pd.DataFrame:
         )
     frame = tidy_frame(layout.index, params, finite.std().to_numpy(), None if fit.options.penalty else np.inf)
     ordered, counts, every = np.sort(draws, axis=0), (~np.isnan(draws)).sum(axis=0), np.arange(len(params))
-    low = np.maximum(np.floor((counts + 1) * 0.025 + 1e-9).astype(int), 1)
-    frame["conf_low"], frame["conf_high"] = ordered[low - 1, every], ordered[counts - low, every]
+    low = np.maximum(np.floor((counts + diverged + 1) * 0.025 + 1e-9).astype(int), 1) - diverged
+    inside = np.maximum(low, 1)
+    frame["conf_low"] = np.where(low > 0, ordered[inside - 1, every], -np.inf)
+    frame["conf_high"] = np.where(low > 0, ordered[counts - inside, every], np.inf)
     frame.attrs["note"] = f"Percentile intervals from {len(draws)} resamples of {unit}."
     if not fit.options.penalty:
         beyond = np.minimum((draws <= 0).sum(axis=0), (draws >= 0).sum(axis=0))
-        frame["p_value"] = np.where(counts > 0, np.minimum(2 * (beyond + 1) / (counts + 1), 1), np.nan)
+        frame["p_value"] = np.where(
+            counts > 0, np.minimum(2 * (beyond + diverged + 1) / (counts + diverged + 1), 1), np.nan
+        )
         return frame
     chosen = (draws != 0)[~np.isnan(draws).all(axis=1)]
     for columns in layout.terms.values() if fit.options.by == "term" else ():

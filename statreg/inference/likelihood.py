@@ -30,39 +30,43 @@ class Likelihood:
                 solution.working,
                 fit.information,
             )
-        # On few rows Firth's objective has several local minima, so each refit takes several starts.
-        self.rugged = fit.options.firth and fit.nobs < 25 * design.width
         self.metric = invert_symmetric(self.hessian)
         self.objective = (FirthObjective if fit.options.firth else Objective)(design.stored(), fit.loss)
-        self.least = self.minimum(np.zeros((0, design.width)), np.zeros(0))
+        # On few rows Firth's objective has several local minima, so each refit takes several starts.
+        self.rugged = isinstance(self.objective, FirthObjective) and self.objective.few_rows
+        self.least = self.minimum(np.zeros((0, design.width)), np.zeros(0))[0]
 
-    def minimum(self, contrasts: Array, values: Array) -> float:
-        """The objective's least value subject to contrasts @ working = values. Under separation, its infimum."""
+    def minimum(self, contrasts: Array, values: Array, near: Array | None = None) -> tuple[float, Array]:
+        """The objective's least value subject to contrasts @ working = values, and where it is taken.
+
+        Under separation it is the infimum. With `near`, only the valley that holds that point is searched.
+        """
         if not len(contrasts) and not self.separated:
-            return self.objective(self.centre).value
-        along = self.metric @ contrasts.T
-        shrinks = (1, 0.5, 0, 2) if self.rugged else (1,)
-        found = []
-        for centre in (shrink * self.centre for shrink in shrinks):
+            return self.objective(self.centre).value, self.centre
+        along, units = self.metric @ contrasts.T, np.sqrt(self.metric.diagonal())[:, None]
+        rule = SubspaceStep(units * np.linalg.qr(units * contrasts.T, mode="complete")[0][:, len(contrasts) :])
+        reuse = not self.objective.cheap_hessian and not self.separated
+        shrinks, found = (1, 0.5, 0, 2) if self.rugged else (1,), []
+        for centre in [shrink * self.centre for shrink in shrinks] if near is None else [near]:
             start = centre + along @ np.linalg.solve(contrasts @ along, values - contrasts @ centre)
-            reuse = not self.objective.cheap_hessian and not self.separated and not self.rugged
             newton = Newton(start, self.hessian if reuse else None)
             try:
-                if len(contrasts) < len(start):
-                    newton.minimise(self.objective, SubspaceStep(np.linalg.qr(contrasts.T)[0].T), 1e-8)
+                with np.errstate(all="ignore"):
+                    newton.minimise(self.objective, rule, 1e-8)
             except StalledError:
                 if not self.separated:  # else the Hessian has vanished on the way to the infimum
                     continue
-            found.append(self.objective(newton.coef).value)
+            found.append((self.objective(newton.coef).value, newton.coef))
         if not found:
-            raise ConvergenceError(
-                "A fit under the hypothesis, or along a profile, did not converge. Use Wald's method."
-            )
-        return min(found)
+            raise ConvergenceError('The fit under the hypothesis did not converge. Try test(..., method="wald").')
+        return min(found, key=lambda pair: pair[0])
+
+    def lost(self, value: float) -> float:
+        """Twice the log-likelihood lost at this value of the objective, in units of the dispersion."""
+        return max(2 * (value - self.least), 0.0) / self.fit.dispersion
 
     def ratio(self, contrasts: Array, values: Array) -> float:
-        """Twice the log-likelihood lost to the constraints, in units of the dispersion."""
-        return max(2 * (self.minimum(contrasts, values) - self.least), 0.0) / self.fit.dispersion
+        return self.lost(self.minimum(contrasts, values)[0])
 
 
 def profile_intervals(fit: Analysis, alpha: float) -> Array:
@@ -83,21 +87,30 @@ def profile_intervals(fit: Analysis, alpha: float) -> Array:
 
 def _limit(likelihood: Likelihood, contrast: Array, estimate: float, error: float, target: float) -> float:
     """Where the root of the likelihood ratio reaches `target`, on the side that the sign of `error` gives."""
-    root = math.nan
+    root, inside, reached = math.nan, likelihood.centre, 0.0  # the last fit inside the interval, and its distance
+
+    def follow(distance: float, near: Array | None) -> float:
+        nonlocal inside, reached
+        try:
+            value, coef = likelihood.minimum(contrast[None], np.array([estimate + distance * error]), near)
+        except ConvergenceError:
+            return math.inf  # so far out that the refit overflows
+        if likelihood.lost(value) < target**2:
+            inside, reached = coef, distance
+        return math.sqrt(likelihood.lost(value))
 
     def stretched(distance: float) -> float:
         nonlocal root
-        try:
-            with np.errstate(all="ignore"):
-                root = math.sqrt(likelihood.ratio(contrast[None], np.array([estimate + distance * error])))
-        except ConvergenceError:
-            root = math.inf  # so far out that the refit overflows
+        onward = likelihood.centre + (inside - likelihood.centre) * (distance / reached if reached else 0)
+        root = follow(distance, onward)
         return distance * target / min(max(root, target / 4), 4 * target)
 
+    distance = target
     with suppress(ConvergenceError):
-        distance = fixed_point(stretched, target, 1e-7, reach=2)
-        if abs(root - target) < 1e-2:
-            return estimate + distance * error
+        for _ in range(8):  # again whenever another valley turns out to lie lower at the limit
+            distance = fixed_point(stretched, distance, 1e-7, reach=1.5)
+            if abs(root - target) < 1e-2 and not (likelihood.rugged and follow(distance, None) < target - 1e-3):
+                return estimate + distance * error
     return math.nan
 
 

@@ -18,6 +18,8 @@ from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.inference.variables import constant, levels_of, predictor_names, used_rows
 from statreg.linalg import Array
 
+_ONLY_STEPS = "a number that enters the model only in steps has no slope. Make the steps a column."
+
 
 class Effect(NamedTuple):
     name: str
@@ -38,7 +40,7 @@ class _Scenario:
         self.shares = shares / shares.sum()
 
     def _encode(self, encoder: Any, frame: Frame) -> tuple[Matrix, Array | None]:
-        X, offset, kept = encoder.predictors(frame)
+        X, offset, kept = encoder.predictors(frame, warning=False)
         if kept is not None:
             raise StatregError(
                 "A term has no value at, or right beside, some of the values at which margins are taken."
@@ -52,7 +54,7 @@ class _Scenario:
         self.columns = np.flatnonzero(own | bool(self.fit.solution.separation))
         self.encoder = replace(self.fit.model.encoder, layout=layout.restrict(self.columns))
         if levels is None and atoms <= self.fit.model.encoder.levels.keys():
-            raise StatregError(f"{name} enters the model only in steps, so it has no slope. Make the steps a column.")
+            raise StatregError(f"No margin for {name}: {_ONLY_STEPS}")
         if levels is None:
             yield Effect(name, *self._slope(name))
             return
@@ -108,6 +110,8 @@ def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str
         smooth = [atom for atom in fit.model.layout.atoms if atom not in fit.model.encoder.levels]
         sloped = {name for atom in smooth for name in fit.model.layout.plan.atoms[atom].variables}
         names = [name for name in known if name in sloped or levels_of(fit, frame, name)]
+        if stepped := [name for name in known if name not in names]:
+            warn(f"No margin for {listing(stepped)}: {_ONLY_STEPS}")
     else:
         names = [known[place] for place in find("variable=", variable, known)]
     if at is not None and not isinstance(at, Mapping):

@@ -1,12 +1,12 @@
 """Inference after selection, by selecting on one part of the information and inferring on the rest."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from statreg.design import Design
+from statreg.design.matrix import quadratic_forms
 from statreg.errors import StatregError
 from statreg.estimation import Solution, estimate
 from statreg.formula import Model
@@ -32,7 +32,10 @@ def selected_columns(layout: Layout, options: Options, solution: Solution) -> Ar
 def split(fit: Analysis) -> pd.DataFrame:
     model, options, plain = fit.model, fit.options, without_penalty(fit.options)
     if options.penalty != "subset" and not options.l1_ratio:
-        raise StatregError('infer("split") is for fits that select terms, and ridge keeps them all. Use bootstrap().')
+        raise StatregError(
+            'Ridge keeps every term, so infer("split") has nothing to allow for, and infer("debiased") needs least '
+            "squares or a likelihood. bootstrap() shows how the estimates vary."
+        )
     block = model.design.whole('infer("split")')
     randomised = (
         isinstance(fit.loss, Squared) and not options.is_sandwich and block.freq is None and has_rows_to_spare(fit)
@@ -61,7 +64,8 @@ def split(fit: Analysis) -> pd.DataFrame:
         )
     rest = Analysis(held_out, plain, estimate(held_out, plain))
     if randomised:
-        errors = rest.bse / rest.sigma * full.sigma * math.sqrt(2)
+        errors = np.full(len(columns), np.nan)
+        errors[rest.solution.basis.kept] = full.sigma * np.sqrt(2 * quadratic_forms(rest.loadings, rest.gram_inverse))
         frame = tidy_frame(held_out.layout.index, rest.solution.params, errors, full.df_resid)
     else:
         params = comparable_params(rest.solution, held_out.design, np.zeros(0, int))

@@ -100,7 +100,17 @@ def _footer(named: Mapping[str, Inference], digits: int) -> tuple[list[Row], lis
         ]
     for heading, kinds in (
         ("Standard errors", [fit.covariance.label if not fit.covariance.undefined else "none" for fit in fits]),
-        ("R2", [fit.options.preset.rsquared.replace("R2", "").strip() or "ordinary" for fit in fits]),
+        (
+            "R2",
+            [
+                fit.options.preset.rsquared.replace("R2", "")
+                .replace("Robust", "robust")
+                .replace("Deviance", "deviance")
+                .strip()
+                or "ordinary"
+                for fit in fits
+            ],
+        ),
     ):
         by_kind = {kind: ", ".join(name for name, own in zip(named, kinds) if own == kind) for kind in kinds}
         if len(by_kind) > 1 or kinds[0] != "ordinary":

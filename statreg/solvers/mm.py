@@ -68,8 +68,11 @@ def solve_mm(problem: Conditioned, design: Design, seed: int) -> MMEstimate:
     ]
     scale, initial = min(refined, key=lambda found: found[0])
     loss = Bisquare(scale, EFFICIENT_C)
-    coef = Newton(initial, damping=1.0).minimise(Objective(design, loss)) if scale else initial
-    return MMEstimate(coef, loss, initial)
+    if not scale:
+        return MMEstimate(initial, loss, initial)
+    # Reweighted least squares stays in the start's valley, which a Newton step might leave.
+    near = Newton(initial, damping=1.0, least_damping=1.0).minimise(Objective(design, loss), tolerance=1e-5)
+    return MMEstimate(Newton(near, damping=0.01).minimise(Objective(design, loss)), loss, initial)
 
 
 def _refine(design: Design, loss: _ScaleLoss, coef: Array) -> tuple[float, Array]:
@@ -84,25 +87,26 @@ def _search(problem: Conditioned, block: Block, loss: _ScaleLoss, rng: np.random
     """Fast-S (Salibian-Barrera and Yohai 2006), with all the candidates improved at once. Gives distinct finalists."""
     width, nobs = problem.design.width, problem.design.totals.nobs
     counts = np.ones(len(block)) if block.freq is None else block.freq
-    size = max(1000, 20 * width)
+    size, raw = max(1000, 20 * width), problem.raw.block
     if len(block) > 2 * size:
         # Drawing by leverage keeps rare levels in; the counts undo the bias.
         leverage = times(quadratic_forms(block.X, problem.inverse), block.mass)
         chance = np.minimum(1, size / 2 * (counts / nobs + leverage / width))
         drawn = rng.random(len(block)) < chance
-        block, counts = block.take(drawn), (counts / chance)[drawn]
+        block, raw, counts = block.take(drawn), raw.take(drawn), (counts / chance)[drawn]
     X, y = scale_rows(as_dense(block.X), block.root_weights), times(block.target, block.root_weights)
-    whiten = _whitening(X, counts / counts.sum())
+    whiten = invert_triangle(triangle(X * (np.sqrt(counts / counts.sum()) / _wildness(as_dense(raw.X)))[:, None]))
     X = X @ whiten
     batch = _Batch(np.asfortranarray(X), y, counts / counts.sum(), loss.total / nobs, loss.floor)
+    effort = 6 if nobs < min(10 * width, 200) else 1  # few rows for each column leave many local minima
     starts = [np.linalg.solve(whiten, problem.start)]
     if width > 8:  # few random subsets of many rows are free of outliers
         with suppress(SingularRowsError):
             starts.append(solve_vertex(X * counts[:, None], y * counts, np.zeros(len(y)), starts[0]).coef)
-    coefs = np.vstack([*starts, batch.elemental_fits(min(CANDIDATES, int(2e8 / width**3)), rng)])
+    coefs = np.vstack([*starts, batch.elemental_fits(min(effort * CANDIDATES, int(2e8 / width**3)), rng)])
     pieces = np.array_split(coefs, min(len(coefs), 1 + len(coefs) * len(y) // 2**15))
     coefs, scales = map(np.concatenate, zip(*parallel_map(lambda piece: batch.improve(piece, 2), pieces)))
-    coefs, scales = batch.improve(coefs[np.argsort(scales)[:FINALISTS]], 30)
+    coefs, scales = batch.improve(coefs[np.argsort(scales)[: effort * FINALISTS]], 30)
     distinct: list[Array] = []
     for k in np.argsort(scales):
         if all(np.linalg.norm(coefs[k] - other) > 0.1 * scales[k] for other in distinct):
@@ -110,12 +114,11 @@ def _search(problem: Conditioned, block: Block, loss: _ScaleLoss, rng: np.random
     return [whiten @ coef for coef in distinct]
 
 
-def _whitening(X: Array, shares: Array) -> Array:
-    """Makes the columns orthonormal, with any wild row first drawn in so that it cannot flatten the others."""
+def _wildness(X: Array) -> Array:
+    """How far to draw each row in before whitening, so that one absurd value cannot flatten its column."""
     sizes = np.sort(np.abs(X), axis=0)
     typical = sizes[-(np.count_nonzero(sizes, axis=0) // 2) - 1, np.arange(X.shape[1])]
-    wildness = np.maximum((np.abs(X) / typical).max(axis=1) / 100, 1)
-    return invert_triangle(triangle(X * (np.sqrt(shares) / wildness)[:, None]))
+    return np.maximum((np.abs(X) / (typical + 1e-300)).max(axis=1) / 1000, 1)
 
 
 @dataclass(eq=False)
@@ -149,7 +152,7 @@ class _Batch:
     def improve(self, coefs: Array, steps: int) -> tuple[Array, Array]:
         """Steps of reweighted least squares, each with one step towards the scale."""
         X, unit = self.X, Bisquare(1.0, BREAKDOWN_C)
-        r = self.y - coefs @ X.T
+        r, identity = self.y - coefs @ X.T, np.eye(X.shape[1])
         scales = np.maximum(np.sort(np.abs(r))[:, min((len(X) + X.shape[1]) // 2, len(X) - 1)] / 0.6745, self.floor)
 
         def rescaled() -> Array:
@@ -160,7 +163,12 @@ class _Batch:
             scales = rescaled()
             weights = unit.robustness(r / scales[:, None]) * self.shares
             grams = np.array([(X.T * row) @ X for row in weights]) if X.size > 2000 else (weights[:, None] * X.T) @ X
-            coefs = coefs + np.linalg.solve(grams + 1e-10 * np.eye(X.shape[1]), ((weights * r) @ X)[..., None])[..., 0]
+            coefs = (
+                coefs
+                + np.linalg.solve(grams * (1 + 1e-12 * identity) + 1e-10 * identity, ((weights * r) @ X)[..., None])[
+                    ..., 0
+                ]
+            )
             r = self.y - coefs @ X.T
         for _ in range(3):
             scales = rescaled()

@@ -71,20 +71,13 @@ class FreeStep:
 
 @dataclass(eq=False)
 class SubspaceStep(FreeStep):
-    """Steps that leave the linear functions in the rows of `fixed` unchanged. The rows must be orthonormal."""
+    """Steps within the span of some directions."""
 
-    fixed: Array
+    directions: Array
 
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
-        solved = solve_positive(hessian, np.column_stack([-gradient, self.fixed.T]))
-        if solved is None:
-            return None
-        moves = self.fixed @ solved
-        pull = solve_positive(moves[:, 1:], moves[:, 0])
-        if pull is None:
-            return None
-        step = solved[:, 0] - solved[:, 1:] @ pull
-        return step - (self.fixed @ step) @ self.fixed
+        solved = solve_positive(self.directions.T @ hessian @ self.directions, -gradient @ self.directions)
+        return None if solved is None else self.directions @ solved
 
 
 FREE = FreeStep()
@@ -100,6 +93,7 @@ class Newton:
     coef: Array
     hessian: Array | None = None
     damping: float = LEAST_DAMPING
+    least_damping: float = LEAST_DAMPING
 
     def minimise(self, objective: Objective, rule: StepRule = FREE, tolerance: float = TOLERANCE) -> Array:
         totals, cheap = objective.design.totals, objective.cheap_hessian
@@ -149,7 +143,7 @@ class Newton:
         before = rule.penalty(self.coef)
         slope, trial = here.gradient.dot(step), self.coef + step
         promised = slope + rule.penalty(trial) - before
-        length, damping = 1.0, max(self.damping / 4, LEAST_DAMPING)
+        length, damping = 1.0, max(self.damping / 4, self.least_damping)
         for _ in range(30 if here.hessian is not None else 1):
             there = objective(trial, damping if renew and length == 1 else None)
             # Close to the minimum the values differ by less than their rounding; the slopes still tell.

@@ -1,11 +1,12 @@
 """Choosing lambda on a grid, by cross-validation, leave-one-out error or an information criterion."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from statreg.design import Basis, Block, Design
 from statreg.design.block import times
+from statreg.errors import ConvergenceError
 from statreg.lazy import lazy
 from statreg.linalg import Array
 from statreg.progress import Tick
@@ -97,11 +98,11 @@ class LambdaSearch:
         count = max(GRID_SIZE, round(PER_DECADE * np.log10(top / bottom)))
         lams = np.geomspace(top, bottom, count) if grid is None else grid
         ratio, new = (bottom / top) ** (1 / (count - 1)), lams
+        path = LambdaPath(self.problem, self.folded.design, self.criteria, lams)
+        scores = self._score(path, new)
         while True:
-            path = LambdaPath(self.problem, self.folded.design, self.criteria, lams)
-            scores = self._score(path, new)
             best = pick("cv", scores)
-            scale = self.criteria.nobs if self.rule in ("aic", "bic") else abs(scores[best])
+            scale = self.criteria.nobs if self.rule in ("aic", "bic") else max(scores[best], 1e-7 * scores[0])
             if grid is not None or not np.isfinite(scores[best]):
                 break
             changing = np.isfinite(scores[-1]) and abs(scores[-2] - scores[-1]) > SETTLED * scale
@@ -111,7 +112,11 @@ class LambdaSearch:
                 new = lams[0] / ratio ** np.arange(EXTENSION, 0, -1)
             elif self.rule not in ("loo", "gcv") or not len(new := _inside_sharp_dips(lams, scores)):
                 break
-            lams = np.sort(np.append(lams, new))[::-1]
+            wider = replace(path, lams=np.sort(np.append(lams, new))[::-1], errors=None)
+            try:
+                path, lams, scores = wider, wider.lams, self._score(wider, new)
+            except ConvergenceError:  # the fits are exact to rounding, so there is nothing further to find
+                break
         return float(lams[pick(self.rule, scores, path.errors and path.errors[1])]), path
 
     def _score(self, path: LambdaPath, new: Array) -> Array:

@@ -114,3 +114,8 @@ def test_a_fit_with_the_callers_function_works_in_another_process(d):
     code = "import pickle, sys; m, d = pickle.load(sys.stdin.buffer); m.anova(); print(m.predict(d).sum())"
     done = subprocess.run([sys.executable, "-c", code], input=pickle.dumps((m, d)), capture_output=True, check=True)
     assert float(done.stdout) == pytest.approx(m.fittedvalues.sum())
+
+
+def test_one_bad_new_row_does_not_stop_the_others(d):
+    with pytest.warns(sr.StatregWarning, match=r"log\(w\) .* 2 new rows"):
+        assert sr.fit("y ~ log(w)", d).predict({"w": [0, -1, 2]}).isna().tolist() == [True, True, False]

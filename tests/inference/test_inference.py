@@ -136,7 +136,7 @@ def test_the_bootstrap_resamples_clusters(d):
 
 
 def test_a_resample_without_the_reference_level_is_left_out(d):
-    d.loc[0, ["g", "y"]] = "A first", 100.0
+    d.loc[:1, ["g", "y"]] = "A first", 100.0
     with pytest.warns(sr.StatregWarning, match="resamples"):
         assert fit("ols", d).bootstrap(50).conf_low[0] > 95
 
@@ -189,3 +189,11 @@ def test_names_that_differ_only_in_spacing(d):
 def test_margins_follow_a_relabelled_reference(d):
     m = fit("ols", d, "factor(g, levels=c('b', 'a', 'c'), labels=c('B', 'A', 'C'))")
     assert_allclose(m.margins().estimate, m.params[1:])
+
+
+def test_the_bootstrap_does_not_hide_separation_or_a_lone_row(d):
+    with pytest.warns(sr.StatregWarning, match="resamples"):
+        found = sr.fit("y ~ x", {"x": range(12), "y": [0] * 5 + [1, 0] + [1] * 5}, "logistic").bootstrap(99)
+    assert np.isinf(found.conf_high).all()
+    d.loc[0, "g"] = "single"
+    assert quietly(fit("ols", d).bootstrap, 30).p_value.isna().tolist() == [False] * 5 + [True]

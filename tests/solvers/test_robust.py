@@ -82,3 +82,16 @@ def test_only_mm_resists_bad_leverage_points(n):
 def test_mm_ignores_a_missing_value_code_among_the_predictors(d):
     d.loc[0, "x"] = 999_999_999
     assert_allclose(fit("mm", d).params, fit("mm", d[1:]).params, atol=0.01)
+
+
+def test_mm_on_a_factorial_design_with_an_empty_cell(d):
+    d = d[(d.g != "b") | (d.k != 2)]
+    fits = [quietly(fit, "mm", d, "g * factor(k)", seed=seed) for seed in range(3)]
+    assert_allclose([m.sigma for m in fits], quietly(fit, "mm", d, "interaction(g, k)").sigma, rtol=1e-6)
+
+
+def test_a_penalised_huber_fit_at_zero_scale(d):
+    with pytest.warns(sr.StatregWarning, match="scale .* is zero.*delta"):
+        m = fit("huber", d.assign(y=d.y.where(d.index < 20, 3)), penalty="lasso")
+    assert m.params.tolist() == [3, 0, 0, 0, 0]
+    assert "none" in str(m.summary())
