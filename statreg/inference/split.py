@@ -1,14 +1,16 @@
 """Inference after selection, by selecting on one part of the information and inferring on the rest."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from statreg.design import Design
-from statreg.design.matrix import quadratic_forms
+from statreg.design.matrix import as_dense, quadratic_forms, take_columns
 from statreg.errors import StatregError
 from statreg.estimation import Solution, estimate
+from statreg.estimation.penalised import kept_columns
 from statreg.formula import Model
 from statreg.formula.layout import Layout
 from statreg.inference.analysis import Analysis, tidy_frame
@@ -54,14 +56,10 @@ def split(fit: Analysis) -> pd.DataFrame:
         if options.folds is not None:  # the half may lack some of the user's folds, so it is folded anew
             wanted = options.folds if isinstance(options.folds, int) else len(model.encoder.fold_levels)
             options = replace(options, folds=min(wanted, max(units, 2)))
-    columns = selected_columns(
-        model.layout, options, estimate(_on(model, Design.of(first, model.design.intercept)), options)
-    )
-    held_out = _on(model, Design.of(second, model.design.intercept)).restrict(columns)
-    if len(columns) >= held_out.design.totals.nobs:
-        raise StatregError(
-            f"Half of the rows are too few to estimate the {len(columns)} columns that the other half selects."
-        )
+    chooser, held_out = (replace(model, design=Design.of(part, model.design.intercept)) for part in (first, second))
+    room = held_out.design.totals.nobs / (5 if isinstance(fit.loss, Binomial) else 2)
+    columns = _strongest(chooser, options, estimate(chooser, options), math.inf if randomised else room)
+    held_out = held_out.restrict(columns)
     rest = Analysis(held_out, plain, estimate(held_out, plain))
     if randomised:
         errors = np.full(len(columns), np.nan)
@@ -80,5 +78,15 @@ def split(fit: Analysis) -> pd.DataFrame:
     return frame
 
 
-def _on(model: Model, design: Design) -> Model:
-    return replace(model, design=design)
+def _strongest(model: Model, options: Options, solution: Solution, room: float) -> Array:
+    """The selected columns, less the weakest terms if there are more than the other half can estimate."""
+    columns = selected_columns(model.layout, options, solution)
+    if len(columns) <= room:
+        return columns
+    sizes = np.abs(solution.coef[columns]) * as_dense(take_columns(model.design.block.X, columns)).std(axis=0)
+    sizes[kept_columns(model.layout, options.keep)[columns]] = np.inf
+    units = np.unique(columns if options.by == "column" else model.layout.term_of[columns], return_inverse=True)[1]
+    order = np.argsort(-np.bincount(units, sizes), kind="stable")
+    return columns[
+        np.isin(units, order[: max(np.searchsorted(np.cumsum(np.bincount(units)[order]), room, "right"), 2)])
+    ]

@@ -108,8 +108,12 @@ class Newton:
                 decrement = step.dot(hessian.dot(step))
                 unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
                 rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
-                if decrement <= tolerance * unit + rounding:
-                    return self._finish(step, tolerance * unit + rounding)
+                # When the steps shrink this fast, the next would be far inside the tolerance.
+                foreseen = (
+                    decrement < 1e5 * tolerance * unit and decrement**2 < 1e-5 * tolerance * unit * earlier < np.inf
+                )
+                if decrement <= tolerance * unit + rounding or foreseen:
+                    return self._finish(step, max(tolerance * unit + rounding, decrement))
                 close = decrement < 1e-6 * unit
                 if close and fresh and decrement >= earlier and self.damping < 1e-4:
                     return self.coef  # the steps are rounding error
@@ -166,7 +170,8 @@ class Newton:
         expected = self.hessian @ step
         modelled, observed = step @ expected, step @ change
         if 0.1 * modelled < observed < 10 * modelled:
-            self.hessian = self.hessian + np.outer(change, change / observed) - np.outer(expected, expected / modelled)
+            pair = np.array([change, expected])
+            self.hessian = self.hessian + (pair.T / [observed, -modelled]) @ pair
 
 
 def _raised(damping: float) -> float:

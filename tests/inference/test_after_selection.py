@@ -55,3 +55,9 @@ def test_the_bootstrap_counts_selections(d):
     assert found.selected["x"] == 1 > found.selected["u"]
     assert found.selected["g[T.b]"] == found.selected["g[T.c]"]
     assert found.p_value.isna().all()
+
+
+def test_a_split_keeps_no_more_terms_than_it_can_estimate():
+    found = sr.fit("y ~ .", correlated(0, 40, 100), "elasticnet", lam=1e-3).infer("split")
+    assert len(found) == 9
+    assert found.p_value.notna().all()
