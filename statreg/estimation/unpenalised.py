@@ -9,7 +9,7 @@ from statreg.linalg import Array
 from statreg.losses import Bisquare, GeneralisedLoss, Huber, Loss, Quantile, Squared
 from statreg.options import Options
 from statreg.solvers.conditioning import Conditioned
-from statreg.solvers.generalised import FirthObjective, condition_for, solve_generalised
+from statreg.solvers.generalised import FirthObjective, condition_for, prepare_generalised, solve_generalised
 from statreg.solvers.huber import solve_huber
 from statreg.solvers.least_squares import solve_least_squares
 from statreg.solvers.mm import solve_mm
@@ -26,6 +26,8 @@ def estimate_unpenalised(design: Design, loss: Loss, options: Options, start: Ar
         )
     if isinstance(loss, Bisquare):
         design.whole('method="mm"')
+    if isinstance(loss, GeneralisedLoss) and not options.firth:
+        return _generalised(design, loss, options, start)
     problem = condition_for(design, loss)
     if isinstance(loss, Squared):
         working, coef, deviance = solve_least_squares(problem)
@@ -44,24 +46,26 @@ def estimate_unpenalised(design: Design, loss: Loss, options: Options, start: Ar
         solution = _solution(problem, stored, working, loss)
         solution.initial = initial
         return solution
-    assert isinstance(loss, GeneralisedLoss)
-    if options.firth:
-        return _solution(problem, stored, Newton(0 * problem.start).minimise(FirthObjective(stored, loss)), loss)
-    return _generalised(problem, stored, loss, options)
+    return _solution(problem, stored, Newton(0 * problem.start).minimise(FirthObjective(stored, loss)), loss)
 
 
 def _solution(problem: Conditioned, design: Design, working: Array, loss: Loss) -> Solution:
     basis = problem.basis
-    solution = Solution(design, basis, working, basis.expand(working), loss, gram=problem.gram, inverse=problem.inverse)
+    solution = Solution(design, basis, working, basis.expand(working), loss)
+    if not problem.sampled:
+        solution.gram, solution.inverse = problem.gram, problem.inverse
     if basis.columns is not None:
         solution.aliased = np.setdiff1d(np.arange(basis.width), basis.columns)
     return solution
 
 
-def _generalised(problem: Conditioned, stored: Design, loss: GeneralisedLoss, options: Options) -> Solution:
-    stalled = None
+def _generalised(design: Design, loss: GeneralisedLoss, options: Options, start: Array | None) -> Solution:
+    problem, newton = prepare_generalised(design, loss)
+    if start is not None and problem.basis.is_identity:
+        newton.coef = start
+    stored, stalled = problem.design.stored(), None
     try:
-        solution = _solution(problem, stored, *solve_generalised(problem, stored, loss))
+        solution = _solution(problem, stored, *solve_generalised(problem, stored, loss, newton))
     except StalledError as error:
         stalled, solution = error, _solution(problem, stored, error.coef, loss)
     working = solution.working
@@ -88,6 +92,6 @@ def _without_separated(raw: Design, loss: GeneralisedLoss, direction: Array, opt
         )
     problem = condition_for(rest, loss)
     stored = problem.design.stored()
-    solution = _solution(problem, stored, *solve_generalised(problem, stored, loss))
+    solution = _solution(problem, stored, *solve_generalised(problem, stored, loss, Newton(problem.start)))
     solution.separation = describe_separation(raw, loss, direction, problem)
     return solution

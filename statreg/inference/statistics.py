@@ -103,7 +103,7 @@ class Statistics:
     def invert(self, information: Array, curvature: float = 1.0) -> Array:
         """The inverse Hessian of the objective, given that of the loss, with both divided by `curvature`."""
         penalty = self.solution.penalty_hessian
-        if penalty is None and information is self.gram:
+        if penalty is None and information is self.solution.gram:
             return self.gram_inverse
         return invert_symmetric(information if penalty is None else information + penalty / curvature)
 

@@ -40,6 +40,7 @@ class Conditioned:
     inverse: Array
     start: Array  # the least-squares coefficients of the target
     norms: Array  # of the raw columns
+    sampled: bool = False  # if so, the four arrays are those of a sample of the rows
 
 
 def condition(design: Design, target: Target = lambda block: block.target) -> Conditioned:

@@ -298,7 +298,10 @@ class SmoothPath(_RowPath):
 
         def summarise(block: Block) -> Array:
             etas = (take_columns(block.X, self.columns) @ coefs).T + (0 if block.offset is None else block.offset)
-            slopes = np.array([point.loss.derivatives(block, eta)[1] for point, eta in zip(points, etas)])
+            if self.loss.free_scale is None:
+                slopes = self.loss.derivatives(block, etas)[1]
+            else:
+                slopes = np.array([point.loss.derivatives(block, eta)[1] for point, eta in zip(points, etas)])
             return times(slopes, block.freq) @ block.X
 
         return self.design.reduce(summarise)

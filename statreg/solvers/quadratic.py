@@ -50,9 +50,10 @@ class PenalisedStep:
         return coef
 
     def _factorise(self, gram: Array, l2: Array, coef: Array) -> None:
-        active = np.flatnonzero(coef)
+        active = coef.nonzero()[0]
         inner = gram.take(active, axis=0).take(active, axis=1)
-        inner.flat[:: len(active) + 1] += l2[active]
+        if self.kind.l1_ratio < 1:
+            inner.flat[:: len(active) + 1] += l2[active]
         root = cholesky(inner.T) if len(active) else None
         if root is None:
             coef[:], self._count = 0, 0

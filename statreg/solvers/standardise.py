@@ -79,7 +79,7 @@ def _orthonormalise(design: Design, basis: Basis, penalty: Penalty, means: Array
         rank = np.count_nonzero(values > 1e-10 * values[0])
         blocks.append(basis.transform[span, None] * directions[:rank].T / values[:rank])
     ranks = [block.shape[1] for block in blocks]
-    transform = sparse.csc_array(sparse.block_diag(blocks))
+    transform = sparse.csc_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
     grouped = Penalty(1.0, np.repeat(penalty.penalised[penalty.starts], ranks), np.repeat(np.arange(len(ranks)), ranks))
     return Basis(basis.width, basis.kept, shift, transform), grouped
 

@@ -11,7 +11,7 @@ from statreg.design.design import Totals, block_totals
 from statreg.design.matrix import take_columns
 from statreg.errors import StatregError
 from statreg.linalg import Array
-from statreg.losses import GeneralisedLoss, Loss, Squared
+from statreg.losses import Loss, Squared
 from statreg.losses.generalised import Binomial
 from statreg.options import Options
 from statreg.parallel import parallel_map
@@ -27,15 +27,13 @@ class Trace(NamedTuple):
     coefs: Array
     losses: list[Loss]
 
-    def deviances(self, design: Design, loss: Loss | None = None) -> Array:
-        """On other rows, by a common loss or else by each fit's own."""
+    def deviances(self, design: Design, loss: Loss) -> Array:
+        """On other rows, by one loss for all the fits."""
 
         def summarise(block: Block) -> Array:
             etas = (take_columns(block.X, self.columns) @ self.coefs).T
             etas = etas if block.offset is None else etas + block.offset
-            if loss is not None and not isinstance(loss, GeneralisedLoss):
-                return block.total(loss.deviances(block, etas))
-            return np.array([block.total((loss or own).deviances(block, eta)) for own, eta in zip(self.losses, etas)])
+            return block.total(loss.deviances(block, etas))
 
         return design.reduce(summarise)
 
