@@ -143,7 +143,8 @@ def compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
         near = [level for level in labels.levels if level != other and folded(level) == folded(other)]
         if near:
             raise StatregError(
-                f"Column {labels.name!r} has {near[0]!r}, which differs from {other!r} only in case or spacing."
+                f"Column {labels.name!r} has {near[0]!r}, which differs from {other!r} only in "
+                "a final period, letter form, case or spacing."
             )
     return logical(labels.spread([test(level == other, True) for level in labels.levels], 0), missing_rows(labels))
 

@@ -68,8 +68,8 @@ def explain_text(name: str, levels: Sequence[Any], counts: Array) -> str:
 
 def folded(label: str) -> str:
     """The same for labels that look alike."""
-    label = label if label.isascii() else re.sub("[\u200b\ufeff\xad]", "", unicodedata.normalize("NFC", label))
-    return " ".join(label.split()).casefold()
+    label = label if label.isascii() else re.sub("[\u200b\ufeff\xad]", "", unicodedata.normalize("NFKC", label))
+    return " ".join(label.split()).casefold().removesuffix(".")
 
 
 def check_spellings(name: str, levels: Sequence[Any]) -> None:
@@ -77,8 +77,9 @@ def check_spellings(name: str, levels: Sequence[Any]) -> None:
     for level in levels:
         if isinstance(level, str) and (first := seen.setdefault(folded(level), level)) != level:
             raise StatregError(
-                f"Column {name!r} has labels that differ only in case or spacing: {first!r} and {level!r}. Unify "
-                f"them, as with .str.strip().str.lower(). {_AS_FACTOR.format(_spelt(name))}"
+                f"Column {name!r} has labels that differ only in a final period, letter form, case or spacing: "
+                f"{first!r} and {level!r}. Unify them, as with .str.strip().str.lower(). "
+                f"{_AS_FACTOR.format(_spelt(name))}"
             )
 
 

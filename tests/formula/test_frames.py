@@ -113,6 +113,8 @@ def test_a_series_is_aligned_and_an_array_is_not():
         (["1", "2", "."], "'.' means missing"),
         (["1", "2", " "], "stored as text"),
         (["male", "Male ", "female"], "case or spacing"),
+        (["prof", "prof.", "clerk"], "final period"),
+        (["prof", "\uff50rof", "clerk"], "letter form"),
         ([f"id{k}" for k in range(60)], "identifier"),
         ([f"2020-01-{k + 1:02}" for k in range(20)], "pd.to_datetime"),
     ],
