@@ -17,7 +17,7 @@ from scipy import special
 
 from statreg import limits
 from statreg.errors import StatregError, listing
-from statreg.formula.text import folded
+from statreg.formula.text import FOLDED_AWAY, folded
 from statreg.formula.values import (
     Columns,
     Constant,
@@ -143,8 +143,7 @@ def compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
         near = [level for level in labels.levels if level != other and folded(level) == folded(other)]
         if near:
             raise StatregError(
-                f"Column {labels.name!r} has {near[0]!r}, which differs from {other!r} only in "
-                "a final period, letter form, case or spacing."
+                f"Column {labels.name!r} has {near[0]!r}, which differs from {other!r} only in {FOLDED_AWAY}."
             )
     return logical(labels.spread([test(level == other, True) for level in labels.levels], 0), missing_rows(labels))
 

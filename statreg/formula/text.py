@@ -9,9 +9,10 @@ from statreg.errors import StatregError, listing
 from statreg.linalg import Array
 
 FEW_CODES = 20
+FOLDED_AWAY = "a final period, letter form, case or spacing"
 _DIGITS = r"\d+(?:[.,'’ \xa0\u202f]\d+)*[.,]?|[.,]\d+"
 _MEASUREMENT = re.compile(
-    rf"""(?:['(]|=")?(?P<sign>[-+−–]?)\s*(?P<money>(?:[A-Z]{{0,2}}[$€£¥₹]|[A-Z]{{3}}\s)?)\s*[-+−–]?
+    rf"""(?:['(]|=")?[-+−–]?\s*(?P<money>(?:[A-Z]{{0,2}}[$€£¥₹]|[A-Z]{{3}}\s)?)\s*[-+−–]?
     (?P<number>(?:{_DIGITS})(?:[eE][-+]?\d+)?)\s*
     (?P<unit>(?:[%‰$€£¥₹°]|[^\W\d_])(?:[^\W\d_]|[/°.·]){{0,11}}[23]?|)[-)"]?""",
     re.VERBOSE,
@@ -77,7 +78,7 @@ def check_spellings(name: str, levels: Sequence[Any]) -> None:
     for level in levels:
         if isinstance(level, str) and (first := seen.setdefault(folded(level), level)) != level:
             raise StatregError(
-                f"Column {name!r} has labels that differ only in a final period, letter form, case or spacing: "
+                f"Column {name!r} has labels that differ only in {FOLDED_AWAY}: "
                 f"{first!r} and {level!r}. Unify them, as with .str.strip().str.lower(). "
                 f"{_AS_FACTOR.format(_spelt(name))}"
             )
