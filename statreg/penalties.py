@@ -30,6 +30,11 @@ class Penalty:
         return np.diff(self.starts, append=len(self.penalised))
 
     @lazy
+    def group_of(self) -> Array:
+        """For each column, its group's place."""
+        return np.repeat(np.arange(len(self.starts)), self.sizes)
+
+    @lazy
     def l1_weights(self) -> Array:
         """For each group."""
         return self.l1_ratio * np.sqrt(self.sizes) * self.penalised[self.starts]
@@ -49,6 +54,11 @@ class Penalty:
     def value(self, coef: Array) -> float:
         return float(self.l1_weights @ self.norms(coef) + self.l2_weights @ (coef * coef) / 2)
 
+    def along(self, coef: Array, step: Array) -> Array:
+        """The slope and curvature of a parabola that bounds the penalty from `coef` to `coef + step`."""
+        chord = self.l1_weights @ (self.norms(coef + step) - self.norms(coef))
+        return np.array([chord + self.l2_weights @ (coef * step), self.l2_weights @ (step * step)])
+
     def size(self, coef: Array) -> float:
         """The norm that `bound=` limits."""
         return float(np.linalg.norm(coef[self.penalised], 1 if self.l1_ratio else 2))
@@ -63,14 +73,15 @@ class Penalty:
         """The columns that the penalty has not set to zero."""
         if not self.l1_ratio:
             return np.arange(len(coef))
-        return np.flatnonzero(np.repeat(self.norms(coef) > 0, self.sizes) | ~self.penalised)
+        return np.flatnonzero((self.norms(coef) > 0)[self.group_of] | ~self.penalised)
 
     def hessian(self, coef: Array) -> Array:
         """At a point where every group is active."""
-        hessian = np.diag(self.l2_weights)
-        for group in np.flatnonzero((self.sizes > 1) & (self.l1_weights > 0)):
-            span = slice(self.starts[group], self.starts[group] + self.sizes[group])
-            norm = np.linalg.norm(coef[span])
-            across = np.eye(self.sizes[group]) - np.outer(coef[span], coef[span]) / norm**2
-            hessian[span, span] += self.l1_weights[group] / norm * across
+        if self.groups is None:
+            return np.diag(self.l2_weights)
+        norms = np.maximum(self.norms(coef), 1e-300)
+        bend = (self.l1_weights * (self.sizes > 1) / norms)[self.group_of]
+        direction = coef / norms[self.group_of]
+        hessian = (self.groups[:, None] == self.groups) * np.outer(-bend * direction, direction)
+        hessian.flat[:: len(coef) + 1] += bend + self.l2_weights
         return hessian

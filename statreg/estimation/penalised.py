@@ -27,6 +27,12 @@ from statreg.tuning.lam import LambdaPath, LambdaSearch
 from statreg.tuning.problem import Problem, Standardised
 from statreg.tuning.validation import Folded
 
+SEPARATED = (
+    "Complete separation: the terms predict the response perfectly, so every weaker penalty scores better, and the "
+    "path was stopped where the fit is all but perfect. The coefficients' size reflects only that stop. Look for a "
+    "term that restates the response."
+)
+
 
 def kept_columns(layout: Layout, keep: tuple[str, ...]) -> Array:
     """A mask of the intercept and the terms, or single coefficients, that `keep` names."""
@@ -53,10 +59,12 @@ def estimate_penalised(model: Model, options: Options) -> Solution:
     folded = Folded.prepare(rows, loss, options)
     whole = problem.on(folded.design)
     criteria = Criteria(rows.totals.nobs, rows.width - 1, bool(penalty.l1_ratio))
-    lam, candidates, how = options.lam, None, "as given"
+    lam, candidates, how, separated = options.lam, None, "as given", False
     if options.rule:
         with progress_bar(options.progress, "Cross-validation", len(folded.totals) or None, "fold") as tick:
-            lam, candidates = LambdaSearch(problem, rows, folded, whole, criteria, options.rule, tick).run(options.grid)
+            search = LambdaSearch(problem, rows, folded, whole, criteria, options.rule, tick)
+            lam, candidates = search.run(options.grid)
+        separated = search.separated
         how = "by " + describe_rule(options.rule, len(folded.totals), criteria)
     if options.bound is None:
         strength, point = lam, whole.solve(lam) if lam else None
@@ -73,6 +81,7 @@ def estimate_penalised(model: Model, options: Options) -> Solution:
     candidates = candidates or LambdaPath(problem, folded.design, criteria, np.array([lam]), given=[point])
     active = np.flatnonzero((solution.params != 0) | free)
     solution.selection = Selection(candidates, how, active, lam, options.bound or bound, column_shift=extra)
+    solution.warnings = (SEPARATED,) if separated else ()
     return solution
 
 

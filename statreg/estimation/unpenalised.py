@@ -9,7 +9,8 @@ from statreg.linalg import Array
 from statreg.losses import Bisquare, GeneralisedLoss, Huber, Loss, Quantile, Squared
 from statreg.options import Options
 from statreg.solvers.conditioning import Conditioned
-from statreg.solvers.generalised import FirthObjective, condition_for, prepare_generalised, solve_generalised
+from statreg.solvers.firth import FirthObjective
+from statreg.solvers.generalised import condition_for, prepare_generalised, solve_generalised
 from statreg.solvers.huber import solve_huber
 from statreg.solvers.least_squares import solve_least_squares
 from statreg.solvers.mm import solve_mm

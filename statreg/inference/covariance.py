@@ -18,7 +18,7 @@ from statreg.inference.statistics import Statistics
 from statreg.linalg import Array
 from statreg.losses import Bisquare, Huber, Quantile, Squared
 from statreg.losses.location import rounding_floor
-from statreg.solvers.mm import BREAKDOWN_C
+from statreg.solvers.fast_s import BREAKDOWN_C
 
 FEW_CLUSTERS = 10
 _HESSIANS = {"iid": density.iid_hessian, "nid": density.nid_hessian}

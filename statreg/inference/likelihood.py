@@ -9,8 +9,11 @@ from statreg.errors import ConvergenceError, StatregError, listing, warn
 from statreg.inference.analysis import Analysis, critical_value
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.roots import fixed_point
-from statreg.solvers.generalised import FirthObjective, condition_for
+from statreg.solvers.firth import FirthObjective
+from statreg.solvers.generalised import condition_for
 from statreg.solvers.newton import Newton, Objective, StalledError, SubspaceStep
+
+CLOSE_OUTSIDE = 1.05  # a fit this little past a limit is still a good start for the next
 
 
 class Likelihood:
@@ -32,31 +35,30 @@ class Likelihood:
             )
         self.metric = invert_symmetric(self.hessian)
         self.objective = (FirthObjective if fit.options.firth else Objective)(design.stored(), fit.loss)
-        # On few rows Firth's objective has several local minima, so each refit takes several starts.
-        self.rugged = isinstance(self.objective, FirthObjective) and self.objective.few_rows
+        self.rugged = isinstance(self.objective, FirthObjective) and self.objective.rugged
         self.least = self.minimum(np.zeros((0, design.width)), np.zeros(0))[0]
 
-    def minimum(self, contrasts: Array, values: Array, near: Array | None = None) -> tuple[float, Array]:
-        """The objective's least value subject to contrasts @ working = values, and where it is taken.
+    def minimum(self, contrasts: Array, values: Array, near: Newton | None = None) -> tuple[float, Newton]:
+        """The objective's least value subject to contrasts @ working = values, and the search that ended there.
 
-        Under separation it is the infimum. With `near`, only the valley that holds that point is searched.
+        Under separation it is the infimum. With `near`, only the valley that holds that search's point is tried.
         """
         if not len(contrasts) and not self.separated:
-            return self.objective(self.centre).value, self.centre
+            return self.objective(self.centre).value, Newton(self.centre)
         along, units = self.metric @ contrasts.T, np.sqrt(self.metric.diagonal())[:, None]
         rule = SubspaceStep(units * np.linalg.qr(units * contrasts.T, mode="complete")[0][:, len(contrasts) :])
         reuse = not self.objective.cheap_hessian and not self.separated
         shrinks, found = (1, 0.5, 0, 2) if self.rugged else (1,), []
-        for centre in [shrink * self.centre for shrink in shrinks] if near is None else [near]:
-            start = centre + along @ np.linalg.solve(contrasts @ along, values - contrasts @ centre)
-            newton = Newton(start, self.hessian if reuse else None)
+        for origin in [Newton(shrink * self.centre, self.hessian) for shrink in shrinks] if near is None else [near]:
+            start = origin.coef + along @ np.linalg.solve(contrasts @ along, values - contrasts @ origin.coef)
+            newton = Newton(start, origin.hessian if reuse else None)
             try:
                 with np.errstate(all="ignore"):
                     newton.minimise(self.objective, rule, 1e-8)
             except StalledError:
                 if not self.separated:  # else the Hessian has vanished on the way to the infimum
                     continue
-            found.append((self.objective(newton.coef).value, newton.coef))
+            found.append((self.objective(newton.coef).value, newton))
         if not found:
             raise ConvergenceError('The fit under the hypothesis did not converge. Try test(..., method="wald").')
         return min(found, key=lambda pair: pair[0])
@@ -80,38 +82,68 @@ def profile_intervals(fit: Analysis, alpha: float) -> Array:
     for j, contrast in zip(fit.solution.basis.kept, fit.loadings):
         if fit.bse[j] > 0:
             limits[j] = [_limit(likelihood, contrast, params[j], sign * fit.bse[j], target) for sign in (-1, 1)]
-    if lost := [fit.model.layout.names[j] for j in np.flatnonzero((fit.bse > 0) & np.isnan(limits).any(axis=1))]:
+    separated = np.zeros(len(params), bool)
+    if fit.solution.separation:
+        separated, whole = fit.solution.separation.limits != 0, Likelihood(fit)
+        for j in np.flatnonzero(separated):
+            limits[j] = _separated_limits(whole, j, params[j], target)
+    wanted = (fit.bse > 0) | separated
+    if lost := [fit.model.layout.names[j] for j in np.flatnonzero(wanted & np.isnan(limits).any(axis=1))]:
         warn(f"The profile of {listing(lost)} could not be followed to its limit, which is left as NaN.")
     return limits
 
 
 def _limit(likelihood: Likelihood, contrast: Array, estimate: float, error: float, target: float) -> float:
     """Where the root of the likelihood ratio reaches `target`, on the side that the sign of `error` gives."""
-    root, inside, reached = math.nan, likelihood.centre, 0.0  # the last fit inside the interval, and its distance
+    # The last fit inside the interval, and each distance tried, in standard errors, with the root found there.
+    inside, reached, tried = Newton(likelihood.centre, likelihood.hessian), 0.0, [(0.0, 0.0)]
 
-    def follow(distance: float, near: Array | None) -> float:
+    def follow(distance: float, near: Newton | None) -> float:
         nonlocal inside, reached
         try:
-            value, coef = likelihood.minimum(contrast[None], np.array([estimate + distance * error]), near)
+            value, search = likelihood.minimum(contrast[None], np.array([estimate + distance * error]), near)
         except ConvergenceError:
             return math.inf  # so far out that the refit overflows
-        if likelihood.lost(value) < target**2:
-            inside, reached = coef, distance
+        if likelihood.lost(value) < (CLOSE_OUTSIDE * target) ** 2:
+            inside, reached = search, distance
         return math.sqrt(likelihood.lost(value))
 
     def stretched(distance: float) -> float:
-        nonlocal root
-        onward = likelihood.centre + (inside - likelihood.centre) * (distance / reached if reached else 0)
-        root = follow(distance, onward)
+        onward = likelihood.centre + (inside.coef - likelihood.centre) * (distance / reached if reached else 0)
+        root = follow(distance, Newton(onward, inside.hessian))
+        tried.append((distance, root))
         return distance * target / min(max(root, target / 4), 4 * target)
 
     distance = target
     with suppress(ConvergenceError):
         for _ in range(8):  # again whenever another valley turns out to lie lower at the limit
-            distance = fixed_point(stretched, distance, 1e-7, reach=1.5)
+            distance = fixed_point(stretched, distance, 1e-4, reach=1.5)
+            (earlier, before), (_, root) = tried[-2:]
             if abs(root - target) < 1e-2 and not (likelihood.rugged and follow(distance, None) < target - 1e-3):
-                return estimate + distance * error
+                last_secant = (target - root) * (distance - earlier) / (root - before or math.inf)
+                return estimate + (distance + np.clip(last_secant, -1e-3 * distance, 1e-3 * distance)) * error
     return math.nan
+
+
+def _separated_limits(likelihood: Likelihood, column: int, estimate: float, target: float) -> list[float]:
+    """An infinite coefficient has one finite limit, and one whose sign is open has none."""
+    from scipy.optimize import brentq
+
+    if math.isnan(estimate):
+        return [-math.inf, math.inf]
+    contrast = likelihood.basis.apply(np.eye(1, likelihood.basis.width, column))
+    unit = math.copysign(math.sqrt((contrast @ likelihood.metric @ contrast.T).item()), estimate)
+
+    def excess(steps: float) -> float:
+        return math.sqrt(likelihood.ratio(contrast, np.array([steps * unit]))) - target
+
+    way, near, limit = math.copysign(1, excess(0.0)), 0.0, math.nan
+    for far in way * 2.0 ** np.arange(30):
+        if way * excess(far) <= 0:
+            limit = unit * brentq(excess, near, far, xtol=1e-7)
+            break
+        near = far
+    return [limit, estimate] if estimate > 0 else [estimate, limit]
 
 
 def ratio_statistics(fit: Analysis) -> Array:

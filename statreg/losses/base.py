@@ -19,6 +19,7 @@ class Loss(ABC):
 
     likelihood: str | None = None
     extra_parameters = 0  # counted by AIC beside the coefficients
+    piecewise_quadratic = False
 
     @abstractmethod
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
@@ -35,6 +36,13 @@ class Loss(ABC):
     @abstractmethod
     def unit(self, mean_loss: float, mean_weight: float) -> float:
         """About the change in the loss that moving by one standard error makes."""
+
+    def line_minimum(self, block: Block, eta: Array, move: Array, slope: float, curvature: float) -> float:
+        """For a `piecewise_quadratic` loss: the t in [0, 1] that minimises it at eta + t * move, plus a parabola.
+
+        `slope` is that of their sum at t = 0, and `curvature` the parabola's.
+        """
+        raise NotImplementedError
 
     def information(self, block: Block, eta: Array) -> Array:
         """Each row's weight in the bread of the covariance."""

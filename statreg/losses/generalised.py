@@ -15,6 +15,7 @@ from statreg.losses.base import Derivatives, Loss
 from statreg.losses.roots import fixed_point
 
 PERFECT_FIT = 1e-7
+LARGEST_ETA = 300
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
@@ -133,7 +134,7 @@ def _probit_parts(eta: Array) -> tuple[Array, Array, Array, Array]:
 
 def _exp(eta: Array) -> Array:
     """A trial step may overshoot; it must look bad without overflowing."""
-    return np.exp(np.minimum(eta, 300))
+    return np.exp(np.minimum(eta, LARGEST_ETA))
 
 
 class LogLink(GeneralisedLoss):
@@ -183,7 +184,7 @@ class NegativeBinomial(Poisson):
             return super().shape(y, eta, curved)
         mean = _exp(eta)
         spread = 1 + self.alpha * mean
-        value = (y + 1 / self.alpha) * np.log1p(self.alpha * mean) - y * eta
+        value = (y + 1 / self.alpha) * np.log1p(self.alpha * mean) - y * np.minimum(eta, LARGEST_ETA)
         return value, (mean - y) / spread, mean / spread * (1 + self.alpha * y) / spread if curved else None
 
     def information(self, block: Block, eta: Array) -> Array:

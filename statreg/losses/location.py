@@ -119,9 +119,23 @@ class Huber(LocationLoss):
     delta: float
     c: float | None = None
     likelihood = "Huber"
+    piecewise_quadratic = True
 
     def shape(self, r: Array, damping: float | None = None) -> Derivatives:
         return _huber(r, self.delta, damping)
+
+    def line_minimum(self, block: Block, eta: Array, move: Array, slope: float, curvature: float) -> float:
+        """The slope is piecewise linear in t, and bends where a residual crosses delta (Madsen and Nielsen 1990)."""
+        r, rate = block.residuals(eta), times(move, block.root_weights)
+        moving = rate != 0
+        bends = times(rate * rate, block.freq)[moving]
+        reach = np.copysign(self.delta, rate[moving])
+        knots = np.clip(np.array([r[moving] - reach, r[moving] + reach]) / rate[moving], 0, 1).ravel()
+        knots, changes = np.append(knots, [0, 1]), np.concatenate([bends, -bends, [curvature, 0]])
+        order = np.argsort(knots)
+        knots, curvatures = knots[order], np.maximum(np.cumsum(changes[order]), 0)
+        slopes = slope + np.append(0, np.cumsum(curvatures[:-1] * np.diff(knots)))
+        return float(np.interp(0, slopes, knots))
 
     def unit(self, mean_loss: float, mean_weight: float) -> float:
         return min(mean_loss, self.delta * self.delta)

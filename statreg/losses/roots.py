@@ -20,7 +20,7 @@ def fixed_point(update: Callable[[float], float], start: float, tolerance: float
         gap = target - x
         if target == 0:
             return 0.0
-        if abs(gap) <= tolerance * x or high - low <= tolerance * x:
+        if abs(gap) <= tolerance * x or high - low <= 5 * tolerance * x:  # the second for a steep `update`
             return x
         low, high = (x, high) if gap > 0 else (low, x)
         if earlier is not None and gap != earlier[1]:

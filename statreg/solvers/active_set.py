@@ -9,6 +9,8 @@ import numpy as np
 from statreg.linalg import Array
 from statreg.solvers.compiled import compiled, dot, kernel, subtract_multiple
 
+LEAST_CURVATURE = 1e-280  # below this, a column's pivot could underflow to zero
+
 
 @kernel
 def _solve_transposed(root: Array, count: int, values: Array) -> None:
@@ -62,9 +64,10 @@ def _descend(
 def solve_active_set(
     gram: Array, right: Array, l1: Array, l2: Array, coef: Array, root: Array, order: Array, signs: Array, count: int
 ) -> int:
-    """Minimise w'Gw/2 - right'w + l1'|w| + l2'w^2/2 in place. Gives the number of active columns, or -1.
+    """Minimise w'Gw/2 - right'w + l1'|w| + l2'w^2/2 in place.
 
-    `root` is the Cholesky factor of G + diag(l2) on the first `count` columns of `order`.
+    `root` is the Cholesky factor of G + diag(l2) on the first `count` columns of `order`. Gives the number of active
+    columns, or -1 if no minimum was found, as when a column has a slope but no curvature.
     """
     width = len(coef)
     slope, excess, work = np.empty(width), np.empty(width), np.empty(width)
@@ -79,15 +82,19 @@ def solve_active_set(
             j = order[a]
             subtract_multiple(slope, gram[j, :width], coef[j])
             size += gram[j, j] * coef[j] ** 2
+        if not np.isfinite(size):
+            return -1
         for j in range(width):
             excess[j] = (abs(slope[j]) - l1[j] * (1 + 1e-11)) / np.sqrt(gram[j, j] + 1e-300)
         for a in range(count):
-            excess[order[a]] = 0.0
+            excess[order[a]] = 0.0  # with the test below, no column enters twice, so `count` stays within `width`
         entered = -1
         for _ in range(1 if stalls else 4 + count // 8):
             j = int(np.argmax(excess))
             if excess[j] <= 1e-14 * np.sqrt(size) or stalls > 2:  # what is left is rounding
                 break
+            if not np.isfinite(excess[j]) or not gram[j, j] + l2[j] > LEAST_CURVATURE:
+                return -1
             excess[j] = 0.0
             for a in range(count):
                 work[a] = gram[j, order[a]]

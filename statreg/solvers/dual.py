@@ -49,6 +49,9 @@ class DualStep:
     def penalty(self, coef: Array) -> float:
         return self.strength * self.kind.value(coef)
 
+    def penalty_along(self, coef: Array, step: Array) -> Array:
+        return self.strength * self.kind.along(coef, step)
+
     def step(self, hessian: Any, gradient: Array, coef: Array) -> Array | None:
         X, root, free = self.X, np.sqrt(hessian.weights), ~self.kind.penalised
         l1, ridge = self.strength * self.kind.l1_weights, self.strength * (1 - self.kind.l1_ratio)

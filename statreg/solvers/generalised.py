@@ -1,17 +1,15 @@
-"""Maximum likelihood, and Firth's penalised likelihood, for generalised linear models."""
+"""Maximum likelihood for generalised linear models."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from statreg.design import Block, Design
-from statreg.design.block import times
-from statreg.design.matrix import gram, quadratic_forms
-from statreg.linalg import Array, cholesky, invert_triangle
+from statreg.design import Design
+from statreg.linalg import Array
 from statreg.losses import Loss
 from statreg.solvers.conditioning import Conditioned, condition
-from statreg.solvers.newton import Local, Newton, Objective, StalledError, settle_scale
+from statreg.solvers.newton import Newton, Objective, StalledError, settle_scale
 from statreg.solvers.standardise import column_squares
 
 SAMPLE_ROWS_PER_COLUMN = 1000
@@ -56,45 +54,3 @@ def solve_generalised(problem: Conditioned, design: Design, loss: Loss, newton: 
         return newton.minimise(objective)
 
     return settle_scale(design, loss, newton, solve)
-
-
-@dataclass(eq=False)
-class FirthObjective(Objective):
-    """The logistic loss less half the log-determinant of the information.
-
-    On many rows the change in the leverages matters little, and is left to Newton's BFGS corrections.
-    """
-
-    @property
-    def few_rows(self) -> bool:
-        return self.design.totals.nobs < 25 * self.design.width
-
-    @property
-    def cheap_hessian(self) -> bool:
-        return self.few_rows and self.design.totals.rows * self.design.width**3 < 1e8
-
-    def __call__(self, coef: Array, damping: float | None = None) -> Local:
-        plain = super().__call__(coef, 0.0)
-        root = cholesky(np.asarray(plain.hessian))
-        if root is None or root.diagonal().min(initial=1) < 1e-60:
-            return Local(np.inf, np.full(len(coef), np.nan), plain.hessian)
-        half = invert_triangle(root)
-        inverse, exactness = half @ half.T, 0 if damping is None or not self.cheap_hessian else 1 - damping
-
-        def adjustment(block: Block) -> tuple[Array, Array | None, Array | None]:
-            mean = self.loss.mean(block.eta(coef))
-            variance = mean * (1 - mean)
-            weights = times(variance, block.mass)
-            leverage = weights * quadratic_forms(block.X, inverse)
-            slope, bends = (leverage * (mean - 0.5)) @ block.X, None
-            if exactness:  # the information's derivatives, whitened
-                U = block.X @ half
-                bends = (U[:, :, None] * U[:, None]).reshape(len(U), -1).T * (weights * (1 - 2 * mean)) @ block.X
-            curvature = leverage * (variance + exactness * (2 * variance - 0.5))
-            return slope, None if damping is None else gram(block.X, curvature), bends
-
-        slope, curvature, bends = self.design.reduce(adjustment)
-        hessian = None if curvature is None else np.asarray(plain.hessian) + curvature
-        if hessian is not None and bends is not None:
-            hessian += exactness / 2 * (bends.T @ bends)
-        return Local(plain.value - np.log(root.diagonal()).sum(), plain.gradient + slope, hessian)

@@ -17,6 +17,7 @@ from statreg.losses.roots import fixed_point
 TOLERANCE = 1e-14  # on the squared length of the last step, in standard errors
 LEAST_DAMPING = 1e-8
 MOST_STEPS = 1000
+WILD_STEP = 1e140  # from a Hessian that has underflowed; its square would overflow
 
 
 class Local(NamedTuple):
@@ -51,6 +52,14 @@ class Objective:
 
         return Local(*self.design.reduce(summarise))
 
+    @property
+    def has_line_minimum(self) -> bool:
+        return self.loss.piecewise_quadratic and self.design.in_memory
+
+    def line_minimum(self, coef: Array, step: Array, slope: float, curvature: float) -> float:
+        block = self.design.block
+        return self.loss.line_minimum(block, block.eta(coef), block.X @ step, slope, curvature)
+
 
 class StepRule(Protocol):
     """Minimises the local quadratic model plus a penalty."""
@@ -60,6 +69,9 @@ class StepRule(Protocol):
 
     def penalty(self, coef: Array) -> float: ...
 
+    def penalty_along(self, coef: Array, step: Array) -> Array:
+        """The slope and curvature of a parabola that bounds the penalty over the step."""
+
 
 class FreeStep:
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
@@ -67,6 +79,9 @@ class FreeStep:
 
     def penalty(self, coef: Array) -> float:
         return 0.0
+
+    def penalty_along(self, coef: Array, step: Array) -> Array:
+        return np.zeros(2)
 
 
 @dataclass(eq=False)
@@ -98,13 +113,13 @@ class Newton:
     def minimise(self, objective: Objective, rule: StepRule = FREE, tolerance: float = TOLERANCE) -> Array:
         totals, cheap = objective.design.totals, objective.cheap_hessian
         here = objective(self.coef, self.damping if self.hessian is None else None)
-        earlier = np.inf
+        earlier, close_steps = np.inf, 0
         for _ in range(MOST_STEPS):
             fresh = here.hessian is not None
             hessian = self.hessian = here.hessian if fresh else self.hessian
             assert hessian is not None
             step = rule.step(hessian, here.gradient, self.coef)
-            if step is not None:
+            if step is not None and np.abs(step).max(initial=0) < WILD_STEP:
                 decrement = step.dot(hessian.dot(step))
                 unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
                 rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
@@ -114,8 +129,9 @@ class Newton:
                 )
                 if decrement <= tolerance * unit + rounding or foreseen:
                     return self._finish(step, max(tolerance * unit + rounding, decrement))
-                close = decrement < 1e-6 * unit
-                if close and fresh and decrement >= earlier and self.damping < 1e-4:
+                close = decrement < 1e-6 * unit + 1e6 * rounding
+                close_steps += close and fresh
+                if close and fresh and ((decrement >= earlier and self.damping < 1e-4) or close_steps > 50):
                     return self.coef  # the steps are rounding error
                 slow, earlier = decrement > 0.1 * earlier, decrement
                 renew = (cheap and (slow or decrement > 1e-3 * unit)) or (slow and fresh and self.damping > 0.01)
@@ -144,14 +160,19 @@ class Newton:
         self, objective: Objective, rule: StepRule, here: Local, step: Array, renew: bool, near: bool
     ) -> Local | None:
         """Move along `step` until the objective falls. A stale Hessian's step is given one try."""
-        before = rule.penalty(self.coef)
+        hessian, before = self.hessian, rule.penalty(self.coef)
+        assert hessian is not None
         slope, trial = here.gradient.dot(step), self.coef + step
         promised = slope + rule.penalty(trial) - before
         length, damping = 1.0, max(self.damping / 4, self.least_damping)
+        searchable = here.hessian is not None and objective.has_line_minimum
         for _ in range(30 if here.hessian is not None else 1):
             there = objective(trial, damping if renew and length == 1 else None)
+            end_slope = there.gradient.dot(step)
+            if searchable and near and end_slope - slope > 1.05 * step.dot(hessian.dot(step)):
+                break  # the step crossed a corner, so the slopes at its ends say little of the change
             # Close to the minimum the values differ by less than their rounding; the slopes still tell.
-            change = length * (slope + there.gradient.dot(step)) / 2 if near else there.value - here.value
+            change = length * (slope + end_slope) / 2 if near else there.value - here.value
             if change + rule.penalty(trial) - before <= 1e-4 * length * promised + 1e-14 * before:
                 self.coef = trial
                 if length < 1:
@@ -161,9 +182,21 @@ class Newton:
                 if there.hessian is None and not objective.cheap_hessian:
                     self._correct_hessian(step, there.gradient - here.gradient)
                 return there
+            if searchable:
+                break
             length *= 0.3
             trial = self.coef + length * step
-        return None
+        return self._land_on_line_minimum(objective, rule, step, slope) if searchable else None
+
+    def _land_on_line_minimum(self, objective: Objective, rule: StepRule, step: Array, slope: float) -> Local | None:
+        """A loss that is straight but for a narrow band curves only there, and backtracking would skip over it."""
+        penalty_slope, curvature = rule.penalty_along(self.coef, step)
+        length = objective.line_minimum(self.coef, step, slope + penalty_slope, curvature)
+        trial = self.coef + length * step
+        if np.array_equal(trial, self.coef):
+            return None
+        self.coef = trial
+        return objective(trial, self.damping)
 
     def _correct_hessian(self, step: Array, change: Array) -> None:
         assert self.hessian is not None

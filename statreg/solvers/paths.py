@@ -31,6 +31,7 @@ class Path(ABC):
     def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
         self.design, self.loss, self.penalty = design, loss, penalty
         self.n = design.totals.weight
+        self.given_losses: dict[float, Loss] = {}  # for lambdas at which the scale is not to be estimated
 
     @abstractmethod
     def trace(self, lams: Array, exact: bool = True) -> list[Point]:
@@ -188,7 +189,7 @@ class WorkingSetPath(Path):
         self.extend(new)
 
     def _point(self, lam: float, exact: bool) -> Point:
-        self.step.strength = self.n * lam
+        self.step.strength, self.loss = self.n * lam, self.given_losses.get(lam, self.loss)
         self.solve(exact)
         coef = np.zeros(self.design.width)
         coef[self.columns] = self.coef
@@ -254,7 +255,7 @@ class _RowPath(WorkingSetPath):
 class SmoothPath(_RowPath):
     def begin(self) -> None:
         super().begin()
-        self.history: list[tuple[float, Array]] = []
+        self.history: list[tuple[float, Array, float | None]] = []  # the last two strengths, fits and scales
         if isinstance(self.loss, Huber) and self.loss.c:
             self.loss = self.loss.at_scale(max(mad_scale(self.working.at(self.coef)), rounding_floor(self.working)))
 
@@ -264,7 +265,8 @@ class SmoothPath(_RowPath):
         self.dual = DualStep(as_dense(self.working.block.X), self.step.kind) if self.crowded else None
 
     def solve(self, exact: bool) -> None:
-        newton, rule = Newton(self._forecast(), self.hessian), self.dual or self.step
+        start, self.loss = self._forecast()
+        newton, rule = Newton(start, self.hessian), self.dual or self.step
         rule.strength, objective = self.step.strength, RowObjective if self.dual else Objective
 
         def minimise(loss: Loss) -> Array:
@@ -279,26 +281,33 @@ class SmoothPath(_RowPath):
         if self.loss.free_scale == 0 and isinstance(self.loss, Huber):
             self.loss = self.loss.at_scale(rounding_floor(self.working))
         if self.step.strength:
-            self.history = [*self.history[-1:], (np.log(self.step.strength), self.coef)]
+            self.history = [*self.history[-1:], (self.step.strength, self.coef, self.loss.free_scale)]
 
-    def _forecast(self) -> Array:
-        """Carry on the last move along the path, short of changing any sign."""
+    def _forecast(self) -> Point:
+        """Extrapolate the warm start along the path; a coefficient that would change sign stops at zero.
+
+        A piecewise quadratic loss has a path that is nearly linear in lambda, scale and all. Others follow its log.
+        """
         if len(self.history) < 2 or not self.step.strength:
-            return self.coef
-        (first, before), (second, last) = self.history
-        ahead = (np.log(self.step.strength) - second) / (second - first or np.inf)
+            return Point(self.coef, self.loss)
+        (first, before, earlier_scale), (second, last, scale) = self.history
+        strengths = np.array([first, second, self.step.strength])
+        behind, onward = np.diff(strengths if self.loss.piecewise_quadratic else np.log(strengths))
+        ahead = onward / (behind or np.inf)
         if not 0 < ahead < 1.5:
-            return self.coef
-        guess = self.coef.copy()
+            return Point(self.coef, self.loss)
+        guess, loss = self.coef.copy(), self.loss
         guess[: len(before)] += ahead * (last[: len(before)] - before)
-        return guess * (guess * self.coef > 0)
+        if loss.piecewise_quadratic and scale and earlier_scale and 0.5 < scale / earlier_scale < 2:
+            loss = loss.at_scale(max(scale + ahead * (scale - earlier_scale), scale / 2))
+        return Point(guess * (guess * self.coef > 0), loss)
 
     def gradient(self, points: list[Point], exact: bool) -> Array:
         coefs = np.array([point.coef[self.columns] for point in points]).T
 
         def summarise(block: Block) -> Array:
             etas = (take_columns(block.X, self.columns) @ coefs).T + (0 if block.offset is None else block.offset)
-            if self.loss.free_scale is None:
+            if all(point.loss is self.loss for point in points):
                 slopes = self.loss.derivatives(block, etas)[1]
             else:
                 slopes = np.array([point.loss.derivatives(block, eta)[1] for point, eta in zip(points, etas)])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.linalg import lapack
 
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array, cholesky, solve_positive
@@ -19,15 +20,34 @@ class PenalisedStep:
     _order: Array = field(default_factory=lambda: np.empty(0, int))
     _signs: Array = field(default_factory=lambda: np.empty(0))
     _count: int = 0
+    _restrictions: dict[bytes, Penalty] = field(default_factory=dict)  # `kind` on the active columns of late
 
     def penalty(self, coef: Array) -> float:
         return self.strength * self.kind.value(coef)
+
+    def penalty_along(self, coef: Array, step: Array) -> Array:
+        return self.strength * self.kind.along(coef, step)
 
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
         if not self.kind.l1_ratio:
             ridge = self.strength * self.kind.l2_weights
             return solve_positive(hessian + np.diag(ridge), -gradient - ridge * coef)
-        return self.solve(np.ascontiguousarray(hessian), hessian @ coef - gradient, coef) - coef
+        try:
+            step = self.solve(np.ascontiguousarray(hessian), hessian @ coef - gradient, coef) - coef
+        except ConvergenceError:  # the model is flat along some direction, which more damping mends
+            return None
+        if self._count and step.dot(step) < 1e-8 * coef.dot(coef):
+            self._refine(step, hessian, gradient, coef)
+        return step
+
+    def _refine(self, step: Array, hessian: Array, gradient: Array, coef: Array) -> None:
+        """A short step, as the difference of two solutions, is mostly their rounding. Correct it in place."""
+        active, signs, moved = self._order[: self._count], self._signs[: self._count], coef + step
+        pull = self.kind.l1_weights[active] * signs + (self.kind.l2_weights * moved)[active]
+        left = -(gradient + hessian @ step)[active] - self.strength * pull
+        correction = lapack.dpotrs(self._root[: self._count, : self._count], left)[0]
+        if (signs * (moved[active] + correction) >= 0).all():
+            step[active] += correction
 
     def solve(self, gram: Array, right: Array, start: Array, resume: bool = False) -> Array:
         """`gram` may be larger than needed. `resume` says that it and `start` only extend those of the last call."""
@@ -74,15 +94,24 @@ class PenalisedStep:
             blocked = True
             while blocked:
                 active = self.kind.active(coef)
-                own = inner[np.ix_(active, active)]
+                own = inner.take(active, axis=0).take(active, axis=1)
                 coef[active], blocked = self._smooth_step(own, right[active] - own @ coef[active], coef[active], active)
         raise ConvergenceError("The group lasso did not reach its optimum. Try a larger lam.")
 
+    def _restricted(self, active: Array) -> Penalty:
+        """Columns are only ever appended to `kind`, so a restriction stays true."""
+        key = active.tobytes()
+        if key not in self._restrictions:
+            if len(self._restrictions) > 100:
+                self._restrictions.clear()
+            self._restrictions[key] = self.kind.on(active)
+        return self._restrictions[key]
+
     def _smooth_step(self, gram: Array, slope: Array, coef: Array, active: Array) -> tuple[Array, bool]:
         """A Newton step, cut short where a group would pass through zero. True if that group is then left at zero."""
-        kind = self.kind.on(active)
+        kind = self._restricted(active)
         norms = np.maximum(kind.norms(coef), 1e-300)
-        pull = np.repeat(kind.l1_weights / norms, kind.sizes) * coef
+        pull = (kind.l1_weights / norms)[kind.group_of] * coef
         step = solve_positive(gram + self.strength * kind.hessian(coef), slope - self.strength * pull)
         if step is None or not len(coef):
             return coef, False
@@ -96,7 +125,7 @@ class PenalisedStep:
         inward = -np.add.reduceat(coef * step, kind.starts) / norms / norms * (kind.l1_weights > 0)
         if inward.max() > 1:
             step /= inward.max()
-            zeroing = np.where(np.repeat(np.arange(len(norms)) == inward.argmax(), kind.sizes), -coef, step)
+            zeroing = np.where(kind.group_of == inward.argmax(), -coef, step)
             if descends(zeroing):
                 return coef + zeroing, True
         for _ in range(40):

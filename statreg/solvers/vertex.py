@@ -122,13 +122,15 @@ def _simplex(X: Array, y: Array, pull: Array, basis: Array) -> Array:
     count, width = X.shape
     tableau, r = np.empty((count + 1, width), order="F"), np.empty(count + 1)
     tolerance = 1e-11 + 1e-15 * count
-    for _ in range(200):
+    for rebuilt in range(200):
         factors, swaps, singular = lapack.dgetrf(X[basis])
         if singular:
             raise SingularRowsError
         inverse = lapack.dgetri(factors, swaps)[0]
         np.matmul(inverse.T, X.T, out=tableau.T[:, :count])
         tableau[count] = pull @ inverse
+        if rebuilt:  # a basic row far smaller than the others, as from a tiny lambda, magnifies the slopes' rounding
+            tolerance = max(tolerance, 1e-16 * np.abs(tableau).sum(axis=0).max())
         slack = tolerance + 1e-15 * np.abs(tableau[count]).max()
         np.subtract(y, tableau[:count] @ y[basis], out=r[:count])
         r[basis] = r[count] = np.inf

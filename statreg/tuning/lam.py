@@ -1,5 +1,6 @@
 """Choosing lambda on a grid, by cross-validation, leave-one-out error or an information criterion."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,14 +10,18 @@ from statreg.design.block import times
 from statreg.errors import ConvergenceError
 from statreg.lazy import lazy
 from statreg.linalg import Array
+from statreg.losses import Huber, Loss
+from statreg.losses.generalised import Binomial
 from statreg.progress import Tick
-from statreg.solvers.paths import Point, RidgePath
+from statreg.solvers.paths import Point, RidgePath, WorkingSetPath
 from statreg.tuning.criteria import Criteria
 from statreg.tuning.problem import Problem, Standardised
 from statreg.tuning.validation import Folded, Trace, fit_folds, held_out_errors, pick
 
 GRID_SIZE, PER_DECADE, EXTENSION = 100, 10, 20
 SETTLED = 1e-5  # a change in the score per row, over one step of the grid, that is not worth following
+SATURATED = 1e-3  # the share of the null deviance left where the path of a separated response ends, as in glmnet
+REACH, SEPARATED_REACH = 1e-8, 1e-2  # how far below its first end the grid may grow
 
 
 @dataclass(eq=False)
@@ -90,6 +95,7 @@ class LambdaSearch:
     criteria: Criteria
     rule: str
     tick: Tick
+    separated: bool = False  # whether the search ended because ever weaker penalties would keep winning
     _batches: list[tuple[Array, list[Trace]]] = field(default_factory=list)
 
     def run(self, grid: Array | None) -> tuple[float, LambdaPath]:
@@ -105,8 +111,16 @@ class LambdaSearch:
             scale = self.criteria.nobs if self.rule in ("aic", "bic") else max(scores[best], 1e-7 * scores[0])
             if grid is not None or not np.isfinite(scores[best]):
                 break
-            changing = np.isfinite(scores[-1]) and abs(scores[-2] - scores[-1]) > SETTLED * scale
-            if best >= len(lams) - EXTENSION and changing and lams[-1] > 1e-8 * bottom:
+            if self._is_saturated(lams[best]):
+                count = 1 + bisect_left(lams[:best], True, key=self._is_saturated)
+                errors = path.errors and (path.errors[0][:count], path.errors[1][:count])
+                path, lams, scores = replace(path, lams=lams[:count], errors=errors), lams[:count], scores[:count]
+                self.separated = True
+                break
+            if best >= len(lams) - EXTENSION and self._is_changing(scores, scale) and lams[-1] > REACH * bottom:
+                if lams[-1] < SEPARATED_REACH * bottom and self._separates(lams[best]):
+                    self.separated = True
+                    break
                 new = lams[-1] * ratio ** np.arange(1, EXTENSION + 1)
             elif best == 0 and not self.problem.penalty.l1_ratio and scores[1] - scores[0] > SETTLED * scale:
                 new = lams[0] / ratio ** np.arange(EXTENSION, 0, -1)
@@ -119,6 +133,30 @@ class LambdaSearch:
                 break
         return float(lams[pick(self.rule, scores, path.errors and path.errors[1])]), path
 
+    def _is_changing(self, scores: Array, scale: float) -> bool:
+        """At the grid's lower end. Each fit's own scale is settled only roughly, so such scores must clearly fall."""
+        if not np.isfinite(scores[-1]):
+            return False
+        if self.problem.loss.free_scale is not None:
+            return bool(scores[-EXTENSION // 2] - scores[-1] > 1e-3 * scale)
+        return bool(abs(scores[-2] - scores[-1]) > SETTLED * scale)
+
+    def _separates(self, lam: float) -> bool:
+        """Whether the fit at `lam` puts every row of a binary response on its own side, which proves separation."""
+        path = self.whole.path
+        if not isinstance(path.loss, Binomial):
+            return False
+        fitted = path.design.at(self.whole.solve(lam).coef)
+        return not fitted.total(lambda block, eta: (block.y != (eta > 0)) * 1.0)
+
+    def _is_saturated(self, lam: float) -> bool:
+        if not self._separates(lam):
+            return False
+        path = self.whole.path
+        assert isinstance(path, WorkingSetPath)
+        own, null = (path.loss.deviance(path.design.at(point.coef)) for point in (self.whole.solve(lam), path.null))
+        return own <= SATURATED * null
+
     def _score(self, path: LambdaPath, new: Array) -> Array:
         if self.rule in ("aic", "bic"):
             return criterion_scores(path.table, self.rule, self.criteria)
@@ -126,15 +164,35 @@ class LambdaSearch:
         return path.errors[0]
 
     def _validate(self, path: LambdaPath, new: Array) -> tuple[Array, Array]:
-        traces = fit_folds(self.folded, lambda rows: self.problem.on(rows).trace(new, exact=False)[1], self.tick)
+        thresholds = self._thresholds(new)
+
+        def fit(rows: Design) -> Trace:
+            fold = self.problem.on(rows)
+            fold.path.given_losses = thresholds
+            return fold.trace(new, exact=False)[1]
+
+        traces = fit_folds(self.folded, fit, self.tick)
         self._batches = sorted([*self._batches, (new, traces)], key=lambda batch: -batch[0][0])
-        batches, loss = [traces for _, traces in self._batches], self.whole.path.loss
+        batches = [traces for _, traces in self._batches]
+        loss = self.whole.path.loss
         errors = held_out_errors(self.folded, batches, loss)
         if loss.free_scale is None:
             return errors
         # Deviances compare only at one scale: that of the fit which does best at the null model's scale.
-        pilot = self.problem.on(self.folded.design).solve(path.lams[pick("cv", errors[0])])
+        pilot = self._pilot.solve(path.lams[pick("cv", errors[0])])
         return held_out_errors(self.folded, batches, pilot.loss)
+
+    @lazy
+    def _pilot(self) -> Standardised:
+        """A path apart from `whole`, whose scale must stay the null model's."""
+        return self.problem.on(self.folded.design)
+
+    def _thresholds(self, lams: Array) -> dict[float, Loss]:
+        """Huber's delta and lambda act through their ratio, so the folds try the pairs that the whole data has."""
+        if not (isinstance(self.problem.loss, Huber) and self.problem.loss.c):
+            return {}
+        points = self._pilot.path.trace(lams, exact=False)
+        return {lam: replace(point.loss, c=None) for lam, point in zip(lams, points)}  # type: ignore[type-var]
 
     def _leave_one_out(self, lams: Array) -> tuple[Array, Array]:
         ridge, totals = self.whole.path, self.rows.totals

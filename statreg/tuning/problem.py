@@ -1,6 +1,6 @@
 """A convex penalised problem on some rows: its standardisation, its path, and the statistics of the path's fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Standardised:
     design: Design  # before standardising
     basis: Basis
     path: Path
+    _solved: dict[float, Point] = field(default_factory=dict)
 
     def trace(self, lams: Array, exact: bool, known: list[Point] | None = None) -> tuple[list[Point], Trace]:
         points = known or self.path.trace(lams, exact)
@@ -30,10 +31,13 @@ class Standardised:
 
     def solve(self, lam: float) -> Point:
         """One exact fit. A few steps down from the top keep an iterative solver's start close."""
+        if lam in self._solved:
+            return self._solved[lam]
         path = self.path
         if not isinstance(path, RidgePath) and path.penalty.l1_ratio and 0 < lam < (top := path.span()[0]) / 4:
             path.trace(np.geomspace(top, lam, 2 + int(min(np.log2(top / lam), 12)))[1:-1], exact=False)
-        return path.trace(np.array([lam]))[0]
+        point = self._solved[lam] = path.trace(np.array([lam]))[0]
+        return point
 
     def edf(self, points: list[Point], lams: Array) -> Array:
         """The trace of the hat matrix on the active columns, which for the lasso is their number."""

@@ -169,7 +169,8 @@ class LikelihoodSpace(Space):
             )[1]
         coef, back = problem.basis.expand(newton.coef), problem.basis.expand(np.eye(design.width))
         variances = np.einsum("jk,jk->j", back @ invert_symmetric(np.asarray(newton.hessian)), back)
-        return self.misfit(loss, design.at(newton.coef)), coef, coef * coef / (np.abs(variances) + 1e-300), loss
+        wald = coef * coef / (np.abs(variances) + 1e-200)
+        return self.misfit(loss, design.at(newton.coef)), coef, wald, loss
 
     def value(self, terms: Subset) -> float:
         return self.fit(terms)[0]

@@ -1,0 +1,217 @@
+"""The search for the S-estimate: Fast-S (Salibian-Barrera and Yohai 2006), with all the candidates improved at once.
+
+Two parts are our own. Some starts are least squares on half the range of one variable, which finds a valley that
+belongs to one period or region. And where the scale has several valleys, a second stage draws starts round the best
+fit, for as long as that finds a lower scale.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from statreg.design import Block
+from statreg.design.block import times
+from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
+from statreg.linalg import Array, invert_triangle, triangle
+from statreg.losses import Bisquare
+from statreg.parallel import parallel_map
+from statreg.solvers.conditioning import Conditioned
+from statreg.solvers.vertex import SingularRowsError, solve_vertex
+
+BREAKDOWN_C = 1.54764  # 50% breakdown
+CANDIDATES, FINALISTS = 500, 10
+SAMPLE_ROWS, RUGGED_SAMPLE_ROWS = 1000, 3000  # searched, of more than twice as many
+RUGGED_SHARE = 0.12  # of rows beyond 2.5 scales; t(3) errors put 0.09 there
+MOST_ROUNDS, IDLE_ROUNDS = 12, 3
+_UNIT = Bisquare(1.0, BREAKDOWN_C)
+
+
+def search(problem: Conditioned, block: Block, total: float, floor: float, seed: int) -> list[Array]:
+    """Distinct local minima of the scale at which the bounded loss sums to `total`, in working coefficients."""
+    rng, width, nobs = np.random.default_rng(seed), problem.design.width, problem.design.totals.nobs
+    batch = _Batch.of(problem, block, max(SAMPLE_ROWS, 20 * width), total / nobs, floor, rng)
+    effort = 6 if nobs < min(10 * width, 200) else 1  # few rows for each column leave many local minima
+    count = min(effort * CANDIDATES, int(2e8 / width**3))
+    elemental, halves = batch.elemental_fits(count, batch.shares, rng), batch.half_fits(count // 16 + 1, rng)
+    coefs, scales = batch.best_of(
+        np.vstack([*batch.regular_fits(problem.start), elemental, halves]), effort * FINALISTS
+    )
+    if scales[0] > floor and (len(coefs) > 1 or batch.outlying_share(coefs[0], scales[0]) > RUGGED_SHARE):
+        if len(block) > 2 * SAMPLE_ROWS:
+            found = coefs @ batch.whiten.T
+            batch = _Batch.of(problem, block, max(RUGGED_SAMPLE_ROWS, 20 * width), total / nobs, floor, rng)
+            starts = np.vstack([batch.whitened(found), batch.elemental_fits(count, batch.shares, rng)])
+            coefs, scales = batch.best_of(starts, FINALISTS)
+        coefs = _explore(batch, coefs, scales, min(count, CANDIDATES) // 4 + 1, rng)
+    return list(coefs @ batch.whiten.T)
+
+
+def _explore(batch: "_Batch", coefs: Array, scales: Array, count: int, rng: np.random.Generator) -> Array:
+    idle = 0
+    for _ in range(MOST_ROUNDS):
+        best, chances = scales[0], batch.shares * (batch.robustness(coefs[:1], scales[:1])[0] + 0.1)
+        starts = [
+            batch.elemental_fits(count, chances / chances.sum(), rng),
+            batch.through_rejected_rows(coefs[0], scales[0], count, rng),
+            batch.half_fits(count // 2 + 1, rng),
+        ]
+        found = [(coefs, scales), *(batch.best_of(own, FINALISTS // 3, apart=True) for own in starts)]
+        coefs, scales = _distinct(*map(np.concatenate, zip(*found)))
+        idle = idle + 1 if scales[0] > (1 - 1e-4) * best else 0
+        if idle == IDLE_ROUNDS or scales[0] <= batch.floor:
+            break
+    return coefs[:FINALISTS]
+
+
+def _distinct(coefs: Array, scales: Array) -> tuple[Array, Array]:
+    """The lowest scale first, without fits that all but repeat a better one."""
+    kept: list[int] = []
+    for k in np.argsort(scales):
+        if (np.linalg.norm(coefs[kept] - coefs[k], axis=1) > 0.1 * scales[k]).all():
+            kept.append(k)
+    return coefs[kept], scales[kept]
+
+
+def _merged(block: Block, raw: Block) -> tuple[Block, Block]:
+    """Each distinct row once, with its count, so that the search ignores how the rows are ordered or repeated."""
+    keys = np.vstack([as_dense(raw.X).T, times(np.ones(len(block)), block.weights), block.target])
+    order = np.argsort(block.target)
+    if not np.diff(block.target[order]).all():
+        order = np.lexsort(keys)
+    firsts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
+    counts = np.add.reduceat(times(np.ones(len(block)), block.freq)[order], firsts)
+    return block.take(order[firsts]).replace(freq=counts), raw.take(order[firsts])
+
+
+def _wildness(X: Array) -> Array:
+    """How far to draw each row in before whitening, so that one absurd value cannot flatten its column."""
+    sizes = np.sort(np.abs(X), axis=0)
+    typical = sizes[-(np.count_nonzero(sizes, axis=0) // 2) - 1, np.arange(X.shape[1])]
+    return np.maximum((np.abs(X) / (typical + 1e-300)).max(axis=1) / 1000, 1)
+
+
+@dataclass(eq=False)
+class _Batch:
+    """Whitened rows, on which each row of a matrix of coefficients is one candidate."""
+
+    X: Array
+    y: Array
+    raw: Array  # the design's own columns
+    shares: Array  # of the observations that each row stands for
+    whiten: Array  # takes a candidate to working coefficients
+    target: float  # the mean of the bounded loss that defines the scale
+    floor: float
+
+    @staticmethod
+    def of(
+        problem: Conditioned, block: Block, size: int, target: float, floor: float, rng: np.random.Generator
+    ) -> "_Batch":
+        """All the rows, or about `size` of them if there are more than twice as many."""
+        raw, width, nobs = problem.raw.block, problem.design.width, problem.design.totals.nobs
+        if nobs <= 20 * RUGGED_SAMPLE_ROWS or len(block) <= 2 * size:
+            block, raw = _merged(block, raw)
+        counts = times(np.ones(len(block)), block.freq)
+        if len(block) > 2 * size:
+            # Drawing by leverage keeps rare levels in; the counts undo the bias.
+            leverage = times(quadratic_forms(block.X, problem.inverse), block.mass)
+            chance = np.minimum(1, size / 2 * (counts / nobs + leverage / width))
+            drawn = rng.random(len(block)) < chance
+            block, raw, counts = block.take(drawn), raw.take(drawn), (counts / chance)[drawn]
+        X, y = scale_rows(as_dense(block.X), block.root_weights), times(block.target, block.root_weights)
+        shares, columns = counts / counts.sum(), as_dense(raw.X)
+        whiten = invert_triangle(triangle(X * (np.sqrt(shares) / _wildness(columns))[:, None]))
+        return _Batch(np.asfortranarray(X @ whiten), y, columns, shares, whiten, target, floor)
+
+    def whitened(self, coefs: Array) -> Array:
+        return np.linalg.solve(self.whiten, coefs.T).T
+
+    def regular_fits(self, least_squares: Array) -> list[Array]:
+        """Least squares and, where few random subsets of so many rows would be free of outliers, LAD."""
+        fits, X, y = [self.whitened(least_squares)], self.X * self.shares[:, None], self.y * self.shares
+        if X.shape[1] > 8:
+            with suppress(SingularRowsError):
+                fits.append(solve_vertex(X, y, np.zeros(len(y)), fits[0]).coef)
+        return fits
+
+    def robustness(self, coefs: Array, scales: Array) -> Array:
+        return _UNIT.robustness((self.y - coefs @ self.X.T) / scales[:, None])
+
+    def outlying_share(self, coef: Array, scale: float) -> float:
+        return float(self.shares @ (np.abs(self.y - self.X @ coef) > 2.5 * scale))
+
+    def best_of(self, starts: Array, count: int, apart: bool = False) -> tuple[Array, Array]:
+        """Two steps from every start, and many from the best `count`: the distinct fits reached, with their scales.
+
+        With `apart`, starts that have already met are followed as one.
+        """
+        pieces = np.array_split(starts, min(len(starts), 1 + len(starts) * len(self.y) // 2**15))
+        coefs, scales = map(np.concatenate, zip(*parallel_map(lambda piece: self.improve(piece, 2), pieces)))
+        if apart:
+            coefs, scales = _distinct(coefs, scales)
+        return _distinct(*self.improve(coefs[np.argsort(scales)[:count]], 30))
+
+    def through_rejected_rows(self, coef: Array, scale: float, count: int, rng: np.random.Generator) -> Array:
+        """Fits that each pass through one row that `coef` rejects, at the least cost to the rows that it keeps."""
+        weights = self.robustness(coef[None], np.array([scale]))[0]
+        rows = rng.permutation(np.argsort(weights, kind="stable")[: max(np.count_nonzero(weights == 0), 1)])[:count]
+        gram = (self.X.T * (weights + 1e-6) * self.shares) @ self.X
+        directions = np.linalg.lstsq(gram, self.X[rows].T)[0].T
+        reach = np.einsum("cj,cj->c", directions, self.X[rows])
+        return coef + directions * ((self.y[rows] - self.X[rows] @ coef) / np.where(reach > 0, reach, np.inf))[:, None]
+
+    def half_fits(self, count: int, rng: np.random.Generator) -> Array:
+        """Least squares on random runs of half the rows, in the order of the response or of a numeric column."""
+        variables = [column for column in (self.y, *self.raw.T) if len(np.unique(column[:: 1 + len(column) // 50])) > 2]
+        weights = np.empty((count, len(self.y)))
+        for row, low in zip(weights, np.clip(rng.uniform(-0.15, 0.65, count), 0, 0.5)):
+            order = np.argsort(variables[rng.integers(len(variables))] if variables else self.y, kind="stable")
+            reached = np.cumsum(self.shares[order])
+            row[order] = self.shares[order] * (((reached > low) & (reached <= low + 0.5)) + 1e-6)
+        return self._least_squares(weights, self.y)
+
+    def _least_squares(self, weights: Array, targets: Array) -> Array:
+        """A fit for each row of `weights`, steadied where its rows leave a direction undetermined."""
+        X, identity = self.X, np.eye(self.X.shape[1])
+        grams = np.array([(X.T * row) @ X for row in weights]) if X.size > 2000 else (weights[:, None] * X.T) @ X
+        steadied = grams * (1 + 1e-12 * identity) + 1e-10 * identity
+        return np.linalg.solve(steadied, ((weights * targets) @ X)[..., None])[..., 0]
+
+    def elemental_fits(self, count: int, chances: Array, rng: np.random.Generator) -> Array:
+        """Exact fits through random rows, skipping rows that add no rank (Koller 2012), which factors need."""
+        X, width = self.X, self.X.shape[1]
+        coefs, unseen = np.zeros((count, width)), np.tile(np.eye(width), (count, 1, 1))
+        least = 1e-7 * np.linalg.norm(X, axis=1)
+        for rows in rng.choice(len(X), (width, count), p=chances):
+            direction = unseen[:, 0] / np.linalg.norm(unseen[:, 0], axis=1, keepdims=True)
+            blind = np.flatnonzero(np.abs(np.einsum("cj,cj->c", X[rows], direction)) <= least[rows])
+            if len(blind):
+                reached = np.cumsum((np.abs(direction[blind] @ X.T) > least) * chances, axis=1)
+                rows[blind] = (reached > rng.random((len(blind), 1)) * reached[:, -1:]).argmax(axis=1)
+            chosen = X[rows]
+            pivot = np.einsum("cj,cj->c", chosen, direction)
+            direction /= np.where(pivot == 0, np.inf, pivot)[:, None]
+            coefs += direction * (self.y[rows] - np.einsum("cj,cj->c", chosen, coefs))[:, None]
+            unseen = unseen[:, 1:] - (unseen[:, 1:] @ chosen[:, :, None]) * direction[:, None]
+        return coefs
+
+    def improve(self, coefs: Array, steps: int) -> tuple[Array, Array]:
+        """Steps of reweighted least squares, each with one step towards the scale."""
+        X = self.X
+        r = self.y - coefs @ X.T
+        scales = np.maximum(np.sort(np.abs(r))[:, min((len(X) + X.shape[1]) // 2, len(X) - 1)] / 0.6745, self.floor)
+
+        def rescaled() -> Array:
+            mean = _UNIT.bounded(r / scales[:, None]) @ self.shares
+            return np.maximum(scales * np.sqrt(mean / self.target), self.floor)
+
+        for _ in range(steps):
+            scales = rescaled()
+            step = self._least_squares(_UNIT.robustness(r / scales[:, None]) * self.shares, r)
+            coefs = coefs + step
+            r = self.y - coefs @ X.T
+            if steps > 2 and (np.abs(step).max(axis=1) < 1e-3 * scales).all():
+                break
+        for _ in range(3):
+            scales = rescaled()
+        return coefs, scales
