@@ -1,7 +1,6 @@
 """Sizes past which input is refused. docs/formulas.md lists them."""
 
-import os
-
+from statreg import machine
 from statreg.errors import StatregError
 
 TERMS = 500_000
@@ -11,12 +10,12 @@ INTERACTION_ORDER = 12
 BASIS_SIZE = 1_000
 SEQUENCE = 10_000
 MISSING_MARGINS = 128
-ARRAY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 if hasattr(os, "sysconf") else 2**34
+ARRAY_BYTES = machine.memory_bytes() // 2
 
 
 def check_memory(rows: float, columns: float, what: str, cure: str) -> None:
     if 8 * rows * columns > ARRAY_BYTES:
         raise StatregError(
             f"{what} would hold {rows:,.0f} x {columns:,.0f} numbers ({8 * rows * columns / 1e9:,.1f} GB), past the "
-            f"limit of half this machine's memory ({ARRAY_BYTES / 1e9:.1f} GB). {cure}"
+            f"limit of half the memory available ({ARRAY_BYTES / 1e9:.1f} GB). {cure}"
         )

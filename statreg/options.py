@@ -76,7 +76,8 @@ class Options:
         if self.folds is not None and not isinstance(self.folds, int):
             columns["folds"] = self.folds
         kind = "non-negative" if self.method == "poisson" and self.is_sandwich else self.preset.response
-        return RowOptions(columns, kind, self.event, self.missing == "raise")
+        in_order = self.cov_type == "HAC" or (self.rule in ("cv", "cv1se") and "folds" not in columns)
+        return RowOptions(columns, kind, self.event, self.missing == "raise", in_order)
 
 
 NAMES = tuple(entry.name for entry in fields(Options))[:-1]
@@ -148,8 +149,14 @@ def inherit(old: Options, changes: Mapping[str, Any]) -> Options:
     penalty = changes.get("penalty", None if replaced else old.penalty)
     method, penalty, allowed = applicable(method, penalty)
     stale = {name for name in old.given if name not in allowed}
-    for group in (*RIVALS, ("cluster", "cov_type")):
+    for group in RIVALS:
         stale.update(group if any(changes.get(name) is not None for name in group) else ())
+    if changes.get("cluster") is not None:
+        stale.add("cov_type")
+    if old.cluster and "cluster" not in changes and changes.get("cov_type") not in (None, "cluster"):
+        raise StatregError(
+            f"cov_type={changes['cov_type']!r} would ignore this fit's clusters. To drop them, give cluster=None too."
+        )
     if changes.get("cov_type", None if "cov_type" in stale else old.cov_type) != "HAC":
         stale.add("lags")
     if old.cov_type == "cluster" and "cluster" in changes or (old.cov_type in QUANTILE_ERRORS and "tau" not in allowed):

@@ -5,38 +5,62 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from statreg import machine
+
 T = TypeVar("T")
 U = TypeVar("U")
 
-CORES = min(16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+CORES = min(16, machine.cores())
 _lock = threading.Lock()
-_limiters: list[Any] = []
+_holding: list[int] = []  # while a thread holds BLAS to one, the number of threads that it had
 _thread = threading.local()
-_controller = cache(ThreadpoolController)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _blas_threads() -> int:
+    return min((library.num_threads or CORES for library in _blas().lib_controllers), default=CORES)
+
+
+def thread_count() -> int:
+    """As many as the process's cores, OMP_NUM_THREADS and any limit on BLAS, as by `threadpool_limits`, allow."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    with _lock:
+        count = min(CORES, _holding[0] if _holding else _blas_threads())
+    return min(count, int(asked) or count) if asked.isdigit() else count
 
 
 def serial_blas(cells: float = math.inf) -> AbstractContextManager[None]:
     """Hold BLAS to one thread. Its idle threads spin, and numpy and scipy each bring a set of them."""
-    return _serial_blas() if cells > 10_000 else nullcontext()
+    return _serial_blas() if cells > 10_000 and not _holding else nullcontext()
 
 
 @contextmanager
 def _serial_blas() -> Iterator[None]:
-    """The setting is process-wide, so the last holder to leave restores it."""
-    with _lock:
-        _limiters.append(None if _limiters else _controller().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
+    """The setting is process-wide, and threadpoolctl lets only the thread that changed it change it back."""
+    with ExitStack() as held:
         with _lock:
-            if limiter := _limiters.pop():
-                limiter.restore_original_limits()
+            first = not _holding
+            if first:
+                threads = _blas_threads()
+                held.enter_context(_blas().limit(limits=1))
+                _holding.append(threads)
+        try:
+            yield
+        finally:
+            if first:
+                with _lock:
+                    held.close()
+                    _holding.clear()
 
 
 def parallel_map(work: Callable[[T], U], items: Sequence[T], cells: float = math.inf) -> list[U]:
@@ -44,7 +68,7 @@ def parallel_map(work: Callable[[T], U], items: Sequence[T], cells: float = math
 
     `cells` is the size of one item's data; on little, threads would only queue for the interpreter.
     """
-    if len(items) < 2 or cells < 30_000 or CORES < 2 or getattr(_thread, "busy", False):
+    if len(items) < 2 or cells < 30_000 or getattr(_thread, "busy", False) or (threads := thread_count()) < 2:
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = list(reversed(range(len(items))))
@@ -63,7 +87,7 @@ def parallel_map(work: Callable[[T], U], items: Sequence[T], cells: float = math
                 waiting.clear()  # an error or Ctrl-C stops the other workers too
             _thread.busy = False
 
-    helpers = min(CORES, len(items)) - 1
+    helpers = min(threads, len(items)) - 1
     with serial_blas(), ThreadPoolExecutor(helpers) as pool:
         running = [pool.submit(drain) for _ in range(helpers)]
         drain()

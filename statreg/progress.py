@@ -11,11 +11,15 @@ def silent(amount: float) -> None:
     """The tick of a bar that is not shown."""
 
 
+def _is_watched() -> bool:
+    """A logger that stands in for stderr may have no `isatty`."""
+    return "ipykernel" in sys.modules or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
+
+
 @contextmanager
 def progress_bar(wanted: bool | None, label: str, total: float | None, unit: str = "fit") -> Iterator[Tick]:
     """A function that advances a bar. With `wanted=None` it shows after two seconds, in a terminal or notebook."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if wanted is None else wanted):
+    if not (_is_watched() if wanted is None else wanted):
         yield silent
         return
     from tqdm import tqdm

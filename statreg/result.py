@@ -13,8 +13,7 @@ from statreg.errors import StatregError, check_choice, suggestion, warn
 from statreg.estimation import estimate
 from statreg.formula import Model, build_model
 from statreg.formula.frames import Source
-from statreg.formula.model import Inherited
-from statreg.formula.tokens import substitute_dots, tokenise
+from statreg.formula.model import Inherited, blame_missing
 from statreg.inference import bootstrap, debiased, diagnostics, joint, margins, notes, rowwise, split
 from statreg.inference.inference import Inference
 from statreg.linalg import Array
@@ -50,10 +49,14 @@ def run(formula: str, source: Source, options: Options, inherited: Inherited) ->
             source.counter.tick = silent
 
 
-def _finish(model: Model, options: Options, remarks: tuple[str, ...] = ()) -> "Fit":
-    solution = estimate(model, options)
-    inference = Inference(model, options, solution, remarks)
-    for warning in notes.fit_warnings(inference):
+def _finish(model: Model, options: Options) -> "Fit":
+    try:
+        inference = Inference(model, options, estimate(model, options))
+        warnings = notes.fit_warnings(inference)
+    except StatregError as error:
+        blame_missing(error, model.length, model.design.totals.rows, model.dropped)
+        raise
+    for warning in warnings:
         warn(warning)
     return Fit(inference)
 
@@ -69,8 +72,8 @@ def _by_coefficient(name: str, meaning: str) -> Any:
 class Fit:
     """The result of `fit`, for every method. It never changes; statistics are computed when first asked for.
 
-    A statistic that is undefined for a fit is NaN, with a warning that says why. A pickled fit, which includes its
-    data, can be read by another process that runs the same version of statreg.
+    A statistic that is undefined for a fit is NaN, with a warning that says why. A pickled fit, which includes the
+    columns that it used, can be read by another process that runs the same version of statreg.
     """
 
     __slots__ = ("_fit",)
@@ -92,8 +95,9 @@ class Fit:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # cloudpickle carries the caller's own functions to a process that has not defined them.
-        fit = self._fit
-        return _unpickle, (cloudpickle.dumps(Inference(fit.model, fit.options, fit.solution, fit.remarks)),)
+        fit, model = self._fit, self._fit.model
+        source = model.source.narrowed([*model.layout.plan.variables, *model.encoder.options.values()])
+        return _unpickle, (cloudpickle.dumps(Inference(replace(model, source=source), fit.options, fit.solution)),)
 
     def __repr__(self) -> str:
         formula = self.formula if len(self.formula) < 60 else self.formula[:56] + " ..."
@@ -109,7 +113,7 @@ class Fit:
 
     @property
     def formula(self) -> str:
-        return self._fit.model.layout.plan.formula
+        return self._fit.model.formula
 
     @property
     def method(self) -> str:
@@ -217,6 +221,8 @@ class Fit:
 
     def tidy(self, exponentiate: bool = False, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each coefficient. `exponentiate` applies to the estimates and the limits."""
+        for note in notes.error_notes(self._fit) if not notes.warns_of_errors(self._fit) else ():
+            warn(note)
         return pd.DataFrame({"term": self._fit.model.layout.index, **self._fit.columns(exponentiate, alpha)})
 
     def glance(self) -> pd.DataFrame:
@@ -274,24 +280,17 @@ class Fit:
     def update(self, formula: str | None = None, data: Any = None, **options: Any) -> "Fit":
         """Fit again with changes. A dot stands for that side of the old formula, and None resets an option."""
         model = self._fit.model
-        text, inherited = self.formula, Inherited(model.encoder.memory.captured)
-        if formula is not None:
-            text = substitute_dots(formula, text)
-            retyped = {token.text for token in tokenise(formula)}
-            captured = {name: value for name, value in inherited.captured.items() if name not in retyped}
-            inherited = Inherited(captured, model.layout.plan.dot)
-        return run(text, model.source if data is None else Source(data), inherit(self._fit.options, options), inherited)
+        source = model.source if data is None else Source(data)
+        text, inherited = model.inheritance(formula, source)
+        return run(text, source, inherit(self._fit.options, options), inherited)
 
     def refit(self) -> "Fit":
         """The unpenalised fit of the selected terms to the same rows. Its tests ignore the selection."""
         fit = self._fit
         if not self.penalty:
             raise StatregError("refit() removes a penalty, and this fit has none. To fit again, use update().")
-        model = fit.model.restrict(split.selected_columns(fit.model.layout, fit.options, fit.solution))
-        remark = (
-            "This refit ignores the selection, so its p-values are too small and its intervals too narrow; see infer()."
-        )
-        return _finish(replace(model, warnings=()), without_penalty(fit.options), (remark,))
+        model = fit.model.selecting(split.selected_columns(fit.model.layout, fit.options, fit.solution))
+        return _finish(replace(model, warnings=()), without_penalty(fit.options))
 
     def summary(
         self,

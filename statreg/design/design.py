@@ -40,6 +40,7 @@ def block_totals(block: Block) -> tuple[int, float, float, float]:
 class Design:
     """Blocks of rows, in memory or in partitions, never changed. With `intercept`, column 0 is the constant.
 
+    Of columns that depend on one another, the last is aliased, or that with the highest `precedence` number.
     `view` is a change that is applied chunk by chunk as the rows are read, so that no copy is held.
     """
 
@@ -48,12 +49,17 @@ class Design:
     width: int
     intercept: bool = False
     is_coded: Array | None = None
+    precedence: Array | None = None
     view: Callable[[Block], Block] | None = None
 
     @staticmethod
     def of(block: Block, intercept: bool = False) -> "Design":
         is_coded = block.X.is_coded if isinstance(block.X, SplitMatrix) else None
         return Design(Whole(block), Totals(*block_totals(block)), block.X.shape[1], intercept, is_coded)
+
+    def on(self, block: Block) -> "Design":
+        """Other rows of the same columns."""
+        return replace(Design.of(block, self.intercept), precedence=self.precedence)
 
     @property
     def in_memory(self) -> bool:
@@ -115,7 +121,7 @@ class Design:
 
     def changed(self, change: Callable[[Block], Block]) -> "Design":
         """The same rows and columns with other values beside them. `change` sees each part whole."""
-        return Design(self.parts.map(change), self.totals, self.width, self.intercept, self.is_coded, self.view)
+        return replace(self, parts=self.parts.map(change))
 
     def filtered(self, choose: Callable[[Block], Array]) -> "Design":
         return self.stored().changed(lambda block: block.take(choose(block))).recounted()
@@ -128,7 +134,7 @@ class Design:
         """With a row-by-row change that keeps the width, made as each chunk is read."""
         earlier = self.view
         view = change if earlier is None else lambda block: change(earlier(block))
-        return Design(self.parts, self.totals, self.width, self.intercept, self.is_coded, view)
+        return replace(self, view=view)
 
     def in_basis(self, basis: Basis) -> "Design":
         """The working columns of `basis`, as a view."""
@@ -139,7 +145,8 @@ class Design:
         width = basis.transform.shape[1] if rotated else len(basis.kept)
         is_coded = self.is_coded[basis.kept] if self.is_coded is not None and width == len(basis.kept) else None
         intercept = self.intercept and width > 0 and basis.kept[0] == 0
-        return Design(self.parts, self.totals, width, intercept, is_coded, view)
+        precedence = self.precedence[basis.kept] if self.precedence is not None and not rotated else None
+        return Design(self.parts, self.totals, width, intercept, is_coded, precedence, view)
 
     def columns(self, columns: Array) -> "Design":
         return self.in_basis(Basis(self.width, columns))
@@ -149,7 +156,7 @@ class Design:
         view = self.view
         if view is None:
             return self
-        return Design(self.parts.map(view), self.totals, self.width, self.intercept, self.is_coded)
+        return replace(self, parts=self.parts.map(view), view=None)
 
     def at(self, coef: Array) -> "Design":
         """The rows with their linear predictor as the only column, for statistics that need no other."""

@@ -38,7 +38,11 @@ class Encoder:
     def block(self, rows: Rows) -> Block:
         y, trials = self.response.encode(rows)
         weights, freq = (numeric_option(rows, option) for option in ("weights", "freq"))
-        clusters = [rows.used(cluster_codes(rows.options[name])) for name in CLUSTERS if name in rows.options]
+        clusters = [
+            rows.used(cluster_codes(rows.options[name], self.options[name]))
+            for name in CLUSTERS
+            if name in rows.options
+        ]
         folds = as_labels(rows.options["folds"]) if self.fold_levels else None
         return Block(
             encode(self.layout, self.levels, rows),

@@ -4,22 +4,27 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from statreg.design.parts import Parts, Whole
 from statreg.design.quantiles import Counted
-from statreg.errors import StatregError
+from statreg.errors import StatregError, listing
 from statreg.formula.expression import Expression, called_name
 from statreg.formula.frames import Frame
-from statreg.formula.interpreter import Interpreter, Memory
-from statreg.formula.transforms import LEARNERS, Sample
+from statreg.formula.functions import FACTOR_MAKERS, NUMBERING
+from statreg.formula.interpreter import Interpreter, Memory, python_keywords
+from statreg.formula.levels import Tally
+from statreg.formula.operators import is_text
+from statreg.formula.transforms import LEARNERS, Sample, check_basis_memory
 from statreg.formula.values import Labels, Value, as_number, as_series, missing_rows, take
 from statreg.linalg import Array
 
 
 @contextmanager
-def _naming(expression: Expression) -> Iterator[None]:
+def _naming(expression: Expression, frame: Frame | None = None) -> Iterator[None]:
     """A formula is the user's code, so whatever it raises is a fault in their input."""
     try:
         with np.errstate(all="ignore"):
@@ -27,7 +32,13 @@ def _naming(expression: Expression) -> Iterator[None]:
     except Exception as error:
         kind = "" if isinstance(error, StatregError) else f"{type(error).__name__}: "
         cause = re.sub(r"(?<![\w.])(_\w+|<lambda>)\(\)", "the function", str(error))
+        if kind and frame and (gaps := [name for name in expression.variables if _has_gaps(frame, name)]):
+            cause += f" (The cause may be the missing values in {listing(gaps)}.)"
         raise expression.error(f"{expression.label[:80]} cannot be computed. {kind}{cause}") from error
+
+
+def _has_gaps(frame: Frame, name: str) -> bool:
+    return name in frame.known and bool(missing_rows(frame[name]).any())
 
 
 def evaluate(expression: Expression, frame: Frame, memory: Memory, fitting: bool = False) -> Value:
@@ -35,7 +46,7 @@ def evaluate(expression: Expression, frame: Frame, memory: Memory, fitting: bool
         return frame[expression.label]
     if not fitting and expression.label in memory.tied_to_rows:
         raise expression.error(f"{expression.label} depends on the other rows, so it has no meaning for new data.")
-    with _naming(expression):
+    with _naming(expression, frame):
         interpreter = Interpreter(expression, frame, memory, fitting)
         try:
             value = interpreter.rows(expression.tree)
@@ -87,30 +98,78 @@ def learn(
     expression: Expression, frames: Parts[Frame], counts: Callable[[Frame], Array | None], memory: Memory
 ) -> None:
     """Learn every stateful call, innermost first, from all the rows of its own input, as R does."""
-    calls = [node for node in ast.walk(expression.tree or ast.Pass()) if called_name(node, LEARNERS)]
-    for node in reversed(calls):
-        assert isinstance(node, ast.Call)
+    for node in reversed(list(ast.walk(expression.tree or ast.Pass()))):
+        if isinstance(node, ast.Call) and called_name(node, LEARNERS):
+            with _naming(expression):
+                _learn_call(expression, node, frames, counts, memory)
+        for operand in _read_by_order(node):
+            with _naming(expression):
+                _learn_order(expression, operand, frames, memory)
 
-        def column(frame: Frame, node: ast.Call = node) -> Counted:
-            values, freq = _input(Interpreter(expression, frame, memory, True), node.args[0]), counts(frame)
-            if values.ndim > 1:
-                raise StatregError("Its input must be one column.")
-            present = ~np.isnan(values) if freq is None else ~np.isnan(values) & (freq > 0)
-            return values[present], None if freq is None else freq[present]
 
-        with _naming(expression):
-            name = str(called_name(node, LEARNERS))
-            if not node.args or (name in ("min", "max") and len(node.args) > 1):
-                raise StatregError(
-                    f"{name}() takes one column first. For the larger or smaller of two, use pmax or pmin."
-                )
-            frame = frames.value if isinstance(frames, Whole) else Frame(_refuse_column, -1)
-            interpreter = Interpreter(expression, frame, memory, True)
-            arguments, options = interpreter.arguments(node.args[1:], node.keywords)
-            if any(map(interpreter.is_rows, arguments)):
-                raise StatregError(f"{name}() takes one variable. For several, write {name}(x, ...) * {name}(z, ...).")
-            options = {key.lower().replace(".", "_"): value for key, value in options.items()}
-            memory.learnt[interpreter.place(node)] = LEARNERS[name](Sample(frames.map(column)), *arguments, **options)
+def _learn_call(
+    expression: Expression,
+    node: ast.Call,
+    frames: Parts[Frame],
+    counts: Callable[[Frame], Array | None],
+    memory: Memory,
+) -> None:
+    name = str(called_name(node, LEARNERS))
+    if not node.args or (name in ("min", "max") and len(node.args) > 1):
+        raise StatregError(f"{name}() takes one column first. For the larger or smaller of two, use pmax or pmin.")
+
+    def column(frame: Frame) -> Counted:
+        values, freq = _input(Interpreter(expression, frame, memory, True), node.args[0]), counts(frame)
+        if values.ndim > 1:
+            raise StatregError("Its input must be one column.")
+        present = ~np.isnan(values) if freq is None else ~np.isnan(values) & (freq > 0)
+        return values[present], None if freq is None else freq[present]
+
+    frame = frames.value if isinstance(frames, Whole) else Frame(_refuse_column, -1)
+    interpreter = Interpreter(expression, frame, memory, True)
+    arguments, options = interpreter.arguments(node.args[1:], node.keywords)
+    if any(map(interpreter.is_rows, arguments)):
+        raise StatregError(f"{name}() takes one variable. For several, write {name}(x, ...) * {name}(z, ...).")
+
+    def reserve(width: int) -> None:
+        memory.basis_columns += width
+        check_basis_memory(frame.length, memory.basis_columns)
+
+    sample = Sample(frames.map(column), reserve)
+    memory.learnt[interpreter.place(node)] = LEARNERS[name](sample, *arguments, **python_keywords(options))
+
+
+def _read_by_order(node: ast.AST) -> list[ast.expr]:
+    """The operands that may be factors whose order `node` reads, by numbering them or comparing their size."""
+    if isinstance(node, ast.Call) and called_name(node, NUMBERING):
+        return node.args[:1]
+    if not isinstance(node, ast.Compare) or not isinstance(node.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+        return []
+    sides = [node.left, *node.comparators]
+    if any(isinstance(side, ast.Constant) and not isinstance(side.value, str) for side in sides):
+        return []
+    return [side for side in sides if isinstance(side, ast.Name) or called_name(side, {"Q", *FACTOR_MAKERS})]
+
+
+def _learn_order(expression: Expression, node: ast.expr, frames: Parts[Frame], memory: Memory) -> None:
+    """New data may hold only some of the levels, or hold them as plain text."""
+
+    def tally(frame: Frame) -> list[Tally]:
+        value = Interpreter(expression, frame, memory, True).value(node)
+        is_factor = isinstance(value, Labels) and value.meant and is_text(value)
+        return [Tally.of(value, value.codes[value.codes >= 0])] if is_factor else []
+
+    if not (tallies := frames.reduce(tally)):
+        return
+    merged = Tally.merge(tallies)
+    numbers = pd.to_numeric(pd.Series(merged.labels.levels, dtype=str), errors="coerce")
+    if numbers.notna().all() and not merged.labels.ranked:
+        return  # its labels are read as the numbers that they are
+    # R's factor() drops the levels that no row has.
+    dropped = isinstance(node, ast.Call) and called_name(node, {"factor"}) and len(node.args) + len(node.keywords) == 1
+    levels = merged.learn(ast.unparse(node), unused=not dropped)
+    place = expression.label, expression.numbers[id(node)]
+    memory.orders[place] = replace(merged.labels, levels=levels, ordered=True, reference=None, sort_keys=None)
 
 
 def _input(interpreter: Interpreter, node: ast.expr) -> Array:

@@ -39,6 +39,13 @@ class Expression:
     references: dict[tuple[str, bool], tuple[str | None, list[str]]] = field(default_factory=dict)
     numbers: dict[int, int] = field(default_factory=dict)  # from each node's id to a number that survives pickling
 
+    @property
+    def text(self) -> str:
+        """As it was typed, or as it would be if a dot brought it in."""
+        if self.stop:
+            return self.formula[self.start : self.stop]
+        return self.label if self.label.isidentifier() else f"`{self.label}`"
+
     def error(self, message: str) -> StatregError:
         return point_at(self.formula, self.start, message) if self.stop else StatregError(message)
 

@@ -1,5 +1,6 @@
 """Reading named columns from pandas, polars, Arrow, dicts and Dask, without changing them."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ import pandas as pd
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
 from statreg.errors import StatregError
 from statreg.formula.hints import explain_absence
-from statreg.formula.values import Value, as_list, labelled, read_arrow, read_column, take, zoned
+from statreg.formula.tables import polars_to_pandas, read_polars, read_table_column
+from statreg.formula.values import Value, as_list, as_series, read_column, same_values, take
 from statreg.linalg import Array
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -26,6 +28,7 @@ class Frame:
     length: int
     part: int = 0
     known: dict[str, Value] = field(default_factory=dict)
+    unmoved: "Frame | None" = None  # while a slope is taken: the rows as they were, on which steps are still decided
 
     def __getitem__(self, name: str) -> Value:
         value = self.known.get(name)
@@ -50,7 +53,7 @@ def _library(data: Any) -> str:
 
 
 class Source:
-    """The user's data, as it was at the call."""
+    """The user's data. Its arrays may be shared with the caller, so `snapshot` holds the columns that a fit used."""
 
     def __init__(self, data: Any, keep: bool = True) -> None:
         self.data = _as_table(data, keep)
@@ -61,6 +64,8 @@ class Source:
         self.names = tuple(map(str, raw))
         self.length = 0 if self.partitioned else self.data.shape[0]
         self.counter = PassCounter()
+        self.snapshot: Mapping[str, Value] = {}
+        self.left_behind: frozenset[str] = frozenset()  # the columns that pickling dropped
 
     def __len__(self) -> int:
         return self.length
@@ -69,27 +74,65 @@ class Source:
     def index(self) -> pd.Index:
         return self.data.index if self.library == "pandas" else pd.RangeIndex(self.length)
 
+    def holding(self, snapshot: Mapping[str, Value]) -> "Source":
+        source = copy.copy(self)
+        source.snapshot = snapshot
+        return source
+
+    def narrowed(self, variables: Iterable[str]) -> "Source":
+        """With no other columns."""
+        source = Source(self.select(variables), keep=False)
+        source.snapshot, source.left_behind = self.snapshot, self.left_behind | set(self.names) - set(source.names)
+        if self.library == "pandas":
+            source.data.attrs = {}
+        return source
+
     def to_pandas(self) -> pd.DataFrame:
-        return self.data if self.library == "pandas" else self.data.to_pandas()
+        """With the snapshot's values in any column that the caller has since overwritten."""
+        if self.library == "polars":
+            data = pd.DataFrame({series.name: polars_to_pandas(series) for series in self.data})
+        else:
+            data = self.data.copy(deep=False) if self.library == "pandas" else self.data.to_pandas()
+        now = self._live_frame()
+        for name, value in self.snapshot.items():
+            if not same_values(value, now[name]):
+                data.isetitem(self.names.index(name), as_series(value).array)
+        return data
 
     def frame(self, part: int = 0) -> Frame:
+        live, snapshot = self._live_frame(part), self.snapshot
+        if not snapshot:
+            return live
+        return Frame(lambda name: snapshot[name] if name in snapshot else live[name], self.length)
+
+    def _live_frame(self, part: int = 0) -> Frame:
         data, places = self.data, dict(zip(self.names, range(len(self.names))))
         if self.library == "polars":
-            return Frame(lambda name: _read_polars(data.to_series(places[name]), name), self.length)
+            return Frame(lambda name: read_polars(data.to_series(places[name]), name), self.length)
         if self.library == "pyarrow":
-            return Frame(lambda name: _read_arrow(data, places[name], name), self.length)
+            return Frame(lambda name: read_table_column(data, places[name], name), self.length)
         # The public route builds a Series for each column, which costs twenty times as much.
         column = data._get_column_array
         return Frame(lambda name: read_column(column(places[name]), name), self.length, part)
 
-    def frames(self, variables: Iterable[str]) -> Parts[Frame]:
-        """`variables` are all that will be asked for, so that Dask reads no others."""
+    def frames(self, variables: Iterable[str], in_order: bool = False) -> Parts[Frame]:
+        """`variables` are all that will be asked for, so that Dask reads no others.
+
+        With `in_order`, every pass must meet the rows in one order, which Dask's shuffle on disk does not keep.
+        """
         if not self.partitioned:
             return Whole(self.frame())
-        return Partitions(self.select(variables).to_delayed(), _partition_frame, self.counter)
+        import dask
+        from dask.utils import get_default_shuffle_method
+
+        unstable = in_order and get_default_shuffle_method() == "disk"
+        with dask.config.set({"dataframe.shuffle.method": "tasks"} if unstable else {}):
+            return Partitions(self.select(variables).to_delayed(), _partition_frame, self.counter)
 
     def select(self, variables: Iterable[str]) -> Any:
         wanted = set(variables)
+        if self.library == "pyarrow":
+            return self.data.select([name for name in self.names if name in wanted])
         return self.data[[raw for raw, name in zip(self.data.columns, self.names) if name in wanted]]
 
     def require(self, variables: Iterable[str], where: str = "the data") -> None:
@@ -113,7 +156,8 @@ class Source:
             values = values.reindex(self.index)
         if np.array(values, None if hasattr(values, "dtype") else object).shape != (len(self),):
             raise StatregError(f"{option}= must name a column or give one value for each of the {len(self):,} rows.")
-        return Source(pd.DataFrame({option: pd.Series(values).array}, copy=True), False).frame()[option]
+        column = pd.Series(_as_column(values)).array
+        return Source(pd.DataFrame({option: column}, copy=True), False).frame()[option]
 
 
 def _partition_frame(data: pd.DataFrame, part: int) -> Frame:
@@ -146,30 +190,16 @@ def _as_table(data: Any, keep: bool) -> Any:
 
 
 def _from_columns(data: Mapping[Any, Any]) -> pd.DataFrame:
-    columns = {
-        name: values.to_pandas().array if hasattr(values, "to_pandas") else values for name, values in data.items()
-    }
+    columns = {name: _as_column(values) for name, values in data.items()}
     return pd.DataFrame(columns, index=[0] if all(map(pd.api.types.is_scalar, columns.values())) else None, copy=True)
 
 
-def _read_arrow(table: Any, place: int, name: str) -> Value:
-    from_polars = any(key.startswith(b"_PL_CATEGORICAL") for key in table.field(place).metadata or ())
-    return read_arrow(table.column(place), name, sort=from_polars)
-
-
-def _read_polars(series: Any, name: str) -> Value:
-    import polars as pl
-
-    declared = series.dtype in (pl.Enum, pl.Categorical)
-    if series.dtype in (pl.String, pl.Categorical):  # a polars Categorical has no order of its own
-        series = series.cast(pl.String)
-        series = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
-    if series.dtype == pl.Enum:
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return labelled(codes, series.dtype.categories.to_list(), name, declared)
-    if series.dtype.is_nested():
-        raise StatregError(f"Column {name!r} holds lists or records.")
-    if series.dtype == pl.Datetime:
-        return zoned(series.to_numpy(), series.dtype.time_zone)
-    wide = series.dtype.is_decimal() or str(series.dtype).endswith("128")
-    return read_column((series.cast(pl.Float64) if wide else series).to_numpy(), name)
+def _as_column(values: Any) -> Any:
+    """In a form that pandas takes without turning long integers with gaps into floats."""
+    if _library(values) == "polars":
+        return polars_to_pandas(values)
+    if _library(values) == "pyarrow":
+        return pd.arrays.ArrowExtensionArray(values)
+    if isinstance(values, list | tuple) and pd.api.types.infer_dtype(values) in ("integer", "integer-na"):
+        return np.array(values, object) if pd.isna(list(values)).any() else values
+    return values

@@ -1,11 +1,8 @@
-"""The functions and operators of formulas that need nothing learnt from the data."""
+"""The functions of formulas that need nothing learnt from the data."""
 
-import ast
 import math
-import numbers
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import date
 from functools import reduce
 from typing import Any
 
@@ -15,12 +12,10 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 from scipy import special
 
-from statreg import limits
 from statreg.errors import StatregError, listing
-from statreg.formula.text import FOLDED_AWAY, folded
+from statreg.formula.operators import apply_numeric, is_text, sequence
 from statreg.formula.values import (
     Columns,
-    Constant,
     Labels,
     as_labels,
     as_number,
@@ -30,7 +25,6 @@ from statreg.formula.values import (
     plain,
     read_column,
     without,
-    zone_of,
 )
 from statreg.linalg import Array
 
@@ -38,119 +32,16 @@ NAMESPACES = {"np": np, "numpy": np, "pd": pd, "math": math, "contr": TRANSFORMS
 CONSTANTS: dict[str, Any] = {"TRUE": True, "FALSE": False, "True": True, "False": False, "None": None, "NULL": None}
 CONSTANTS |= {"NA": math.nan, "NaN": math.nan, "Inf": math.inf}
 # These give way to the caller's own names.
-FALLBACKS = {name: TRANSFORMS[name] for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff", "lag")}
+FALLBACKS = {name: TRANSFORMS[name] for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff")}
 FALLBACKS |= {"pi": math.pi, "sum": TRANSFORMS["Sum"], "helmert": TRANSFORMS["Helmert"]}
 FALLBACKS |= {"treatment": TRANSFORMS["Treatment"], "len": len, "int": int, "float": float, "str": str, "bool": bool}
 FALLBACKS |= {"poly": TRANSFORMS["Poly"], "list": list, "range": range}
-SEES_MISSING = {"is.na", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "fillna", "nan_to_num"}
-SEES_MISSING |= {"ffill", "bfill", "interpolate", "combine_first", "fmax", "fmin"}
-
-_ARITHMETIC = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power}
-_ARITHMETIC |= {ast.Mod: np.mod, ast.FloorDiv: np.floor_divide}
-_COMPARISONS = {ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Lt: np.less, ast.LtE: np.less_equal}
-_COMPARISONS |= {ast.Gt: np.greater, ast.GtE: np.greater_equal}
-
-
-def apply_numeric(function: Callable[..., Any], *values: Any) -> Any:
-    """A function of numbers, applied so that a basis keeps its columns and a missing input gives a missing result."""
-    basis = next((value for value in values if isinstance(value, Columns)), None)
-    arrays = [as_number(value) for value in values]
-    listed = [isinstance(value, Constant | list) and np.size(value) > 1 for value in values]
-    if any(listed) and any(array.ndim and not own for array, own in zip(arrays, listed)):
-        raise StatregError("Values for each row must be a column of the data, not a list or array from outside it.")
-    if basis is not None:
-        result = function(*[array[:, None] if array.ndim == 1 else array for array in arrays])
-        return Columns(result.astype(float), basis.names)
-    result = function(*arrays)
-    if not np.ndim(result):
-        return plain(result.item())
-    if any(listed):
-        return result.tolist()
-    if result.dtype == bool:
-        seen = getattr(function, "__name__", "") in SEES_MISSING
-        return logical(result, None if seen else reduce(np.logical_or, map(np.isnan, arrays)))
-    return result
-
-
-def _power(base: Array, exponent: Array) -> Array:
-    if exponent.ndim:
-        return np.where(np.isnan(base + exponent), np.nan, base**exponent)
-    return base ** exponent.item() if exponent != 0 else base * 0 + 1
-
-
-def _sequence(start: Any, stop: Any, by: Any = None) -> list[Any]:
-    step = by or (1 if stop >= start else -1)
-    count = math.floor((stop - start) / step + 1e-9) + 1
-    if not 0 < count <= limits.SEQUENCE:
-        raise StatregError(f"A sequence must have from 1 to {limits.SEQUENCE:,} numbers.")
-    return [plain(start + step * k) for k in range(count)]
-
-
-def binary(operator: ast.operator, left: Any, right: Any) -> Any:
-    if isinstance(operator, ast.BitAnd | ast.BitOr):
-        a, b = as_number(left), as_number(right)
-        either = isinstance(operator, ast.BitOr)
-        decided = ((a != 0) == either) & ~np.isnan(a) | ((b != 0) == either) & ~np.isnan(b)
-        return logical(np.asarray(decided == either), ~decided & np.isnan(a + b))
-    if isinstance(operator, ast.MatMult):  # R's a:b
-        return _sequence(left, right)
-    if type(operator) not in _ARITHMETIC:
-        raise StatregError("This operator is not supported in formulas.")
-    return apply_numeric(_power if isinstance(operator, ast.Pow) else _ARITHMETIC[type(operator)], left, right)
-
-
-def unary(operator: ast.unaryop, value: Any) -> Any:
-    if isinstance(operator, ast.Invert):
-        return apply_numeric(np.logical_not, value)
-    return apply_numeric(np.negative if isinstance(operator, ast.USub) else np.positive, value)
-
-
-def _is_text(value: Any) -> bool:
-    if isinstance(value, Labels):
-        return not all(isinstance(level, numbers.Real) for level in value.levels)
-    return isinstance(value, str)
-
-
-def _like(value: Any, other: Any) -> Any:
-    """A constant as the kind of thing that it is compared with: a date in that time zone, or a factor's level."""
-    if isinstance(value, str | date) and isinstance(other, np.ndarray) and other.dtype.kind == "M":
-        moment = pd.Timestamp(value)
-        return moment if moment.tz else moment.tz_localize(zone_of(other))
-    if isinstance(value, str) and isinstance(other, Labels) and other.meant and not _is_text(other):
-        return next((level for level in other.levels if str(level) == value), math.inf)
-    return value
-
-
-def compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
-    if isinstance(operator, ast.In | ast.NotIn):
-        choices = right if isinstance(right, list | tuple | range | np.ndarray) else [right]
-        found = reduce(lambda a, b: binary(ast.BitOr(), a, b), [compare(ast.Eq(), left, one) for one in choices])
-        return found if isinstance(operator, ast.In) else unary(ast.Invert(), found)
-    if type(operator) not in _COMPARISONS:
-        raise StatregError("Compare with ==, and test for missing values with is.na().")
-    test = _COMPARISONS[type(operator)]
-    left, right = _like(left, right), _like(right, left)
-    if not (_is_text(left) and _is_text(right)):
-        empty = [side for side in (left, right) if isinstance(side, Labels | np.ndarray) and missing_rows(side).all()]
-        return logical(np.zeros(len(empty[0])), missing_rows(empty[0])) if empty else apply_numeric(test, left, right)
-    if test not in (np.equal, np.not_equal):
-        raise StatregError("Labels have no size to compare. Use == or %in%.")
-    labels, other = (left, right) if isinstance(left, Labels) else (right, left)
-    if isinstance(other, Labels):
-        same = labels.spread(labels.levels, None, object) == other.spread(other.levels, None, object)
-        return logical(test(same, True), missing_rows(labels) | missing_rows(other))
-    if not labels.meant:
-        near = [level for level in labels.levels if level != other and folded(level) == folded(other)]
-        if near:
-            raise StatregError(
-                f"Column {labels.name!r} has {near[0]!r}, which differs from {other!r} only in {FOLDED_AWAY}."
-            )
-    return logical(labels.spread([test(level == other, True) for level in labels.levels], 0), missing_rows(labels))
+_TRUTHS = dict.fromkeys(["T", "TRUE", "True", "true"], 1) | dict.fromkeys(["F", "FALSE", "False", "false"], 0)
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     truth = as_number(test)
-    if not (_is_text(yes) or _is_text(no)):
+    if not (is_text(yes) or is_text(no)):
         return np.where(np.isnan(truth), np.nan, np.where(truth != 0, as_number(yes), as_number(no)))
     yes, no = (side.spread(side.levels, None, object) if isinstance(side, Labels) else side for side in (yes, no))
     chosen = np.where(truth != 0, np.array(yes, object), np.array(no, object))
@@ -158,8 +49,9 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
 
 
 def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Labels:
-    """Ordered factors get treatment coding like any other, so `ordered` changes nothing."""
-    factor = replace(as_labels(x), meant=True)
+    """Ordered factors get treatment coding like any other; `ordered` only lets them be compared."""
+    factor = as_labels(x)
+    factor = replace(factor, meant=True, ranked=factor.ranked or bool(ordered))
     if levels is not None:
         places = {plain(level): place for place, level in enumerate(levels)}
         codes = [places.get(level, places.get(str(level), -2)) for level in factor.levels]
@@ -187,13 +79,56 @@ def _contrasted(data: Any, contrasts: Any = None, levels: Any = None) -> Labels:
     return replace(_factor(data, levels), contrasts=contrasts)
 
 
-def _as_numeric(x: Any) -> Array:
-    """The labels' own values. Only labels that are not numbers, in a declared order, give R's level numbers."""
-    if isinstance(x, Labels) and _is_text(x):
-        if x.ordered and pd.to_numeric(pd.Series(x.levels, dtype=str), errors="coerce").isna().all():
-            return x.spread(range(1, len(x.levels) + 1), np.nan, float)
-        return x.spread([float(level) for level in x.levels], np.nan)
-    return as_number(x)
+def _ordered(x: Any, levels: Any = None, labels: Any = None) -> Labels:
+    return _factor(x, levels, labels, ordered=True)
+
+
+def _as_numeric(x: Any) -> Any:
+    """The labels' own values. Only a factor none of whose levels is a number gives R's level numbers."""
+    if not is_text(x):
+        return as_number(x)
+    if isinstance(x, str):
+        return float(x)
+    if x.meant and pd.to_numeric(pd.Series(x.levels, dtype=str), errors="coerce").isna().all():
+        return x.spread(range(1, len(x.levels) + 1), np.nan, float)
+    return x.spread([float(level) for level in x.levels], np.nan)
+
+
+def _as_logical(x: Any) -> Any:
+    if not isinstance(x, Labels) or not is_text(x):
+        return apply_numeric(np.not_equal, x, 0)
+    truths = x.spread([_TRUTHS.get(level, -1) for level in x.levels], -1)
+    return logical(truths > 0, truths < 0)
+
+
+def _as_date(x: Any, format: str = "ISO8601", origin: Any = "1970-01-01") -> Any:
+    """The day, in the moment's own time zone. Numbers count days."""
+    if isinstance(x, list):
+        return [_as_date(item, format, origin) for item in x]
+    if not isinstance(x, Labels | np.ndarray):
+        return pd.Timestamp(_as_date(read_column(np.array([x], object), "it"), format, origin)[0])
+    if isinstance(x, np.ndarray) and x.dtype.kind != "M":
+        moments = pd.to_datetime(as_series(x), unit="D", origin=pd.Timestamp(origin))
+    else:
+        moments = pd.to_datetime(as_series(x), format=format)
+    return moments.dt.tz_localize(None).dt.normalize().to_numpy()
+
+
+def _round(x: Array, digits: int) -> Array:
+    """As in R: the nearer of the two candidates as they are stored, and the even one if they tie."""
+    if digits <= 0:
+        return np.round(x, digits)
+    scale = 10.0**digits
+    below, above = np.floor(x * scale), np.ceil(x * scale)
+    down, up = x - below / scale, above / scale - x
+    return np.where((down < up) | ((down == up) & (below % 2 == 0)), below, above) / scale
+
+
+def lag(x: pd.Series, n: int = 1, by: Any = None, offset: int | None = None) -> pd.Series:
+    """The value `n` rows earlier, within each unit of `by`. `offset` is formulaic's name for `n`."""
+    if by is not None and not all(isinstance(unit, pd.Series) for unit in (by if isinstance(by, list) else [by])):
+        raise StatregError("by= takes the column of units, without quotes.")
+    return (x if by is None else x.groupby(by)).shift(n if offset is None else offset)
 
 
 def _cbind(*columns: Any) -> Columns:
@@ -202,13 +137,34 @@ def _cbind(*columns: Any) -> Columns:
 
 
 def _log(x: Any, base: Any = None) -> Any:
-    return apply_numeric(np.log, x) if base is None else apply_numeric(lambda x, b: np.log(x) / np.log(b), x, base)
+    if base is None:
+        return apply_numeric(np.log, x)
+    if isinstance(base, int | float) and base in (2, 10):  # so that log(1000, 10) is exactly 3
+        return apply_numeric(np.log2 if base == 2 else np.log10, x)
+    return apply_numeric(lambda x, base: np.log(x) / np.log(base), x, base)
 
 
-def _interaction(*factors: Any, drop: bool = True) -> Any:
+def _interaction(*factors: Any, drop: bool = True, sep: str = ".") -> Labels:
+    """The cells that occur, with the first factor varying fastest."""
     parts = [as_labels(factor) for factor in factors]
-    joined = reduce(lambda a, b: a + "." + b, [part.spread(map(str, part.levels), "", object) for part in parts])
-    return _factor(read_column(without(joined, np.min([part.codes for part in parts], axis=0) < 0), ""))
+    joined = reduce(lambda a, b: a + sep + b, [part.spread(map(str, part.levels), "", object) for part in parts])
+    codes, names = pd.factorize(without(joined, np.min([part.codes for part in parts], axis=0) < 0))
+    present, rows = np.unique(codes, return_index=True)
+    keys = [tuple(_sort_key(part, part.codes[row]) for part in reversed(parts)) for row in rows[present >= 0]]
+    return Labels(codes, list(names), meant=True, sort_keys=dict(zip(names, keys)))
+
+
+def _sort_key(factor: Labels, code: int) -> tuple[bool, Any]:
+    level = factor.levels[code]
+    place = code if factor.ordered else level if factor.sort_keys is None else factor.sort_keys[level]
+    return str(level) != str(factor.reference), place
+
+
+def _extreme(keeping: np.ufunc, skipping: np.ufunc) -> Callable[..., Any]:
+    def extreme(*values: Any, na_rm: bool = False) -> Any:
+        return apply_numeric(lambda *arrays: reduce(skipping if na_rm else keeping, arrays), *values)
+
+    return extreme
 
 
 def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -241,28 +197,27 @@ _RENAMED |= {"qnorm": special.ndtri, "pnorm": special.ndtr}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _elementwise(getattr(np, name)) for name in _NUMPY.split()},
     **{name: _elementwise(function) for name, function in _RENAMED.items()},
-    **dict.fromkeys(["factor", "as.factor", "ordered", "as.ordered", "as.character"], _factor),
+    **dict.fromkeys(["factor", "as.factor", "as.character"], _factor),
+    **dict.fromkeys(["ordered", "as.ordered"], _ordered),
     **dict.fromkeys(["as.numeric", "as.double"], _as_numeric),
     "I": lambda x: x,
     "C": _contrasted,
     "c": lambda *values: [item for value in values for item in (value if isinstance(value, list) else [value])],
-    "as.Date": lambda x: (
-        pd.Timestamp(x)
-        if isinstance(x, str)
-        else read_column(pd.to_datetime(as_series(x), format="ISO8601").array, "it")
-    ),
-    "seq": _sequence,
+    "as.Date": _as_date,
+    "seq": sequence,
     "as.integer": lambda x: np.trunc(_as_numeric(x)),
-    "as.logical": lambda x: apply_numeric(np.not_equal, x, 0),
+    "as.logical": _as_logical,
     "cbind": _cbind,
     "ifelse": _ifelse,
     "interaction": _interaction,
     "is.na": lambda x: logical(missing_rows(x)),
     "log": _log,
     "offset": lambda x: x,
-    "pmax": lambda *values: apply_numeric(lambda *arrays: reduce(np.maximum, arrays), *values),
-    "pmin": lambda *values: apply_numeric(lambda *arrays: reduce(np.minimum, arrays), *values),
+    "pmax": _extreme(np.maximum, np.fmax),
+    "pmin": _extreme(np.minimum, np.fmin),
     "relevel": lambda x, ref: replace(_factor(x), reference=plain(ref)),
-    "round": lambda x, digits=0: apply_numeric(lambda x: np.round(x, digits), x),
+    "round": lambda x, digits=0: apply_numeric(lambda x: _round(x, digits), x),
 }
-FACTOR_MAKERS = {"C", "relevel", "interaction", *(name for name, function in FUNCTIONS.items() if function is _factor)}
+FACTOR_MAKERS = {"C", "relevel", "interaction", "factor", "as.factor", "as.character", "ordered", "as.ordered"}
+NUMBERING = {"as.numeric", "as.double", "as.integer"}
+FALLBACKS["lag"] = lag

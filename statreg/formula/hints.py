@@ -11,6 +11,8 @@ from statreg.errors import StatregError, listing, suggestion, warn
 
 def explain_absence(source: Any, name: str, where: str = "the data") -> str:
     start = f"There is no column {name!r} in {where}."
+    if name in source.left_behind:
+        return f"{start} A pickled fit keeps only the columns that it used: give data=."
     for column in source.names[:3]:
         for separator in ";\t,| ":
             pieces = [piece.strip("\"' ").casefold() for piece in column.split(separator)]

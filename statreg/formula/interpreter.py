@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError
-from statreg.formula import functions
+from statreg.formula import functions, operators
 from statreg.formula.expression import Expression, called_name, quoted_name
 from statreg.formula.frames import Frame
+from statreg.formula.levels import recode
 from statreg.formula.transforms import LEARNERS
 from statreg.formula.values import (
     Columns,
@@ -36,7 +37,14 @@ class Memory:
     partitioned: bool
     captured: dict[str, Any] = field(default_factory=dict)
     learnt: dict[Place, Any] = field(default_factory=dict)
+    orders: dict[Place, Labels] = field(default_factory=dict)  # of factors that are numbered or compared by size
+    basis_columns: int = 0
     tied_to_rows: set[str] = field(default_factory=set)  # expressions whose value in a row depends on other rows
+
+
+def python_keywords(options: dict[str, Any]) -> dict[str, Any]:
+    """R's `Boundary.knots` as `boundary_knots`."""
+    return {key.lower().replace(".", "_"): value for key, value in options.items()}
 
 
 class Interpreter:
@@ -60,6 +68,19 @@ class Interpreter:
         return value
 
     def value(self, node: ast.expr) -> Any:
+        value = self._compute(node)
+        if not isinstance(value, Labels) or (value.numbers and not value.meant):
+            return value
+        if self.frame.unmoved is not None:
+            return Interpreter(self.expression, self.frame.unmoved, self.memory, self.fitting).value(node)
+        fitted = self.memory.orders.get(self.place(node))
+        if fitted is None:
+            return value
+        codes, present = np.full(len(value), -1), value.codes >= 0
+        codes[present] = recode(value, value.codes[present], fitted.levels, ast.unparse(node))
+        return fitted.with_codes(codes)
+
+    def _compute(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(value=constant):
                 return constant
@@ -71,17 +92,17 @@ class Interpreter:
                     chain.append(node)
                     node = node.left
                 return reduce(
-                    lambda left, link: functions.binary(link.op, left, self.value(link.right)),
+                    lambda left, link: operators.binary(link.op, left, self.value(link.right)),
                     chain[::-1],
                     self.value(node),
                 )
             case ast.UnaryOp(op=operator, operand=operand):
-                return functions.unary(operator, self.value(operand))
-            case ast.Compare(left=left, ops=operators, comparators=others):
+                return operators.unary(operator, self.value(operand))
+            case ast.Compare(left=left, ops=tests, comparators=others):
                 sides = [self.value(side) for side in (left, *others)]
                 return reduce(
-                    lambda a, b: functions.binary(ast.BitAnd(), a, b),
-                    map(functions.compare, operators, sides, sides[1:]),
+                    lambda a, b: operators.binary(ast.BitAnd(), a, b),
+                    map(operators.compare, tests, sides, sides[1:]),
                 )
             case ast.IfExp(test=test, body=yes, orelse=no):
                 return functions.FUNCTIONS["ifelse"](self.value(test), self.value(yes), self.value(no))
@@ -117,7 +138,7 @@ class Interpreter:
             return learnt(as_number(self.value(node.args[0]))) if callable(learnt) else learnt
         if name := called_name(node, functions.FUNCTIONS):
             arguments, options = self.arguments(node.args, node.keywords)
-            value = functions.FUNCTIONS[name](*arguments, **options)
+            value = functions.FUNCTIONS[name](*arguments, **python_keywords(options))
             if isinstance(value, Labels) and value.shown and node is not self.expression.tree:
                 raise StatregError("Inside another expression, labels= needs levels= as well.")
             return value
@@ -180,6 +201,6 @@ class Interpreter:
             )
         else:
             value = Columns(np.asarray(value, float), tuple(map(str, getattr(value, "columns", range(value.shape[1])))))
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in functions.SEES_MISSING:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in operators.SEES_MISSING:
             return value
         return blanked(value, reduce(np.logical_or, map(missing_rows, inputs)))

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from formulaic import Formula
 from formulaic.parser.types import Factor, Term
-from formulaic.transforms.contrasts import TreatmentContrasts
+from formulaic.transforms.contrasts import CustomContrasts, TreatmentContrasts
 
 from statreg import limits
 from statreg.errors import StatregError
@@ -40,6 +41,10 @@ class Coding(NamedTuple):
     names: tuple[str, ...]
     indicated: Array | None = None
     matrix: Array | None = None
+
+    @property
+    def is_factor(self) -> bool:
+        return self.indicated is not None or self.matrix is not None
 
 
 class Piece(NamedTuple):
@@ -94,11 +99,61 @@ class Layout:
         single = {name: np.array([j]) for j, name in enumerate(self.names)}
         return {self.label(term): columns for term, columns in self.terms.items()} | single
 
+    @lazy
+    def column_pieces(self) -> list[Piece]:
+        """The piece that each column comes from."""
+        pieces = [piece for piece in self.pieces for _ in range(piece.width)]
+        return pieces if self.chosen is None else [pieces[j] for j in self.chosen]
+
+    @lazy
+    def bare_columns(self) -> dict[str, int]:
+        """The numeric variables that are columns just as they are, with their places among the dense ones."""
+        places = {}
+        for place, piece in enumerate(piece for piece in self.column_pieces if not piece.coded):
+            if len(piece.codings) == 1 and not piece.codings[0].is_factor:
+                atom = self.plan.atoms[piece.codings[0].atom]
+                if atom.tree is None:
+                    places[atom.label] = place
+        return places
+
+    @lazy
+    def precedence(self) -> Array | None:
+        """Of columns that depend on one another, the one with the highest number here is aliased; None for the last.
+
+        Factors come first, the finest first, so that a term which they explain is NaN rather than one of their levels.
+        A lone two-level factor is one column like any other, and keeps its place.
+        """
+        cells = [piece for piece in self.pieces if all(coding.is_factor for coding in piece.codings)]
+        crossed = {coding.atom for piece in cells if len(piece.codings) > 1 for coding in piece.codings}
+
+        def rank(piece: Piece) -> tuple[int, int]:
+            if not all(coding.is_factor for coding in piece.codings):
+                return 3, 0
+            if len(piece.codings) != 1:
+                return 2 if piece.codings else 0, 0
+            return (1, -piece.width) if piece.width > 1 or piece.codings[0].atom in crossed else (3, 0)
+
+        ranks = list(map(rank, self.column_pieces))
+        order = sorted(range(len(ranks)), key=ranks.__getitem__)
+        return None if order == sorted(order) else np.argsort(order)
+
+    @property
+    def piece_names(self) -> tuple[str, ...]:
+        """Those of the pieces' columns, chosen or not."""
+        return _names(self.plan, self.pieces)
+
+    @lazy
+    def unordered_names(self) -> list[frozenset[str]]:
+        """For each column, a key that ignores the order in which an interaction was typed."""
+        keys = [frozenset(parts) for piece in self.pieces for parts in _products(piece)]
+        keys = keys if self.chosen is None else [keys[j] for j in self.chosen]
+        return [key if len(key) > 1 else frozenset([name]) for key, name in zip(keys, self.names)]
+
     def label(self, term: int) -> str:
         return ":".join(self.plan.atoms[atom].label for atom in self.plan.terms[term])
 
     def restrict(self, columns: Array) -> "Layout":
-        widths = [piece.width for piece in self.pieces]
+        widths = np.array([piece.width for piece in self.pieces], int)
         owner = np.repeat(np.arange(len(widths)), widths)
         own = columns if self.chosen is None else self.chosen[columns]
         needed = np.unique(owner[own])
@@ -138,9 +193,9 @@ def _lay_out(plan: Plan, shapes: tuple[Shape, ...], coded_from: int) -> tuple[La
         pieces.append(Piece(term, width, codings, sparse and all(one.matrix is None for one in codings)))
     references = []
     for atom in dict.fromkeys(atom for _, factors in scoped for atom, reduced in factors if reduced):
-        if (indicated := coding(atom, True).indicated) is not None:
+        if (indicated := coding(atom, True).indicated) is not None and len(by_atom[atom].fields) > 1:
             references.append((plan.atoms[atom].label, str(np.delete(by_atom[atom].fields, indicated)[0])))
-    term_of = np.repeat([piece.term for piece in pieces], [piece.width for piece in pieces])
+    term_of = np.repeat([piece.term for piece in pieces], np.array([piece.width for piece in pieces], int)).astype(int)
     layout = Layout(plan, tuple(pieces), _names(plan, pieces), term_of, tuple(references))
     return layout, sum(2 if piece.coded else piece.width for piece in pieces)
 
@@ -149,7 +204,11 @@ def _coding(plan: Plan, shape: Shape, reduced: bool) -> Coding:
     label, levels = plan.atoms[shape.atom].label, shape.levels
     if levels is None:
         return Coding(shape.atom, tuple([f"{label}[{name}]" if name else label for name in shape.fields]))
-    contrasts = shape.contrasts or TreatmentContrasts()
+    # One level is a constant, and is aliased as any other is. As in R, a matrix serves only as a reduced coding.
+    reduced = reduced and len(levels) > 1
+    contrasts = shape.contrasts
+    if contrasts is None or len(levels) == 1 or (isinstance(contrasts, CustomContrasts) and not reduced):
+        contrasts = TreatmentContrasts()
     try:
         fields = contrasts.get_coding_column_names(levels, reduced)
         form = contrasts.get_factor_format(levels, reduced)
@@ -163,12 +222,16 @@ def _coding(plan: Plan, shape: Shape, reduced: bool) -> Coding:
         raise plan.atoms[shape.atom].error(f"The contrasts of {label} do not suit its levels. {error}") from None
 
 
-def _names(plan: Plan, pieces: list[Piece]) -> tuple[str, ...]:
+def _products(piece: Piece) -> list[tuple[str, ...]]:
+    """For each column, the names of the columns that are multiplied."""
+    return [parts[::-1] for parts in itertools.product(*[one.names for one in reversed(piece.codings)])]
+
+
+def _names(plan: Plan, pieces: Sequence[Piece]) -> tuple[str, ...]:
     """A column that is named like another's coefficient, such as `Intercept`, is told apart by backticks."""
     names, bare = [], []
     for piece in pieces:
-        products = itertools.product(*[one.names for one in reversed(piece.codings)])
-        names += [":".join(parts[::-1]) or "Intercept" for parts in products]
+        names += [":".join(parts) or "Intercept" for parts in _products(piece)]
         atom = plan.atoms[piece.codings[0].atom] if len(piece.codings) == 1 else None
         bare += [atom is not None and atom.tree is None and atom.label == names[-1]] * piece.width
     counts = Counter(names)

@@ -1,6 +1,9 @@
 """Learning a factor's levels from the rows used, and coding any rows by them."""
 
+import heapq
+import itertools
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -17,39 +20,69 @@ class Tally:
 
     labels: Labels
     counts: Array
+    orders: list[list[Any]]  # the different orders that the parts declare
 
     @staticmethod
     def of(labels: Labels, codes: Array) -> "Tally":
-        return Tally(labels.with_codes(codes[:0].copy()), np.bincount(codes, minlength=len(labels.levels)))
+        counts = np.bincount(codes, minlength=len(labels.levels))
+        return Tally(labels.with_codes(codes[:0].copy()), counts, [labels.levels] if labels.ordered else [])
 
     @staticmethod
     def merge(tallies: list["Tally"]) -> "Tally":
         totals: dict[Any, int] = {}
+        keys: dict[Any, Any] = {}
         for tally in tallies:
+            keys |= tally.labels.sort_keys or {}
             for level, count in zip(tally.labels.levels, tally.counts):
                 totals[level] = totals.get(level, 0) + count
-        first = tallies[0].labels
-        agreed = first.ordered and all(
-            tally.labels.ordered and tally.labels.levels == first.levels for tally in tallies
-        )
-        return Tally(replace(first, levels=list(totals), ordered=agreed), np.array(list(totals.values()), int))
+        orders = dict.fromkeys(tuple(order) for tally in tallies for order in tally.orders)
+        labels = replace(tallies[0].labels, levels=list(totals), sort_keys=keys or None)
+        return Tally(labels, np.array(list(totals.values()), int), list(map(list, orders)))
 
-    def learn(self, name: str) -> list[Any]:
-        """The levels that occur, the reference first."""
+    def in_order(self, unused: bool = False) -> list[Any]:
+        """The levels that occur, or with `unused` all of them."""
         labels = self.labels
-        if labels.logical:
-            levels = labels.levels
-        else:
-            levels = [level for level, count in zip(labels.levels, self.counts.tolist()) if count]
-            if not labels.meant and isinstance(levels[0], str):
-                check_text(name, levels, self.counts[self.counts > 0], labels.had_blanks)
-            levels = levels if labels.ordered else sorted(levels)
+        wanted = [level for level, count in zip(labels.levels, self.counts.tolist()) if count or unused]
+        if not self.orders:
+            return sorted(wanted, key=labels.sort_keys and labels.sort_keys.__getitem__)  # type: ignore[arg-type]
+        if self.orders == [labels.levels]:
+            return wanted
+        present = set(wanted)
+        return [level for level in _combined_order(self.orders) if level in present]
+
+    def learn(self, name: str, unused: bool = False) -> list[Any]:
+        """The levels, checked, with the reference first."""
+        labels = self.labels
+        levels = self.in_order(unused or labels.logical)
+        if not labels.meant and levels and isinstance(levels[0], str):
+            occurring = [level for level, count in zip(labels.levels, self.counts.tolist()) if count]
+            check_text(name, occurring, self.counts[self.counts > 0], labels.had_blanks)
         if labels.shown is not None and len(set(labels.shown)) != len(levels):
             raise StatregError(f"{name} needs one label for each of its {len(levels)} levels. ")
         if labels.reference is None:
             return levels
         first = _reference(name, labels.reference, levels)
         return [first, *(level for level in levels if level is not first)]
+
+
+def _combined_order(orders: list[list[Any]]) -> list[Any]:
+    """An order that agrees with each partition's, sorted where they leave it open, or wholly if they conflict."""
+    sorter: TopologicalSorter[Any] = TopologicalSorter({level: () for order in orders for level in order})
+    for order in orders:
+        for earlier, later in itertools.pairwise(order):
+            sorter.add(later, earlier)
+    try:
+        sorter.prepare()
+    except CycleError:
+        return sorted({level for order in orders for level in order})
+    combined: list[Any] = []
+    ready: list[Any] = []
+    while sorter.is_active():
+        for level in sorter.get_ready():
+            heapq.heappush(ready, level)
+        combined.append(heapq.heappop(ready))
+        sorter.done(combined[-1])
+    return combined
 
 
 def _reference(name: str, reference: Any, levels: list[Any]) -> Any:

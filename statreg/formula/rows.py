@@ -12,7 +12,8 @@ from statreg.formula.expression import Expression
 from statreg.formula.frames import Frame
 from statreg.formula.interpreter import Memory
 from statreg.formula.terms import Plan
-from statreg.formula.values import Columns, Labels, Value, as_labels, as_number, missing_rows, zone_of
+from statreg.formula.transforms import check_basis_memory
+from statreg.formula.values import LONG, Columns, Labels, Value, as_labels, as_number, missing_rows, zone_of
 from statreg.linalg import Array
 
 CLUSTERS = ("cluster", "second cluster")
@@ -87,12 +88,17 @@ class Rows:
         return self
 
 
+def _numbers_as_floats(value: Value) -> Value:
+    return as_number(value) if type(value) is Labels and value.numbers and not value.meant else value
+
+
 def read_predictors(plan: Plan, atoms: list[int] | range, frame: Frame, memory: Memory, fitting: bool) -> Rows:
     """The right side alone. The caller closes the result."""
+    check_basis_memory(frame.length, memory.basis_columns)
     rows = Rows(frame)
     for place in atoms:
         atom = plan.atoms[place]
-        rows.atoms[place] = rows.admit(atom, evaluate(atom, frame, memory, fitting))
+        rows.atoms[place] = rows.admit(atom, _numbers_as_floats(evaluate(atom, frame, memory, fitting)))
     for term in plan.offsets:
         offset = as_number(rows.admit(term, evaluate(term, frame, memory, fitting)))
         if offset.ndim > 1:
@@ -141,15 +147,23 @@ def row_counts(frame: Frame, options: dict[str, str]) -> Array | None:
     return counts
 
 
-def cluster_codes(value: Value) -> Array:
+def cluster_codes(value: Value, name: str) -> Array:
     """A number for each label that is the same in every partition."""
+    if isinstance(value, Labels) and value.numbers:
+        wrapped = [(level if abs(level) < 2**64 else hash(level)) % 2**64 for level in value.levels]
+        return value.spread(wrapped, 0, np.uint64)
     if isinstance(value, Labels):
         return pd.util.hash_array(np.array([*map(str, value.levels), ""], object), categorize=False)[value.codes]
     assert isinstance(value, np.ndarray)
     if value.dtype.kind in "iu":  # identifiers may be too long for a float
         return value.astype(np.uint64)
     values = as_number(value) + 0.0
-    whole = (values % 1 == 0) & (np.abs(values) < 2**63)
+    if (np.abs(values) >= LONG).any():
+        raise StatregError(
+            f"{name} holds identifiers that are too long for its floats, so different ones may have merged. Read the "
+            "column as text, or with dtype='Int64'."
+        )
+    whole = values % 1 == 0
     return np.where(whole, np.where(whole, values, 0).astype(np.int64), values.view(np.int64)).view(np.uint64)
 
 

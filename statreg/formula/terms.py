@@ -1,6 +1,7 @@
 """From a formula's text to its response and terms. formulaic parses the operators and multiplies terms out."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -31,22 +32,31 @@ class Plan:
     warnings: tuple[str, ...]
     computed: tuple[Expression, ...]  # every expression that is more than a column
     variables: tuple[str, ...]
-    dot: tuple[str, ...]  # the columns that a dot stands for
+    dot: tuple[str, ...] | None  # the columns that its dot stands for, if it has one
+
+    def written_with(self, terms: Iterable[int]) -> str:
+        """The formula with only some of its terms."""
+        parts = [":".join(self.atoms[atom].text for atom in self.terms[term]) for term in terms]
+        parts += [offset.text for offset in self.offsets]
+        right = " + ".join(parts if self.intercept else ["0", *parts])
+        return f"{self.response.text} ~ {right or 1}"
 
 
 @lru_cache(64)
 def parse_formula(
     formula: str, columns: tuple[str, ...], reserved: frozenset[str], most_terms: int, dot: tuple[str, ...] | None
 ) -> Plan:
-    """`reserved` columns are left out of the dot, unless `dot` itself is given."""
+    """The dot stands for `dot` if that is given, and else for the columns not `reserved`; never for the response."""
     left, right = split_sides(formula)
     if not left or not right:
         side, place = ("terms after", len(formula.rstrip())) if left else ("response before", 0)
         raise point_at(formula, place, f"The formula has no {side} the tilde. For a mean alone, write 'y ~ 1'.")
-    known = dict.fromkeys(columns)
+    known = dict.fromkeys((*(dot or ()), *columns))
     response = parse_expression(formula, left, known)
-    left_out = set(response.variables).union(reserved if dot is None else known.keys() - dot)
-    reader = _Reader(formula, known, left_out | {name for name in columns if name.startswith("__index_level_")})
+    if dot is None:
+        left_out = reserved.union(response.variables)
+        dot = tuple(name for name in known if name not in left_out and not name.startswith("__index_level_"))
+    reader = _Reader(formula, known, (known.keys() - dot) | set(response.variables))
     try:
         tree = _parser().get_ast(reader.aliased(right))
         if (count := reader.most_terms(tree)) > most_terms:
@@ -57,7 +67,7 @@ def parse_formula(
         terms = reader.expand(tree, 1)
     except RecursionError:
         raise StatregError("The formula chains too many products or interactions.") from None
-    return reader.plan(response, sorted(terms.values(), key=len))
+    return reader.plan(response, sorted(terms.values(), key=len), dot if reader.has_dot else None)
 
 
 @cache
@@ -92,7 +102,7 @@ class _Reader:
         self.atoms: list[Expression] = []
         self.places: dict[tuple[str, bool], int] = {}
         self.leaves: list[tuple[Token, list[int]]] = []  # what each alias stands for; no atoms for a number
-        self.intercept = True
+        self.intercept, self.has_dot = True, False
         self.warnings: list[str] = []
 
     def _atom(self, expression: Expression) -> int:
@@ -148,6 +158,7 @@ class _Reader:
         if token.kind == "number":
             atoms = []
         elif token.text == ".":
+            self.has_dot = True
             atoms = [self._atom(Expression(name, (name,))) for name in self.columns if name not in self.reserved]
         else:
             atoms = [self._atom(parse_expression(self.formula, tokens[first : last + 1], self.columns))]
@@ -239,7 +250,7 @@ class _Reader:
         only = next(iter(terms.values())) if len(terms) == 1 else ()
         return ":".join(self.atoms[atom].label for atom in only) or (token.text if token.kind == "number" else "...")
 
-    def plan(self, response: Expression, terms: list[tuple[int, ...]]) -> Plan:
+    def plan(self, response: Expression, terms: list[tuple[int, ...]], dot: tuple[str, ...] | None) -> Plan:
         itself = (self.places.get((response.label, response.tree is None)),)
         if itself in terms:
             terms = [term for term in terms if term != itself]
@@ -252,7 +263,7 @@ class _Reader:
                 raise self.atoms[term[0]].error(_TOO_HIGH)
         offset_atoms = tuple(self.atoms[place] for place in offsets if (place,) in terms)
         terms = [term for term in terms if not set(offsets).intersection(term)] if offsets else terms
-        if not terms and not self.intercept:
+        if not terms and not self.intercept and not offset_atoms:
             raise StatregError(f"The formula {self.formula!r} has no terms and no intercept.")
         places = {old: new for new, old in enumerate(dict.fromkeys(atom for term in terms for atom in term))}
         atoms = tuple(self.atoms[old] for old in places)
@@ -273,5 +284,5 @@ class _Reader:
             tuple(self.warnings),
             tuple(expression for expression in everything if expression.tree is not None),
             tuple(dict.fromkeys(name for expression in everything for name in expression.variables)),
-            tuple(name for name in self.columns if name not in self.reserved),
+            dot,
         )

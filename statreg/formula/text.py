@@ -17,7 +17,12 @@ _MEASUREMENT = re.compile(
     (?P<unit>(?:[%‰$€£¥₹°]|[^\W\d_])(?:[^\W\d_]|[/°.·]){{0,11}}[23]?|)[-)"]?""",
     re.VERBOSE,
 )
-_RANGE = re.compile(r"[<>≤≥]=?\s*\d.*|\d+\s*(?:\+|(?:[-–]|to|or)\s*\w+).*")
+_RANGE = re.compile(
+    r"""(?:[<>≤≥]=?|under|over|below|above|up\sto|at\s(?:least|most)|(?:less|more|fewer|greater)\sthan)\s*\D?\d.*
+    |\D?\d[\d.,]*\s*(?:\+|plus|(?:[-–]|to)\s*\D?\w+|(?:[^\W\d]+\s+)?(?:or|and)\s+\w+).*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_CODE = re.compile(r"(?!N[AD]$|NAN$|NULL$)[A-Z\d]{1,4}")
 _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3,9})\2\d{2}(?:\d\d)?"
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})(?:[T ].*)?"
@@ -44,8 +49,7 @@ def _measurement_problem(name: str, levels: Sequence[Any], counts: Array, codes_
     if not (by_rows or by_levels) or len(units) > 1 or units & _ORDINAL:
         return None
 
-    classes = all(_RANGE.fullmatch(str(stray).strip()) for stray in strays)
-    if codes_are_fine and whole and classes and not units and len(numeric) <= FEW_CODES:
+    if codes_are_fine and len(numeric) <= FEW_CODES and _are_codes(numeric, strays, bool(units)):
         return None
     examples = listing(
         map(repr, [match.string for match in sorted(numeric, key=lambda match: not match["unit"])[:3]] + strays[:3])
@@ -59,6 +63,17 @@ def _measurement_problem(name: str, levels: Sequence[Any], counts: Array, codes_
     else:
         cure = "Convert them with pd.to_numeric."
     return f"Column {name!r} holds numbers stored as text ({examples}). {cure}"
+
+
+def _are_codes(numeric: list[re.Match[str]], strays: list[Any], has_unit: bool) -> bool:
+    """Whether a few labels that read as whole numbers name classes, judging by the company that they keep."""
+    if not all(re.fullmatch(r"[0-9]+", match["number"]) and "\xa0" not in match.string for match in numeric):
+        return False
+    if strays and all(_RANGE.fullmatch(str(stray).strip()) for stray in strays):  # "5 hours" beside "4 or less hours"
+        return True
+    if not has_unit:
+        return not strays and all(re.fullmatch(r" *-?[0-9]+ *", match.string) for match in numeric)
+    return len(numeric) == 1 or (bool(strays) and all(_CODE.fullmatch(str(stray)) for stray in strays))  # "9E", "MQ"
 
 
 def explain_text(name: str, levels: Sequence[Any], counts: Array) -> str:

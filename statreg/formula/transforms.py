@@ -4,22 +4,26 @@ Each takes a `Sample` and gives either a constant or a function of new values.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
 from statreg import limits
 from statreg.design.block import times
 from statreg.design.parts import Parts, Whole
 from statreg.design.quantiles import Counted, quantiles
-from statreg.errors import StatregError
-from statreg.formula.values import Columns, Labels
+from statreg.errors import StatregError, listing
+from statreg.formula.values import Columns, Labels, as_number, plain
 from statreg.lazy import lazy
 from statreg.linalg import Array
 
 Transform = Callable[[Array], Any]
+_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 
 
 @dataclass(eq=False)
@@ -27,6 +31,7 @@ class Sample:
     """A column's values that are not missing, with their frequencies."""
 
     parts: Parts[Counted]
+    reserve: Callable[[int], None]  # told the width of a basis before any work is spent on it
 
     def total(self, function: Callable[[Array], Array]) -> Any:
         return self.parts.reduce(lambda part: times(function(part[0]), part[1]).sum(axis=-1))
@@ -74,7 +79,7 @@ class Sample:
             chosen = (part[0] >= low) & (part[0] <= high)
             return part[0][chosen], None if part[1] is None else part[1][chosen]
 
-        return self if low <= self.range[0] and high >= self.range[1] else Sample(self.parts.map(inside))
+        return self if low <= self.range[0] and high >= self.range[1] else replace(self, parts=self.parts.map(inside))
 
     def require_distinct(self, count: int) -> None:
         def few(values: Array) -> Array:
@@ -84,6 +89,10 @@ class Sample:
         found = len(self.parts.reduce(lambda part: few(part[0]), lambda pieces: few(np.concatenate(pieces))))
         if found < count:
             raise StatregError(f"It needs at least {count} different values, and its input has {found}.")
+
+
+def check_basis_memory(rows: int, columns: int) -> None:
+    limits.check_memory(rows, 3 * columns, "The bases, with their working copies,", "Lower the degree or df.")
 
 
 def _formulaic(name: str) -> Any:
@@ -112,6 +121,7 @@ def _scale(x: Sample, center: Any = True, scale: Any = True, ddof: float = 1) ->
 
 def _poly(x: Sample, degree: Any = 1, raw: bool = False) -> Transform:
     degree = _size("The degree", degree, 1)
+    x.reserve(degree)
     if raw:
         return lambda values: _numbered(_formulaic("poly")(values, degree, raw=True), 0)
     x.require_distinct(degree + 1)
@@ -138,21 +148,37 @@ def _poly(x: Sample, degree: Any = 1, raw: bool = False) -> Transform:
     return basis
 
 
+def _days(values: Any) -> Array:
+    """Knots or breaks as numbers. Dates may be given as text."""
+    listed = values if isinstance(values, list) else list(np.ravel(values))
+    return as_number([pd.Timestamp(value) if isinstance(value, str) else value for value in listed])
+
+
 def _knots(x: Sample, count: int | None, knots: Any, bounds: Any) -> tuple[float, list[float], float]:
+    x.reserve(3 + ((count or 0) if knots is None else np.size(knots)))
     x.require_distinct(2)
-    low, high = (
-        given if given is not None else seen for given, seen in zip((None, None) if bounds is None else bounds, x.range)
-    )
-    if knots is None:
-        knots = x.within(low, high).quantiles(np.linspace(0, 1, (count or 0) + 2)[1:-1])
-        if ((knots <= low) | (knots >= high)).any():
-            raise StatregError(
-                "So many values are tied at one end that a knot falls on it. Give knots=, or a lower df."
-            )
-    knots = sorted(np.ravel(knots).tolist())
+    given = (None, None) if bounds is None else bounds
+    low, high = (seen if end is None else float(_days([end])[0]) for end, seen in zip(given, x.range))
+    knots = sorted((_quantile_knots(x, count or 0, low, high) if knots is None else _days(knots)).tolist())
     if not low < high or (knots and not low <= knots[0] <= knots[-1] <= high):
         raise StatregError(f"The knots must lie inside the boundary, {low:g} to {high:g}.")
     return low, knots, high
+
+
+def _quantile_knots(x: Sample, count: int, low: float, high: float) -> Array:
+    """As in R, a knot that ties put on the boundary moves an eighth of the way to the nearest other knot.
+
+    If all are there, which R refuses, the quantiles are those of the values strictly inside.
+    """
+    shares = np.linspace(0, 1, count + 2)[1:-1]
+    knots = x.within(low, high).quantiles(shares)
+    inner = knots[(knots > low) & (knots < high)]
+    if len(inner) == count:
+        return knots
+    if len(inner):
+        return np.clip(knots, low + (inner[0] - low) / 8, high - (high - inner[-1]) / 8)
+    x.within(low, high).require_distinct(3)
+    return x.within(np.nextafter(low, high), np.nextafter(high, low)).quantiles(shares)
 
 
 def _bs(
@@ -200,27 +226,56 @@ def _ns(x: Sample, df: Any = None, knots: Any = None, intercept: bool = False, b
     return basis
 
 
-def _cut(x: Sample, breaks: Any, labels: Any = None, right: bool = True, include_lowest: bool = False) -> Transform:
+def _calendar_breaks(x: Sample, unit: str) -> list[date]:
+    if unit not in _PERIODS:
+        raise StatregError(f"breaks= takes a count, a list, or for dates one of {listing(map(repr, _PERIODS))}.")
+    first, last = (pd.Timestamp(day, unit="D").to_period(_PERIODS[unit]) for day in x.range)
+    _size("The number of periods", (last - first).n + 1, 1)
+    return list(pd.period_range(first, last + 1).start_time)
+
+
+def _interval_names(edges: Array, right: bool, include_lowest: bool) -> list[str]:
+    digits = next((k for k in range(6, 17) if len({f"{edge:.{k}g}" for edge in edges}) == len(edges)), 6)
+    names = [f"{'(' if right else '['}{a:.{digits}g},{b:.{digits}g}{']' if right else ')'}" for a, b in pairwise(edges)]
+    if include_lowest and right:
+        names[0] = "[" + names[0][1:]
+    elif include_lowest:
+        names[-1] = names[-1][:-1] + "]"
+    return names
+
+
+def _cut(
+    x: Sample,
+    breaks: Any,
+    labels: Any = None,
+    right: bool | None = None,
+    include_lowest: bool = False,
+    ordered_result: bool = False,
+) -> Transform:
+    """As in R, intervals between dates are closed on the left, and named after the day on which they start."""
+    breaks = _calendar_breaks(x, breaks) if isinstance(breaks, str) else breaks
+    dated = np.ndim(breaks) > 0 and isinstance(breaks[0], date | str)
+    right = not dated if right is None else right
     if np.ndim(breaks):
-        edges = np.sort(np.asarray(breaks, float))
+        edges = np.sort(_days(breaks))
     else:
         edges = np.linspace(*x.range, _size("breaks", breaks, 2) + 1)
         edges[[0, -1]] += np.array([-1e-3, 1e-3]) * (edges[-1] - edges[0])
-    brackets = "(]" if right else "[)"
-    numbered, labels = labels is False, None if labels is False else labels
-    names = (
-        labels
-        if labels is not None
-        else [f"{brackets[0]}{a:.6g},{b:.6g}{brackets[1]}" for a, b in zip(edges, edges[1:])]
-    )
-    if len(set(names)) != len(edges) - 1:
+    numbered = labels is False
+    if labels is not None and not numbered:
+        names = list(labels)
+    elif dated:
+        names = [str(plain(start)) for start in sorted(map(pd.Timestamp, breaks))[:-1]]
+    else:
+        names = _interval_names(edges, right, include_lowest)
+    if len(set(names)) != len(edges) - 1 or not np.diff(edges).all():
         raise StatregError("It needs different breaks, and a different label for each interval.")
 
     def classes(values: Array) -> Any:
         codes = np.searchsorted(edges, values, "left" if right else "right") - 1
         if include_lowest:
             codes[values == edges[0 if right else -1]] = 0 if right else len(names) - 1
-        factor = Labels(np.where(codes < len(names), codes, -1), list(names), True, True)
+        factor = Labels(np.where(codes < len(names), codes, -1), names, True, True, ranked=bool(ordered_result))
         return factor.spread(range(1, len(names) + 1), np.nan, float) if numbered else factor
 
     return classes
@@ -230,6 +285,7 @@ def _regression_spline(name: str) -> Callable[..., Transform]:
     def learn(x: Sample, *args: Any, **options: Any) -> Transform:
         if not isinstance(x.parts, Whole):
             raise StatregError(f"{name}() cannot be learnt over partitions. Use ns() or bs().")
+        x.reserve(_size("df", (args[0] if args else options.get("df")) or 1, 1))
         state: dict[str, Any] = {}
         _formulaic(name)(x.parts.value[0], *args, _state=state, **options)
 

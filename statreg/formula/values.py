@@ -3,6 +3,7 @@
 Numbers, dates and durations are numpy arrays; factors and truth values are `Labels`; bases are `Columns`.
 """
 
+import math
 import numbers
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -24,6 +25,9 @@ class Labels:
     ordered: bool = False  # the levels' order was declared, so they are not to be sorted
     meant: bool = False  # the user said that this is a factor
     logical: bool = False
+    ranked: bool = False  # the order is one of size, as in R's ordered factors, so that < and > have a meaning
+    numbers: bool = False  # not a factor unless `meant`, but integers with gaps that are too long for a float
+    sort_keys: dict[Any, Any] | None = None  # for levels that do not sort by their own text
     contrasts: Any = None
     reference: Any = None
     shown: list[Any] | None = None  # names for the levels, once they are learnt
@@ -52,6 +56,7 @@ class Constant(np.ndarray):
 
 
 Value = Array | Labels | Columns
+LONG = 2**53  # from here on, a float cannot tell neighbouring integers apart
 
 
 def logical(truth: Array, missing: Array | None = None) -> Labels:
@@ -89,10 +94,26 @@ def zone_of(moments: Array) -> Any:
     return moments.dtype.metadata and moments.dtype.metadata["zone"]
 
 
+def like(column: Value, days: Array) -> Array:
+    """Numbers of days as dates or durations, if `column` holds those."""
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "mM":
+        return days
+    microseconds = np.where(np.isnan(days), np.iinfo(np.int64).min, np.round(days * 864e8)).astype(np.int64)
+    return zoned(microseconds.view(f"{column.dtype.kind}8[us]"), zone_of(column))
+
+
 def take(value: Value, rows: Array) -> Value:
     if isinstance(value, Labels):
         return value.with_codes(value.codes[rows])
     return Columns(value.matrix[rows], value.names) if isinstance(value, Columns) else value[rows]
+
+
+def same_values(first: Value, second: Value) -> bool:
+    if isinstance(first, Labels) and isinstance(second, Labels):
+        return first.levels == second.levels and np.array_equal(first.codes, second.codes)
+    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
+        return False
+    return np.array_equal(first, second) or np.array_equal(first, second, equal_nan=True)
 
 
 def as_number(value: Any) -> Any:
@@ -106,7 +127,9 @@ def as_number(value: Any) -> Any:
         return value.matrix
     if isinstance(value, date | timedelta):
         value = (pd.Timestamp if isinstance(value, date) else pd.Timedelta)(value).to_numpy()
-    value = np.asarray(value)
+    if isinstance(value, list) and any(isinstance(item, date | timedelta) for item in value):
+        return np.array([as_number(item) for item in value])
+    value = np.asarray(value, float if type(value) is int else None)
     if value.dtype.kind in "mM":
         return (value if value.dtype.kind == "m" else value - np.datetime64(0, "D")) / np.timedelta64(1, "D")
     if value.dtype.kind not in "fiub":
@@ -142,11 +165,13 @@ def as_series(value: Value) -> Any:
     if isinstance(value, Columns):
         return pd.DataFrame(value.matrix, columns=value.names, copy=True)
     if not isinstance(value, Labels):
-        series = pd.Series(np.array(value.view(value.dtype.str), None if value.dtype.kind in "mM" else float))
+        exact = value.dtype.kind in "mM" or (value.dtype.kind in "iu" and (np.abs(value) >= np.float64(LONG)).any())
+        series = pd.Series(np.array(value.view(value.dtype.str), None if exact else float))
         return series if zone_of(value) is None else series.dt.tz_localize("UTC").dt.tz_convert(zone_of(value))
     if value.logical:
         return pd.Series(value.codes > 0)
-    return pd.Series(value.spread(value.levels, None, object)).infer_objects()
+    series = pd.Series(value.spread(value.levels, None, object))
+    return series if value.numbers else series.infer_objects()
 
 
 def read_column(values: Any, name: str) -> Value:
@@ -175,6 +200,17 @@ def labelled(codes: Array, levels: list[Any], name: str, declared: bool = False)
     return labels
 
 
+def read_integers(present: Array, missing: Array, name: str) -> Value:
+    """Integers with gaps: floats if those keep them apart, and otherwise `Labels` that hold them exactly."""
+    if not (np.abs(present.astype(float)) >= LONG).any():
+        values = np.full(len(missing), np.nan)
+        values[~missing] = present
+        return values
+    codes = np.full(len(missing), -1)
+    codes[~missing], distinct = pd.factorize(present)
+    return Labels(codes, list(map(int, distinct)), numbers=True, name=name)
+
+
 def as_list(values: Any) -> list[Any]:
     """pandas' own `tolist` is several times slower for Arrow-backed text."""
     return (
@@ -185,7 +221,9 @@ def as_list(values: Any) -> list[Any]:
 def _read_extension(values: Any, name: str) -> Value:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return labelled(values.codes, as_list(dtype.categories.array), name, True)
+        labels = labelled(values.codes, as_list(dtype.categories.array), name, True)
+        labels.ranked = bool(dtype.ordered)
+        return labels
     if isinstance(dtype, pd.StringDtype):
         codes, levels = values.factorize()
         return labelled(codes, as_list(levels), name)
@@ -197,16 +235,15 @@ def _read_extension(values: Any, name: str) -> Value:
         return zoned(np.asarray(values.tz_convert(None)), dtype.tz)
     if isinstance(dtype, pd.BooleanDtype):
         return logical(values.to_numpy(bool, na_value=False), values.isna())
-    if dtype.kind in "fiu" and values.isna().any():
-        if dtype.kind != "f" and (np.abs(values.to_numpy(float, na_value=0)) >= 2**53).any():
-            raise StatregError(
-                f"Column {name!r} has missing values and integers too long for a float. Use .astype('string')."
-            )
+    if dtype.kind in "iu" and values.isna().any():
+        return read_integers(np.asarray(values.dropna()), np.asarray(values.isna()), name)
+    if dtype.kind == "f" and values.isna().any():
         return np.asarray(values.to_numpy(float, na_value=np.nan))
     return read_column(np.asarray(values, getattr(dtype, "numpy_dtype", None)), name)
 
 
-def read_arrow(values: Any, name: str, sort: bool = False) -> Value:
+def read_arrow(values: Any, name: str, order_declared: bool = False) -> Value:
+    """An unordered dictionary lists its values as they first appeared, unless `order_declared` says otherwise."""
     import pyarrow as pa
 
     declared = pa.types.is_dictionary(values.type)
@@ -214,8 +251,11 @@ def read_arrow(values: Any, name: str, sort: bool = False) -> Value:
         coded = (values if declared else values.dictionary_encode()).unify_dictionaries().combine_chunks()
         codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
         labels = labelled(codes, coded.dictionary.to_pylist(), name, declared)
-        labels.ordered &= not sort
+        labels.ranked = declared and values.type.ordered
+        labels.ordered = labels.ranked or (declared and order_declared)
         return labels
+    if pa.types.is_integer(values.type) and values.null_count:
+        return read_integers(values.drop_null().to_numpy(), values.is_null().to_numpy(), name)
     if pa.types.is_timestamp(values.type):
         return zoned(values.to_numpy(), values.type.tz)
     return read_column(values.to_numpy(), name)
@@ -234,11 +274,14 @@ def _read_objects(values: Array, name: str) -> Value:
     if kind == "string":
         return _read_objects(without(values, missing), name)
     if kind in ("date", "datetime", "datetime64"):
-        return read_column(pd.to_datetime(without(values, missing), utc=True).array, name)
+        zones = {getattr(moment, "tzinfo", None) for moment in present}
+        return read_column(pd.to_datetime(without(values, missing), utc=len(zones) > 1).array, name)
     if kind in ("timedelta", "timedelta64"):
         return np.asarray(pd.to_timedelta(without(values, missing)))
     others = [value for value in present if not isinstance(value, numbers.Real | Decimal)]
     if not others:
+        if kind in ("integer", "decimal") and all(math.isfinite(value) and value == int(value) for value in present):
+            return read_integers(present, missing, name)
         return np.where(missing, np.nan, values).astype(float)
     kinds = {type(value).__name__: repr(value)[:30] for value in present[::-1]}
     raise StatregError(

@@ -63,7 +63,7 @@ def bootstrap(fit: Analysis, n: int, seed: int | None) -> pd.DataFrame:
 
     def replicate(number: int) -> Array:
         counts = _draw(block, groups, np.random.default_rng([seed, number]))
-        design = Design.of(block.replace(freq=counts).take(counts > 0), model.design.intercept)
+        design = model.design.on(block.replace(freq=counts).take(counts > 0))
         try:
             if options.penalty:
                 solution = estimate(replace(model, design=design), options)

@@ -12,7 +12,7 @@ from statreg.design.design import residuals_of
 from statreg.design.matrix import Matrix, as_dense, quadratic_forms, scale_rows
 from statreg.errors import counted
 from statreg.inference import density
-from statreg.inference.leverage import blind_directions, inflated, leverages
+from statreg.inference.leverage import blind_directions, decided_by_survivors, inflated, leverages
 from statreg.inference.meat import meat
 from statreg.inference.statistics import Statistics
 from statreg.linalg import Array
@@ -163,13 +163,10 @@ def _guard(result: Covariance, fit: Statistics, clusters: tuple[int, ...]) -> No
     """Scores cannot measure a coefficient that one row or one cluster determines; say so rather than give zero."""
     spread, warnings = fit.dispersion or 1.0, []
     result.reference, blind = fit.hat_inverse * spread, blind_directions(fit, len(clusters))
+    if isinstance(fit.loss, Bisquare):
+        blind = np.hstack([blind, decided_by_survivors(fit, fit.loss)])
     if blind.shape[1]:
         result.blind = blind * math.sqrt(spread)
-        unit, example = ("cluster", "a dummy for one cluster") if clusters else ("row", "a level with a single row")
-        warnings.append(
-            f"Leverage is one: a single {unit} determines part of the fit (as with {example}), so its residuals say "
-            "nothing of the error there. Standard errors that depend on that part are NaN."
-        )
     if clusters:
         result.clusters, result.df = clusters, min(clusters) - 1
         names = [way if isinstance(way, str) else "the groups given" for way in fit.options.cluster]

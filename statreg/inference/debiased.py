@@ -21,6 +21,7 @@ from statreg.estimation.subset import likely_support
 from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.inference.leverage import inflated
 from statreg.inference.meat import meat
+from statreg.inference.notes import explain_gaps
 from statreg.linalg import Array
 from statreg.losses import GeneralisedLoss, Logistic, Squared
 from statreg.losses.generalised import Binomial
@@ -56,7 +57,7 @@ def debiased(fit: Analysis) -> pd.DataFrame:
         full = Analysis(fit.model, options, estimate(fit.model, options))
         frame = tidy_frame(fit.model.layout.index, full.solution.params, full.bse, full.covariance.df)
         frame.attrs["note"] = f"{note}. Standard errors: {full.covariance.label}."
-        return frame
+        return explain_gaps(frame, full, "In the model with all the terms", "the data do not determine it")
     block = fit.model.design.whole('infer("debiased") with so many columns')
     support = likely_support(fit.model, fit.options)
     model = fit.model.restrict(support)
@@ -65,7 +66,7 @@ def debiased(fit: Analysis) -> pd.DataFrame:
     frame.attrs["note"] = (
         f"{note}, provided that few coefficients are large. Standard errors: {sparse.covariance.label}."
     )
-    return frame
+    return explain_gaps(frame, sparse, "In the sparse fit that is corrected", "other columns explain it completely")
 
 
 def _corrected(sparse: Analysis, block: Block, support: Array) -> tuple[Array, Array]:

@@ -10,7 +10,8 @@ from scipy.special import chdtrc, fdtrc
 
 from statreg.design import Block
 from statreg.design.block import times
-from statreg.errors import StatregError, check_choice, warn
+from statreg.errors import StatregError, check_choice, listing, warn
+from statreg.formula.layout import Layout
 from statreg.inference.analysis import Analysis
 from statreg.inference.hypothesis import parse_hypothesis
 from statreg.inference.likelihood import Likelihood
@@ -107,7 +108,35 @@ def linear_test(fit: Analysis, hypothesis: str | Iterable[str], method: str | No
     if not len(constraints[0]):
         raise StatregError("The hypothesis restricts no coefficient.")
     label = hypothesis if isinstance(hypothesis, str) else ", ".join(hypothesis)
-    return tester.frame([tester.test(*constraints)], [label], "hypothesis")
+    frame = tester.frame([tester.test(*constraints)], [label], "hypothesis")
+    if remark := _conditional_remark(fit.model.layout, contrasts):
+        frame.attrs["note"] += f" {remark}"
+        if "=" not in label:  # a bare name reads as a test of the whole variable
+            warn(remark)
+    return frame
+
+
+def _conditional_remark(layout: Layout, contrasts: Array) -> str:
+    """A term that is also part of an interaction is tested at one place only, unless that is in the hypothesis too."""
+    atoms = {term: set(layout.plan.terms[term]) for term in layout.terms}
+    named = [term for term in np.unique(layout.term_of[contrasts.any(axis=0)]).tolist() if term >= 0]
+    pairs = [(term, other) for term in named for other in atoms if atoms[other] > atoms[term] and other not in named]
+    if not pairs:
+        return ""
+    partners = sorted({atom for term, other in pairs for atom in atoms[other] - atoms[term]})
+    references, places = dict(layout.references), []
+    factors = {coding.atom for piece in layout.pieces for coding in piece.codings if coding.is_factor}
+    for atom in partners:
+        label = layout.plan.atoms[atom].label
+        if label in references:
+            places.append(f"at the reference level {label} = {references[label]}")
+        else:
+            places.append(f"where the contrasts of {label} are zero" if atom in factors else f"at {label} = 0")
+    tested, higher = (listing(dict.fromkeys(map(layout.label, terms))) for terms in zip(*pairs))
+    return (
+        f"Because of {higher}, this tests {tested} only {' and '.join(places)}. To test for any effect at all, name "
+        f"{higher} too; anova() tests main effects."
+    )
 
 
 def overall_test(fit: Analysis, wald: bool) -> tuple[Outcome, Tester]:
@@ -143,6 +172,7 @@ def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
         return known[terms]
 
     outcomes = []
+    untested: dict[str, list[str]] = {}
     for term, columns in layout.terms.items():
         others = [other for other in atoms if other > term] if kind == 1 else []
         others = [other for other in products if atoms[other] > atoms[term]] if kind == 2 else others
@@ -150,9 +180,15 @@ def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
             (base, before), (both, after) = without(frozenset(others)), without(frozenset([term, *others]))
             outcomes.append(tester.outcome(max(both - base, 0.0), after - before))
         except Untestable as cause:
-            warn(f"{layout.label(term)} cannot be tested. {cause}")
+            untested.setdefault(str(cause), []).append(layout.label(term))
             outcomes.append(Outcome(len(columns), math.nan, math.nan))
     frame = tester.frame(outcomes, [layout.label(term) for term in layout.terms], "term")
+    for reason, labels in untested.items():
+        remark = f"{listing(labels)} cannot be tested. {reason}"
+        warn(remark)
+        frame.attrs["note"] += f" {remark}"
+    if (spanned := frame.index[frame["df"] == 0]).size:
+        frame.attrs["note"] += f" The other terms leave nothing of {listing(spanned)} to test."
     if kind == 3 and products and layout.references:
         frame.attrs["note"] += " Main effects are tested at the reference levels; C(g, Sum) averages over the levels."
     return frame

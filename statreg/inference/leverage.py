@@ -2,17 +2,19 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigh
 from scipy.special import chdtri
 
 from statreg.design import Block
 from statreg.design.block import times
-from statreg.design.matrix import as_dense, magnitudes, quadratic_forms, scale_rows, take_columns
+from statreg.design.matrix import as_dense, gram, magnitudes, quadratic_forms, scale_rows, take_columns
 from statreg.inference.meat import merge_sums, sum_by_label
 from statreg.inference.statistics import Statistics
-from statreg.linalg import Array, gram_root
-from statreg.losses import GeneralisedLoss
+from statreg.linalg import Array, gram_root, invert_symmetric
+from statreg.losses import Bisquare, GeneralisedLoss
 
 ONE = 1 - 1e-8
+REJECTED = 0.1  # a robustness weight below this leaves a row next to no say
 
 
 def _weights(fit: Statistics, block: Block, eta: Array) -> Array | None:
@@ -51,6 +53,30 @@ def blind_directions(fit: Statistics, ways: int) -> Array:
     return inverse @ rows.T / np.sqrt(quadratic_forms(rows, inverse))
 
 
+def decided_by_survivors(fit: Statistics, loss: Bisquare) -> Array:
+    """As `blind_directions`, for the parts of an MM fit where no row that it keeps has a residual to show."""
+    design, working = fit.solution.design, fit.solution.working
+
+    def residuals(block: Block) -> Array:
+        return block.residuals(block.eta(working))
+
+    def kept(block: Block) -> Array:
+        return times(1.0 * (loss.robustness(residuals(block)) > REJECTED), block.mass)
+
+    survivors = design.gram(kept)
+    inverse = invert_symmetric(survivors + 1e-12 * fit.gram)
+
+    def uninformative(block: Block) -> Array:
+        alone = kept(block) * quadratic_forms(block.X, inverse) > ONE
+        return alone | ((kept(block) > 0) & (np.abs(residuals(block)) < 1e-6 * loss.scale))
+
+    silent = design.gather(uninformative)
+    if not len(silent):
+        return inverse[:, :0]
+    values, vectors = eigh(survivors - gram(silent.X, kept(silent)), fit.gram)
+    return vectors[:, values < 1e-9]
+
+
 def _within_clusters(fit: Statistics, way: int) -> list[Array]:
     """A cluster's block of the hat matrix can have an eigenvalue of one only if its trace reaches one."""
     design, working, inverse = fit.solution.design, fit.solution.working, fit.hat_inverse
@@ -69,9 +95,9 @@ def _within_clusters(fit: Statistics, way: int) -> list[Array]:
         return tuple(_sparse_gram(fit, block.take(order[start:stop])) for start, stop in spans)
 
     found = []
-    for gram in design.reduce(grams, rows=2**62) if len(candidates) else ():
-        used = np.flatnonzero(gram.diagonal())
-        root = gram_root(gram[used][:, used].toarray())
+    for own in design.reduce(grams, rows=2**62) if len(candidates) else ():
+        used = np.flatnonzero(own.diagonal())
+        root = gram_root(own[used][:, used].toarray())
         values, vectors = np.linalg.eigh(root @ inverse[np.ix_(used, used)] @ root.T)
         found.append(inverse[:, used] @ root.T @ vectors[:, values > ONE])
     return found

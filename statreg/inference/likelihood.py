@@ -85,7 +85,7 @@ def profile_intervals(fit: Analysis, alpha: float) -> Array:
     separated = np.zeros(len(params), bool)
     if fit.solution.separation:
         separated, whole = fit.solution.separation.limits != 0, Likelihood(fit)
-        for j in np.flatnonzero(separated):
+        for j in np.flatnonzero(separated).tolist():
             limits[j] = _separated_limits(whole, j, params[j], target)
     wanted = (fit.bse > 0) | separated
     if lost := [fit.model.layout.names[j] for j in np.flatnonzero(wanted & np.isnan(limits).any(axis=1))]:

@@ -1,7 +1,7 @@
 """Average marginal effects. A variable is changed in the data, so its effect passes through every term that uses it."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,136 +10,216 @@ import pandas as pd
 
 from statreg.design.block import times
 from statreg.design.matrix import Matrix, as_dense
-from statreg.errors import StatregError, listing, warn
+from statreg.errors import StatregError, counted, listing, warn
+from statreg.formula.encoder import Encoder
+from statreg.formula.evaluate import evaluate
 from statreg.formula.frames import Frame
 from statreg.formula.naming import find
-from statreg.formula.values import Value, as_number, plain
+from statreg.formula.values import Labels, Value, as_number, as_series, like, plain, take
 from statreg.inference.analysis import Analysis, tidy_frame
+from statreg.inference.differences import column_slopes
 from statreg.inference.variables import constant, levels_of, predictor_names, used_rows
 from statreg.linalg import Array
 
-_ONLY_STEPS = "a number that enters the model only in steps has no slope. Make the steps a column."
+MOST_CLASSES = 20  # of a number that enters in steps; with more, only its extremes are compared
+SEPARATED = "it compares rows that separation decides with others, where the delta method fails"
 
 
 class Effect(NamedTuple):
     name: str
     estimate: float
     gradient: Array  # in the coefficients
-    at_limit: bool = False  # it compares rows that separation decides with others, so the delta method fails
+    no_error: str = ""  # why the delta method does not apply
+    remark: str = ""
 
 
 class _Scenario:
     """The rows used, with any `at` values set."""
 
     def __init__(self, fit: Analysis, data: Frame, setting: dict[str, Value]) -> None:
-        self.data, frame, changed = data, data.assign(setting), bool(setting)
-        self.fit, self.frame, block = fit, frame, fit.model.design.block
-        self.X, self.offset = self._encode(fit.model.encoder, frame) if changed else (block.X, block.offset)
+        block = fit.model.design.block
+        self.fit, self.data, self.frame = fit, data, data.assign(setting)
+        self.X, self.offset = _encode(fit.model.encoder, self.frame) if setting else (block.X, block.offset)
         self.eta = fit.solution.eta(self.X, self.offset)
         shares = times(times(np.ones(len(block)), block.freq), block.trials)
         self.shares = shares / shares.sum()
 
-    def _encode(self, encoder: Any, frame: Frame) -> tuple[Matrix, Array | None]:
-        X, offset, kept = encoder.predictors(frame, warning=False)
-        if kept is not None:
-            raise StatregError(
-                "A term has no value at, or right beside, some of the values at which margins are taken."
-            )
-        return X, offset
 
-    def effects(self, name: str, levels: list[Any] | None) -> Iterator[Effect]:
-        layout = self.fit.model.layout
-        atoms = {atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables}
-        own = np.isin(layout.term_of, [term for term in layout.terms if atoms.intersection(layout.plan.terms[term])])
-        self.columns = np.flatnonzero(own | bool(self.fit.solution.separation))
+def _encode(encoder: Encoder, frame: Frame) -> tuple[Matrix, Array | None]:
+    X, offset, kept = encoder.predictors(frame, warning=False)
+    if kept is not None:
+        raise StatregError("A term has no value at some of the values at which margins are taken.")
+    return X, offset
+
+
+class _Variable:
+    """One variable's effects in a scenario. Only the columns that it can move are encoded again."""
+
+    def __init__(self, scenario: _Scenario, name: str) -> None:
+        self.scenario, self.fit, self.name = scenario, scenario.fit, name
+        self.observed, layout = scenario.data[name], self.fit.model.layout
+        self.atoms = {atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables}
+        terms = [term for term in layout.terms if self.atoms.intersection(layout.plan.terms[term])]
+        self.columns = np.flatnonzero(np.isin(layout.term_of, terms) | bool(self.fit.solution.separation))
         self.encoder = replace(self.fit.model.encoder, layout=layout.restrict(self.columns))
-        if levels is None and atoms <= self.fit.model.encoder.levels.keys():
-            raise StatregError(f"No margin for {name}: {_ONLY_STEPS}")
-        if levels is None:
-            yield Effect(name, *self._slope(name))
-            return
-        present = self._moved(*self._with(name, self.frame[name]))
-        first, *others = (self._average(name, level, present) for level in levels)
-        for level, (mean, gradient, decided) in zip(levels[1:], others):
-            yield Effect(f"{name}[T.{level}]", mean - first[0], gradient - first[1], decided != first[2])
 
-    def _with(self, name: str, value: Value) -> tuple[Matrix, Array | None]:
-        return self._encode(self.encoder, self.frame.assign({name: value}))
+    def effects(self) -> list[Effect]:
+        name, data = self.name, self.scenario.data
+        if levels := levels_of(self.fit, data, name):
+            if len(levels) == 1:
+                raise StatregError("It has only one level.")
+            settings = [constant(level, data, name) for level in levels]
+            return self._contrasts([f"{name}[T.{level}]" for level in levels[1:]], settings)
+        x = as_number(self.observed)
+        extremes = np.array([np.nanargmin(x), np.nanargmax(x)])
+        low, high = x[extremes]
+        if low < high and not ((x > low) & (x < high)).any():
+            return self._between_rows(extremes)
+        if not self._only_in_factors:
+            slopes = self._slopes(self.scenario.frame)
+            if slopes.any() or low == high or self._slopes(data).any():  # `at` may have chosen a flat place
+                return [self._average_slope(slopes)]
+        classes = self._classes(x)
+        return self._between_rows(classes if 2 <= len(classes) <= MOST_CLASSES else extremes)
 
-    def _columns(self, name: str, value: Value) -> Array:
-        """Those that the variable can move, and then the offset."""
-        X, offset = self._with(name, value)
-        return np.vstack([as_dense(X).T, np.zeros(X.shape[0]) if offset is None else offset]).T
+    @property
+    def _only_in_factors(self) -> bool:
+        in_offset = any(self.name in offset.variables for offset in self.fit.model.layout.plan.offsets)
+        return self.atoms <= self.encoder.levels.keys() and not in_offset
+
+    def _classes(self, x: Array) -> Array:
+        """The row with the least value in each class that the steps make; none if other variables take part."""
+        atoms = [self.fit.model.layout.plan.atoms[atom] for atom in self.atoms]
+        if any(atom.variables != (self.name,) for atom in atoms):
+            return np.zeros(0, int)
+        values = [evaluate(atom, self.scenario.data, self.encoder.memory) for atom in atoms]
+        patterns = np.column_stack([value.codes if isinstance(value, Labels) else as_number(value) for value in values])
+        order = np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
+        return order[np.sort(np.unique(patterns[order], axis=0, return_index=True)[1])]
+
+    def _between_rows(self, rows: Array) -> list[Effect]:
+        """Contrasts between the values that the variable has in these rows, each against the first."""
+        shown = [str(plain(value)) for value in as_series(take(self.observed, rows))]
+        names = [self.name] if len(rows) == 2 else [f"{self.name}[T.{value}]" for value in shown[1:]]
+        settings = [take(self.observed, np.full(self.scenario.frame.length, row)) for row in rows]
+        compared = shown[1] if len(rows) == 2 else "each step, named by its least value,"
+        remark = f"{self.name}: {compared} against {shown[0]}."
+        return [effect._replace(remark=remark) for effect in self._contrasts(names, settings)]
+
+    def _contrasts(self, names: list[str], settings: list[Value]) -> list[Effect]:
+        present = self._moved(*self._with(self.scenario.frame[self.name]))
+        (base, base_gradient, base_decided), *others = (self._average(setting, present) for setting in settings)
+        return [
+            Effect(name, mean - base, gradient - base_gradient, SEPARATED if decided != base_decided else "")
+            for name, (mean, gradient, decided) in zip(names, others)
+        ]
+
+    def _with(self, value: Value) -> tuple[Matrix, Array | None]:
+        return _encode(self.encoder, self.scenario.frame.assign({self.name: value}))
 
     def _moved(self, X: Matrix, offset: Array | None) -> Array:
         """The part of the linear predictor that the variable can move."""
         return X @ self.fit.solution.coef[self.columns] + (0 if offset is None else offset)
 
-    def _average(self, name: str, level: Any, present: Array) -> tuple[float, Array, int]:
-        X, offset = self._with(name, constant(level, self.frame, name))
-        solution = self.fit.solution
-        eta = solution.eta(X, offset) if solution.separation else self.eta - present + self._moved(X, offset)
-        weights = self.shares * self.fit.loss.mean_derivatives(eta)[0]
-        gradient = weights @ self.X
+    def _average(self, setting: Value, present: Array) -> tuple[float, Array, int]:
+        """The mean prediction, its gradient, and the number of rows that separation decides."""
+        scenario, solution, (X, offset) = self.scenario, self.fit.solution, self._with(setting)
+        eta = solution.eta(X, offset) if solution.separation else scenario.eta - present + self._moved(X, offset)
+        weights = scenario.shares * self.fit.loss.mean_derivatives(eta)[0]
+        gradient = weights @ scenario.X
         gradient[self.columns] = weights @ X
-        return self.shares @ self.fit.loss.mean(eta), gradient, int(np.isinf(eta).sum())
+        return scenario.shares @ self.fit.loss.mean(eta), gradient, int(np.isinf(eta).sum())
 
-    def _slope(self, name: str) -> tuple[float, Array]:
-        """By central differences of the columns, which are exact for linear and quadratic terms."""
-        x, spread = as_number(self.frame[name]), float(np.nanstd(as_number(self.data[name]))) or 1.0
-        # Near zero the step shrinks, so that a logarithm or a root stays defined and accurate.
-        least = 0 if np.nanmin(x) > 0 else max(min(spread, 1), 1e-6 * spread)
-        step = 1e-5 * np.clip(np.abs(x), least, spread)
-        upper, lower = x + step, x - step
-        above, here, below = (self._columns(name, values) for values in (upper, x, lower))
-        rise, fall = above - here, here - below
-        # A row that sits on a step, as of I(x > 2), takes the slope from the side that does not cross it.
-        jumps = np.abs(rise - fall) > 0.5 * np.abs(rise + fall)
-        change = np.where(jumps, 2 * np.where(np.abs(rise) < np.abs(fall), rise, fall), rise + fall)
-        change /= np.where(np.isnan(x), 1, upper - lower)[:, None]
-        change, rate = change[:, :-1], self._moved(change[:, :-1], change[:, -1])
-        first, second = self.fit.loss.mean_derivatives(self.eta)
-        gradient = (self.shares * second * rate) @ self.X if second.any() else np.zeros(self.X.shape[1])
-        gradient[self.columns] += (self.shares * first) @ change
-        return (self.shares * first) @ rate, gradient
+    def _slopes(self, frame: Frame) -> Array:
+        """Of the columns that the variable can move, and then of the offset, with every step held where it is."""
+        x = as_number(frame[self.name])
+
+        def moved(rows: Array | slice, move: Array) -> tuple[Array, Array]:
+            unmoved = frame if isinstance(rows, slice) else frame.take(rows)
+            values = like(frame[self.name], x[rows] + move)
+            shifted = replace(unmoved.assign({self.name: values}), unmoved=unmoved)
+            X, offset, kept = self.encoder.predictors(shifted, warning=False)
+            columns = np.full((len(move), X.shape[1] + 1), np.nan, order="F")
+            defined = slice(None) if kept is None else kept
+            columns[defined, :-1], columns[defined, -1] = as_dense(X), 0 if offset is None else offset
+            return columns, as_number(values) - x[rows]
+
+        return column_slopes(moved, x, float(np.nanstd(as_number(self.observed))) or 1.0)
+
+    def _average_slope(self, slopes: Array) -> Effect:
+        scenario, shares, remark = self.scenario, self.scenario.shares, ""
+        if (vertical := np.isinf(slopes).any(axis=1)).all():
+            raise StatregError("Its slope is infinite there, as a root's is at zero.")
+        if vertical.any():
+            slopes[vertical], shares = 0, shares * ~vertical / shares[~vertical].sum()
+            remark = (
+                f"{self.name} has no finite slope in {counted(vertical.sum(), 'row')}, as for a root at zero, so the "
+                "average is over the others."
+            )
+            warn(remark)
+        change, rate = slopes[:, :-1], self._moved(slopes[:, :-1], slopes[:, -1])
+        first, second = self.fit.loss.mean_derivatives(scenario.eta)
+        gradient = (shares * second * rate) @ scenario.X if second.any() else np.zeros(scenario.X.shape[1])
+        gradient[self.columns] += (shares * first) @ change
+        return Effect(self.name, (shares * first) @ rate, gradient, remark=remark)
 
 
 def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str, Any] | None) -> pd.DataFrame:
-    frame, known = used_rows(fit, "margins()"), predictor_names(fit)
-    if variable is None:
-        smooth = [atom for atom in fit.model.layout.atoms if atom not in fit.model.encoder.levels]
-        sloped = {name for atom in smooth for name in fit.model.layout.plan.atoms[atom].variables}
-        names = [name for name in known if name in sloped or levels_of(fit, frame, name)]
-        if stepped := [name for name in known if name not in names]:
-            warn(f"No margin for {listing(stepped)}: {_ONLY_STEPS}")
-    else:
-        names = [known[place] for place in find("variable=", variable, known)]
+    frame, names = used_rows(fit, "margins()"), predictor_names(fit)
+    if variable is not None:
+        names = [names[place] for place in find("variable=", variable, names)]
     if at is not None and not isinstance(at, Mapping):
         raise StatregError('at= must be a dict from variables to values, such as {"age": [30, 60]}.')
     variables = fit.model.layout.variables
     grid = {
         variables[find("at=", key, variables)[0]]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()
     }
-    levels = {name: levels_of(fit, frame, name) for name in names}
     effects: list[Effect] = []
     places: list[tuple[Any, ...]] = []
     for values in itertools.product(*grid.values()):
-        setting = {name: constant(value, frame, name) for name, value in zip(grid, values)}
-        scenario = _Scenario(fit, frame, setting)
-        with np.errstate(invalid="ignore"):  # separation can make a prediction infinite
-            found = [effect for name in names for effect in scenario.effects(name, levels[name])]
+        scenario = _Scenario(fit, frame, {name: constant(value, frame, name) for name, value in zip(grid, values)})
+        found = [effect for name in names for effect in _effects(scenario, name)]
         effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
-    gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), fit.model.design.width)
-    finite = np.isfinite(gradients).all(axis=1)
-    gradients[~finite] = 0
-    unknown = np.where(fit.unseen(gradients) | ~finite, np.nan, 0)
-    if lost := [effect.name for effect, missing in zip(effects, np.isnan(unknown)) if missing]:
-        warn(f"The margins of {listing(dict.fromkeys(lost))} rest on an aliased or separated coefficient, so are NaN.")
-    estimates = np.array([effect.estimate for effect in effects]) + unknown
-    errors = np.where([effect.at_limit for effect in effects], np.nan, fit.errors_of(gradients) + unknown)
-    result = tidy_frame([effect.name for effect in effects], estimates, errors, fit.reference_df)
+    result = _tabulate(fit, effects)
     for name, column in zip(grid, zip(*places)):
         if len(grid[name]) > 1:
             result[f"at_{name}" if name in result else name] = column
-    result.attrs["note"] = "Average slopes, and differences from each reference level, on the response's scale."
+    return result
+
+
+def _effects(scenario: _Scenario, name: str) -> list[Effect]:
+    """A variable that fails gets a row of NaN, with the reason."""
+    try:
+        with np.errstate(all="ignore"):  # separation can make a prediction infinite
+            return _Variable(scenario, name).effects()
+    except StatregError as error:
+        cause = str(error).partition("\n")[0].removesuffix(".")
+        return [Effect(name, np.nan, np.zeros(scenario.X.shape[1]), cause)]
+
+
+def _tabulate(fit: Analysis, effects: list[Effect]) -> pd.DataFrame:
+    estimates = np.array([effect.estimate for effect in effects])
+    gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), fit.model.design.width)
+    finite = np.isfinite(gradients).all(axis=1)
+    gradients[~finite] = 0
+    undetermined = fit.unseen(gradients) | ~finite
+    estimates[undetermined], errors = np.nan, fit.errors_of(gradients)
+    gaps: dict[tuple[str, str], list[str]] = {}
+    for place, effect in enumerate(effects):
+        reason = "it rests on an aliased or separated coefficient" if undetermined[place] else effect.no_error
+        if not reason and np.isnan(errors[place]) and gradients[place][fit.solution.basis.kept].any():
+            reason = fit.covariance.undefined or "a single row or cluster determines it"
+        if reason:
+            errors[place] = np.nan
+            what = "margin" if np.isnan(estimates[place]) else "standard error"
+            gaps.setdefault((what, reason), []).append(effect.name)
+    reasons = [f"No {what} for {listing(dict.fromkeys(names))}: {why}." for (what, why), names in gaps.items()]
+    for reason in reasons:
+        warn(reason)
+    if np.isnan(errors).sum() > sum(map(len, gaps.values())):
+        reasons.append("An effect whose coefficients are all zero has no standard error.")
+    result = tidy_frame([effect.name for effect in effects], estimates, errors, fit.reference_df)
+    remarks = dict.fromkeys(effect.remark for effect in effects if effect.remark)
+    heading = "Average slopes, and differences from each reference level, on the response's scale."
+    result.attrs["note"] = " ".join([heading, *remarks, *reasons])
     return result

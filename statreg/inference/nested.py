@@ -32,7 +32,7 @@ def nested_test(small: Analysis, large: Analysis, tester: Tester) -> Outcome:
         extra = np.eye(len(names))[~np.isin(names, small.model.layout.names)]
         contrasts, values = tester.working(extra, np.zeros(len(extra)))
     if not nested or not len(contrasts):
-        formulas = [fit.model.layout.plan.formula for fit in (small, large)]
+        formulas = [fit.model.formula for fit in (small, large)]
         raise StatregError(f"{formulas[0]!r} is not nested in, and smaller than, {formulas[1]!r}. Compare them by AIC.")
     if tester.likelihood and large.loss.extra_parameters:  # each model has its own theta
         return tester.outcome(max(2 * (large.llf - small.llf), 0.0), len(contrasts))
@@ -83,4 +83,4 @@ def nested_tests(fits: list[Analysis]) -> pd.DataFrame:
             )
         tester = Tester(large)
         outcomes.append(nested_test(small, large, tester))
-    return tester.frame(outcomes, [fit.model.layout.plan.formula for fit in fits[1:]], "model")
+    return tester.frame(outcomes, [fit.model.formula for fit in fits[1:]], "model")

@@ -1,59 +1,106 @@
 """What a reader must be told about a fit."""
 
 import numpy as np
+import pandas as pd
 
-from statreg.errors import counted, listing
+from statreg.errors import counted, listing, warn
+from statreg.formula.model import missing_remark
 from statreg.inference.analysis import Analysis
 from statreg.inference.leverage import high_leverage_rows
-from statreg.losses import Huber, NegativeBinomial, Poisson, Quantile, Squared
+from statreg.inference.uniqueness import not_unique
+from statreg.losses import Bisquare, Huber, NegativeBinomial, Poisson, Quantile, Squared
+
+REFIT = "This refit ignores the selection, so its p-values are too small and its intervals too narrow; see infer()."
 
 
 def fit_warnings(fit: Analysis) -> list[str]:
     """Said as warnings when the model is fitted, and kept as notes."""
-    solution, names, loss = fit.solution, fit.model.layout.names, fit.loss
-    warnings = [*fit.model.warnings, *solution.warnings]
-    if len(solution.aliased):
+    warnings = [*fit.model.warnings, *fit.solution.warnings, *_estimate_notes(fit)]
+    if isinstance(fit.loss, NegativeBinomial) and not fit.loss.alpha:
         warnings.append(
+            "The counts are no more variable than Poisson counts, so theta is infinite and the fit is Poisson's."
+        )
+    if warns_of_errors(fit):
+        warnings += [*fit.covariance.warnings, *error_notes(fit)]
+    return warnings
+
+
+def warns_of_errors(fit: Analysis) -> bool:
+    """Whether the covariance is computed with the fit, so that its warnings come at once."""
+    return fit.options.is_sandwich or fit.options.method == "mm"
+
+
+def _estimate_notes(fit: Analysis) -> list[str]:
+    """On coefficients that are not ordinary estimates."""
+    model, solution, names = fit.model, fit.solution, fit.model.layout.names
+    notes = []
+    if len(solution.aliased):
+        one_level = any(len(levels) == 1 for levels in model.encoder.levels.values())
+        notes.append(
             f"Aliased, so NaN: {listing(names[j] for j in solution.aliased)}. "
-            "Each is constant or a combination of earlier columns."
+            "Each is constant, or explained by a factor or by earlier columns."
+            + (missing_remark(model.length, model.design.totals.rows, model.dropped) if one_level else "")
         )
     if solution.separation:
         cure = (
             "firth=True" if fit.options.method == "logistic" else 'penalty="ridge" (or, for a logistic fit, firth=True)'
         )
         infinite = listing(names[j] for j in np.flatnonzero(solution.separation.limits != 0))
-        warnings.append(
+        notes.append(
             f"Separation: {infinite} can grow without limit, fitting {counted(solution.separation.rows, 'row')} "
             f"perfectly. The other coefficients come from the remaining rows. For finite estimates use {cure}."
         )
     if fit.zero_scale:
-        cure = " To fix the threshold instead, give delta=." if isinstance(loss, Huber) else ""
-        warnings.append(
+        cure = " To fix the threshold instead, give delta=." if isinstance(fit.loss, Huber) else ""
+        notes.append(
             "The scale of the residuals is zero: the fit is exact, or most responses are tied. The coefficients are "
             f"the limiting ones, and have no standard errors.{cure}"
         )
-    if isinstance(loss, NegativeBinomial) and not loss.alpha:
-        warnings.append(
-            "The counts are no more variable than Poisson counts, so theta is infinite and the fit is Poisson's."
-        )
-    if fit.options.is_sandwich or fit.options.method == "mm":
-        warnings += fit.covariance.warnings
-        if not fit.covariance.undefined and (lost := _without_variance(fit)) and fit.covariance.blind is None:
-            warnings.append(
-                f"No standard error for {listing(lost)}: there is no variation between independent groups to go by."
-            )
-    return warnings
+    return notes
 
 
-def _without_variance(fit: Analysis) -> list[str]:
-    params = fit.solution.params
+def error_notes(fit: Analysis) -> list[str]:
+    """Why a finite coefficient has no standard error, where the estimates' own notes do not say."""
+    covariance, solution = fit.covariance, fit.solution
+    if covariance.undefined:
+        return [] if fit.zero_scale else [f"No standard errors: {covariance.undefined}."]
+    lost = np.isnan(fit.bse) & np.isfinite(solution.params)
+    if not (names := listing(fit.model.layout.names[j] for j in solution.basis.kept if lost[j])):
+        return []
+    if covariance.blind is None:
+        return [f"No standard error for {names}: there is no variation between independent groups to go by."]
+    unit, example = "row", "a level with a single row"
+    if covariance.clusters:
+        unit, example = "cluster", "a dummy for one cluster"
+    elif isinstance(fit.loss, Bisquare):
+        example = "a level whose other rows are rejected; which row is kept can then depend on the seed"
     return [
-        fit.model.layout.names[j] for j in fit.solution.basis.kept if np.isnan(fit.bse[j]) and np.isfinite(params[j])
+        f"Leverage is one: a single {unit} determines {names} (as with {example}). The residuals say nothing of the "
+        "error there, so it is NaN."
     ]
 
 
+def explain_gaps(frame: pd.DataFrame, fit: Analysis, context: str, otherwise: str) -> pd.DataFrame:
+    """Say why a frame that rests on `fit` lacks errors, in a warning and beneath it. `otherwise` is the last resort."""
+    if (gaps := frame["std_error"].isna()).any():
+        reasons = [*_estimate_notes(fit), *error_notes(fit)]
+        reason = " ".join(reasons) or f"No standard error for {listing(frame['term'][gaps])}: {otherwise}."
+        warn(f"{context}: {reason}")
+        frame.attrs["note"] += f" {context}: {reason}"
+    return frame
+
+
 def all_notes(fit: Analysis) -> list[str]:
-    notes, loss = [*fit.remarks, *fit_warnings(fit)], fit.loss
+    loss, solution = fit.loss, fit.solution
+    notes = [] if fit.model.left_out is None else [REFIT]
+    notes += dict.fromkeys([*fit_warnings(fit), *error_notes(fit)])
+    if fit.options.penalty and (np.isnan(fit.bse) & (solution.params == 0)).any() and not fit.covariance.undefined:
+        notes.append("A coefficient that the penalty sets to zero has no standard error.")
+    if isinstance(loss, Quantile) and solution.penalty_hessian is None and len(free := not_unique(fit, loss.tau)):
+        notes.append(
+            f"The fit is not unique: other values of {listing(fit.model.layout.names[j] for j in free)} give the same "
+            "loss, as for the median of an even number of rows. The lowest fit is shown."
+        )
     if isinstance(loss, Huber | Quantile) and not fit.options.penalty and (count := high_leverage_rows(fit)):
         notes.append(
             f"High leverage in {counted(count, 'row')}. This method resists outliers in the response, not in the "

@@ -44,8 +44,15 @@ class Predictor:
     def for_rows(self, X: Matrix, offset: Array | None, weights: Array | None) -> list[Array]:
         eta = self.solution.eta(X, offset)
         values = [eta]
+        if self.solution.separation and np.isnan(eta).any():
+            warn("Some predictions are NaN: they rest on a coefficient whose sign separation leaves open.")
         if self.interval:
             variances = self.covariance.variances(self.solution.basis.apply(X))
+            if self.solution.separation and np.isinf(eta).any():
+                warn("Some limits are NaN: separation makes those predictions certain, which leaves no Wald interval.")
+            if np.isnan(variances).any():
+                reason = self.covariance.undefined or "a single row or cluster determines those predictions"
+                warn(f"Some limits are NaN: {reason}.")
             margin = self.quantile * np.sqrt(variances + (self.noise if weights is None else self.noise / weights))
             margin[~np.isfinite(eta)] = np.nan
             values += [eta - margin, eta + margin]

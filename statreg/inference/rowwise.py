@@ -53,11 +53,19 @@ def residuals(fit: Inference) -> Any:
     )
 
 
+def _as_rows(newdata: Any, needed: list[str]) -> Any:
+    """A Series is one row, unless it is named after a variable and its index does not name them all."""
+    if not hasattr(newdata, "to_frame") or hasattr(newdata, "columns") or str(newdata.name) not in needed:
+        return newdata
+    is_row = isinstance(newdata, pd.Series) and all(name in newdata.index for name in needed)
+    return newdata if is_row else newdata.to_frame()
+
+
 def predictions(fit: Inference, newdata: Any, interval: str | None, alpha: float, scale: str) -> Any:
     predictor = Predictor(fit, interval, alpha, scale)
     if newdata is None:
         return for_rows_used(fit, lambda b: predictor.for_rows(b.X, b.offset, b.weights), predictor.names)
-    source = Source(newdata, keep=False)
+    source = Source(_as_rows(newdata, predictor.needs()), keep=False)
     source.require(predictor.needs(), "the new data")
     if not source.partitioned:
         return _labelled(predictor.for_frame(source.frame()), predictor.names, source.index)

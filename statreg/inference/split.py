@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from statreg.design import Design
+from statreg.design import Block
+from statreg.design.block import times
 from statreg.design.matrix import as_dense, quadratic_forms, take_columns
 from statreg.errors import StatregError
 from statreg.estimation import Solution, estimate
@@ -16,6 +17,7 @@ from statreg.formula.layout import Layout
 from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.inference.bootstrap import comparable_params
 from statreg.inference.debiased import has_rows_to_spare
+from statreg.inference.notes import explain_gaps
 from statreg.linalg import Array
 from statreg.losses import Squared
 from statreg.losses.generalised import Binomial
@@ -49,14 +51,12 @@ def split(fit: Analysis) -> pd.DataFrame:
         noise = noise if block.weights is None else noise / np.sqrt(block.weights)
         first, second = (block.replace(y=block.y + sign * noise) for sign in (1, -1))
     else:
-        stratify, clustered = isinstance(fit.loss, Binomial), bool(options.cluster)
-        both = assign_folds(model.design, 2, options.seed + 1, stratify, clustered)[0].block
-        first, second = (both.take(np.asarray(both.folds) == half) for half in (0, 1))
+        first, second = _halves(fit)
         units = len(first) if first.clusters is None else len(np.unique(first.clusters[:, 0]))
         if options.folds is not None:  # the half may lack some of the user's folds, so it is folded anew
             wanted = options.folds if isinstance(options.folds, int) else len(model.encoder.fold_levels)
             options = replace(options, folds=min(wanted, max(units, 2)))
-    chooser, held_out = (replace(model, design=Design.of(part, model.design.intercept)) for part in (first, second))
+    chooser, held_out = (replace(model, design=model.design.on(part)) for part in (first, second))
     room = held_out.design.totals.nobs / (5 if isinstance(fit.loss, Binomial) else 2)
     columns = _strongest(chooser, options, estimate(chooser, options), math.inf if randomised else room)
     held_out = held_out.restrict(columns)
@@ -67,15 +67,34 @@ def split(fit: Analysis) -> pd.DataFrame:
         frame = tidy_frame(held_out.layout.index, rest.solution.params, errors, full.df_resid)
     else:
         params = comparable_params(rest.solution, held_out.design, np.zeros(0, int))
-        frame = tidy_frame(
-            held_out.layout.index, params, np.where(np.isnan(params), np.nan, rest.bse), rest.covariance.df
-        )
+        df = rest.covariance.df
+        if options.cov_type == "HAC":  # on half a series, allow for the noise in Bartlett's estimate by its own df
+            df = min(df, 1.5 * rest.nobs / (options.lags + 1))
+        frame = tidy_frame(held_out.layout.index, params, np.where(np.isnan(params), np.nan, rest.bse), df)
     frame = frame[held_out.layout.term_of >= 0].reset_index(drop=True)
     frame.attrs["note"] = (
         f"Valid for the coefficients of the model with just these terms, which were selected on "
-        f"{'the response plus noise' if randomised else 'half of the rows'}, and so may differ from the fit's own."
+        f"{'the response plus noise' if randomised else 'one part of the rows'}, and so may differ from the fit's own."
     )
-    return frame
+    return explain_gaps(frame, rest, "In the part held out for inference", "it lacks a level of the factor")
+
+
+def _halves(fit: Analysis) -> tuple[Block, Block]:
+    """Two parts of the rows that are independent by the covariance's own assumptions."""
+    design, options = fit.model.design, fit.options
+    if options.cov_type == "HAC":  # the earlier and the later rows, with a gap as long as their dependence
+        block = design.block
+        reached = np.cumsum(times(np.ones(len(block)), block.freq))
+        gap = min(options.lags, reached[-1] / 5)
+        return block.take(reached <= (reached[-1] - gap) / 2), block.take(reached > (reached[-1] + gap) / 2)
+    stratify, seed = isinstance(fit.loss, Binomial), options.seed + 1
+    block = assign_folds(design, 2, seed, stratify, bool(options.cluster))[0].block
+    sides = np.asarray(block.folds)
+    if len(options.cluster) == 2:  # the parts may share a cluster of neither kind
+        swapped = design.changed(lambda rows: rows.replace(clusters=np.asarray(rows.clusters)[:, ::-1]))
+        other = assign_folds(swapped, 2, seed, stratify, True)[0].block.folds
+        sides = np.where(sides == other, sides, -1)
+    return block.take(sides == 0), block.take(sides == 1)
 
 
 def _strongest(model: Model, options: Options, solution: Solution, room: float) -> Array:

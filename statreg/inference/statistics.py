@@ -31,10 +31,12 @@ from statreg.losses.location import mad_scale, rounding_floor
 from statreg.options import Options
 from statreg.solvers.conditioning import condition, null_space
 from statreg.solvers.generalised import condition_for
+from statreg.solvers.least_squares import solve_least_squares
 from statreg.solvers.newton import Newton, Objective
 from statreg.tuning.problem import information_matrix
 
 BISQUARE_CORRECTION = 1.207617  # E[psi(Z)/Z] / E[psi'(Z)] at 95% efficiency
+MOST_COLUMNS_SEARCHED = 3000  # for a constant among them
 
 
 @dataclass(eq=False)
@@ -42,7 +44,6 @@ class Statistics:
     model: Model
     options: Options
     solution: Solution
-    remarks: tuple[str, ...] = ()
 
     @property
     def loss(self) -> Loss:
@@ -72,18 +73,19 @@ class Statistics:
 
     @lazy
     def has_constant(self) -> bool:
-        """An intercept, or a factor with a column for every level, which comes to the same."""
-        layout = self.model.layout
-        indicators = (all(one.indicated is not None for one in piece.codings) for piece in layout.pieces)
-        return layout.plan.intercept or (layout.chosen is None and any(indicators) and self._spans_constant())
-
-    def _spans_constant(self) -> bool:
-        sums = self.solution.design.reduce(lambda block: times(np.ones(len(block)), block.mass) @ block.X)
-        return bool(sums @ self.gram_inverse @ sums > (1 - 1e-9) * self.solution.design.totals.weight)
+        """An intercept, or columns that add up to one, as those of a factor with all its levels do."""
+        design = self.model.design
+        if design.intercept or not design.width:
+            return design.intercept
+        if design.width >= min(design.totals.rows, MOST_COLUMNS_SEARCHED):  # so many might span anything
+            pieces = self.model.layout.pieces
+            return any(all(coding.indicated is not None for coding in piece.codings) for piece in pieces)
+        ones = design.viewed(lambda block: block.replace(y=np.ones(len(block)), offset=None))
+        return solve_least_squares(condition(ones))[2] < 1e-14 * design.totals.weight
 
     @property
     def df_model(self) -> float:
-        return self.nobs - self.df_resid - self.has_constant
+        return max(self.nobs - self.df_resid - self.has_constant, 0)
 
     @lazy
     def gram(self) -> Array:

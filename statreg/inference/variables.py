@@ -12,16 +12,29 @@ from statreg.formula.expression import called_name, quoted_name
 from statreg.formula.frames import Frame
 from statreg.formula.functions import FACTOR_MAKERS
 from statreg.formula.levels import Tally, recode
-from statreg.formula.values import Labels, Value, as_labels, read_column, take
+from statreg.formula.values import Labels, Value, as_labels, read_column, take, zone_of
 from statreg.inference.analysis import Analysis
+from statreg.linalg import Array
 
 
 def constant(value: Any, frame: Frame, name: str) -> Value:
     """A column of one value, of the kind that the variable has."""
-    old = frame[name]
-    if isinstance(old, np.ndarray) and old.dtype.kind == "M":
+    old, rows = frame[name], np.zeros(frame.length, int)
+    if isinstance(old, Labels):
+        for spelt in (lambda level: level, str):
+            if spelt(value) in (levels := list(map(spelt, old.levels))):
+                return old.with_codes(rows + levels.index(spelt(value)))
+    elif isinstance(old, np.ndarray) and old.dtype.kind == "M":
         value = pd.Timestamp(value)
-    return take(read_column(np.array([value], object), name), np.zeros(frame.length, int))
+        value = value.tz_localize(zone_of(old)) if value.tz is None else value.tz_convert(zone_of(old))
+    return take(read_column(np.array([value], object), name), rows)
+
+
+def first_rows(labels: Labels, levels: list[Any]) -> Array:
+    """A row that has each of the levels."""
+    codes, rows = np.unique(labels.codes, return_index=True)
+    found = {labels.levels[code]: row for code, row in zip(codes.tolist(), rows) if code >= 0}
+    return np.array([found[level] for level in levels], int)
 
 
 def used_rows(fit: Analysis, purpose: str) -> Frame:
@@ -45,14 +58,11 @@ def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
         one for node in nodes if isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS) for one in node.args
     ]
     wrapped = any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
-    if not wrapped and not isinstance(value, Labels):
+    if not wrapped and not (isinstance(value, Labels) and (value.meant or not value.numbers)):
         return None
-    labels = replace(as_labels(value), meant=True)
+    labels = replace(as_labels(value), meant=True, logical=False)
     levels = Tally.of(labels, labels.codes[labels.codes >= 0]).learn(name)
-    encoder, (codes, rows) = fit.model.encoder, np.unique(labels.codes, return_index=True)
-    examples = np.array(
-        [rows[codes == labels.levels.index(level)][0] for level in levels if labels.levels.index(level) in codes]
-    )
+    encoder, examples = fit.model.encoder, first_rows(labels, levels)
     for coding in (coding for piece in layout.pieces for coding in piece.codings if coding.atom in own):
         atom = layout.plan.atoms[coding.atom]
         if (

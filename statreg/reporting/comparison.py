@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from statreg.errors import listing
 from statreg.inference.inference import Inference
 from statreg.inference.nested import difference
-from statreg.inference.notes import fit_warnings
+from statreg.inference.notes import all_notes
 from statreg.losses import GeneralisedLoss
 from statreg.reporting import cells
 from statreg.reporting.cells import Cell, Row
-from statreg.reporting.style import Style
+from statreg.reporting.style import Style, spellings
 from statreg.reporting.summary import estimate_cells
 from statreg.reporting.table import Table
 
@@ -26,7 +26,7 @@ def short_name(fit: Inference) -> str:
 def comparison(named: Mapping[str, Inference], style: Style) -> Table:
     fits = list(named.values())
     names, notes = style.rows(fits)
-    columns = [_column(fit, names, style) for fit in fits]
+    columns = [_column(fit, own, style) for fit, own in zip(fits, spellings(fits, names))]
     body = []
     for label, own in zip(style.relabel(fits, names), zip(*columns)):
         estimates, errors, intervals = zip(*own)
@@ -122,5 +122,9 @@ def _footer(named: Mapping[str, Inference], digits: int) -> tuple[list[Row], lis
         notes.append(f"Event: {listing(f'{response.label} = {response.levels[1]}' for response in events)}.")
     if penalised := [name for name, fit in named.items() if fit.options.penalty]:
         notes.append(f"{', '.join(penalised)}: errors take the penalty and selection as given, and support no tests.")
-    notes += [f"{name}: {warning}" for name, fit in named.items() for warning in fit_warnings(fit)]
+    concerned: dict[str, list[str]] = {}
+    for name, fit in named.items():
+        for note in all_notes(fit):
+            concerned.setdefault(note, []).append(name)
+    notes += [f"{', '.join(names)}: {note}" for note, names in concerned.items()]
     return [Row(label, tuple(own)) for label, own in lines.items()], notes

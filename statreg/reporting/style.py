@@ -36,14 +36,15 @@ class Style:
 
     def rows(self, fits: Sequence[Inference], most: int = MOST_ROWS) -> tuple[list[str], list[str]]:
         """The coefficients to show, and notes on those left out."""
-        names = list(dict.fromkeys(name for fit in fits for name in fit.model.layout.names))
+        first = _first_spellings(fits)
+        names = list(dict.fromkeys(first.values()))
         if isinstance(self.terms, str) and self.terms == "all" and "all" not in names:
             return names, []
         if self.terms is not None:
             groups: dict[str, list[str]] = {}
             for layout in (fit.model.layout for fit in fits):
                 for name, columns in layout.groups.items():
-                    groups.setdefault(name, []).extend(layout.names[j] for j in columns)
+                    groups.setdefault(name, []).extend(first[layout.names[j]] for j in columns)
             listed = list(groups.values())
             return list(dict.fromkeys(name for k in find("terms=", self.terms, list(groups)) for name in listed[k])), []
         if len(names) <= ZEROS_SHOWN_UP_TO:
@@ -51,7 +52,7 @@ class Style:
         strength = dict.fromkeys(names, -1.0)
         for fit in fits:
             for name, value in zip(fit.model.layout.names, _strengths(fit).tolist()):
-                strength[name] = max(strength[name], value)
+                strength[first[name]] = max(strength[first[name]], value)
         shown = [name for name in names if strength[name] >= 0]
         notes = [f"Not shown: {counted(len(names) - len(shown), 'coefficient')} of zero."] * (len(shown) < len(names))
         if len(shown) > most:
@@ -72,6 +73,22 @@ class Style:
         for fit in fits:
             composed |= _composed(fit.model.layout, parts, whole)
         return [whole.get(name, composed.get(name, name)) for name in names]
+
+
+def _first_spellings(fits: Sequence[Inference]) -> dict[str, str]:
+    """Each coefficient's name as the first fit that has it spells it, so that x:z and z:x share a row."""
+    if len(fits) == 1:
+        return {name: name for name in fits[0].model.layout.names}
+    by_key: dict[frozenset[str], str] = {}
+    pairs = (pair for fit in fits for pair in zip(fit.model.layout.names, fit.model.layout.unordered_names))
+    return {name: by_key.setdefault(key, name) for name, key in pairs}
+
+
+def spellings(fits: Sequence[Inference], names: list[str]) -> list[list[str]]:
+    """The names of rows, as each fit spells them."""
+    first = _first_spellings(fits)
+    own = [{first[name]: name for name in fit.model.layout.names} for fit in fits]
+    return [[spelt.get(name, name) for name in names] for spelt in own]
 
 
 def _strengths(fit: Inference) -> Array:

@@ -26,7 +26,7 @@ def summarise(fit: Inference, style: Style) -> Table:
     frame = fit.columns_for(names, style.exponentiate, style.alpha)
     columns = _columns(fit, frame, style)
     rows = [Row(label, own) for label, own in zip(style.relabel([fit], names), zip(*columns.values()))]
-    formula = " ".join(fit.model.layout.plan.formula.replace("~", " ~ ", 1).split())
+    formula = " ".join(fit.model.formula.replace("~", " ~ ", 1).split())
     title = f"{method_title(fit)}: {formula if len(formula) <= 220 else formula[:200] + ' ...'}"
     measures, undefined = _measures(fit, style.digits)
     notes = [*hidden, *[cells.STARS_NOTE] * (style.stars and not fit.options.penalty), *undefined, *all_notes(fit)]
@@ -104,7 +104,7 @@ def _penalty_facts(fit: Inference) -> list[tuple[str, str]]:
 def describe_errors(fit: Inference) -> str:
     covariance = fit.covariance
     if covariance.undefined:
-        return f"none, as {covariance.undefined}"
+        return "none; see the notes"
     if fit.options.penalty:
         return f"{covariance.label}, taking the penalty and the selection as given"
     if fit.profiles_by_default:

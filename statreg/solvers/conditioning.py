@@ -62,12 +62,18 @@ def condition(design: Design, target: Target = lambda block: block.target) -> Co
         if design.is_coded is None or invert_positive(products, INFLATION_LARGE) is not None:
             break
         # Coded columns stay sparse, so dependence that involves them shows only in the Gram matrix.
-        kept = independent_columns(gram_root(products), np.sqrt(products.diagonal()), ALIASED_BY_GRAM)
+        order = _by_precedence(design, basis.kept)
+        kept = independent_columns(gram_root(products)[:, order], np.sqrt(products.diagonal())[order], ALIASED_BY_GRAM)
         if len(kept) == working.width:
             break
-        columns = basis.kept[kept]
+        columns = np.sort(basis.kept[order[kept]])
     inverse = invert_symmetric(products)
     return Conditioned(design, basis, working, products, inverse, inverse @ right, norms)
+
+
+def _by_precedence(design: Design, columns: Array) -> Array:
+    """Places in `columns`, with those that have the first claim to an estimate first."""
+    return np.arange(len(columns)) if design.precedence is None else np.argsort(design.precedence[columns])
 
 
 def _normal_equations(design: Design, target: Target) -> tuple[Array, Array]:
@@ -87,11 +93,12 @@ def _orthogonalise(design: Design, columns: Array, means: Array | None, norms: A
     is_dense = np.ones(design.width, bool) if design.is_coded is None else ~design.is_coded
     shift = None if means is None else np.append(0, (means * is_dense)[1:])
     dense = columns[is_dense[columns]]
+    dense = dense[_by_precedence(design, dense)]
     centred = design.in_basis(Basis(design.width, dense, None if shift is None else shift[dense]))
     root = centred.reduce(lambda block: triangle(weighted_rows(block)), merge_triangles)
     independent = independent_columns(root, norms[dense], ALIASED_BY_QR)
     columns = np.setdiff1d(columns, np.delete(dense, independent))
-    transform, place = np.eye(len(columns)), is_dense[columns]
+    transform, place = np.eye(len(columns)), np.searchsorted(columns, dense[independent])
     transform[np.ix_(place, place)] = invert_triangle(triangle(root[:, independent]))
     return Basis(design.width, columns, None if shift is None else shift[columns], transform)
 

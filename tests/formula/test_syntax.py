@@ -156,7 +156,6 @@ def test_harmless_slips_warn():
         ("y ~ scale(x * 0)", "2 different values"),
         ("y ~ log(g)", "labels"),
         ("g ~ x", 'method="logistic"'),
-        ("y ~ factor(a * 0)", "only one level"),
         ("y ~ relevel(factor(a), 3)", "level or its place"),
         ("y ~ offset(x):z", "offset"),
         ("y ~ mean(x)", "one value for each row"),

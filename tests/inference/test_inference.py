@@ -117,7 +117,7 @@ def test_margins_at_several_values(d):
     m = fit("ols", d, "x * z")
     found = m.margins("x", at={"z": [0, 2]})
     assert found.z.tolist() == [0, 2]
-    assert_allclose(found.statistic**2, [m.test(f"x + {z} * x:z").statistic.iloc[0] for z in (0, 2)])
+    assert_allclose(found.statistic**2, [m.test(f"x + {z} * x:z = 0").statistic.iloc[0] for z in (0, 2)])
 
 
 @pytest.mark.parametrize("method", ["ols", "huber", "logistic"])

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.optimize import linprog
 from support import fit, quietly
 
@@ -31,7 +32,9 @@ def test_the_separated_rows_are_those_that_a_linear_programme_finds(seed, n, met
         return
     m = quietly(sr.fit, "y ~ x + h + factor(g)", d, method)
     assert np.isinf(m.predict(scale="link")).tolist() == separated.tolist()
-    assert np.abs(m.resid @ X).max() < 1e-8 or method == "probit"
+    eta, sign = m.predict(scale="link")[~separated], 2 * d.y[~separated] - 1
+    scores = sign * stats.norm.pdf(eta) / stats.norm.cdf(sign * eta) if method == "probit" else m.resid[~separated]
+    assert np.abs(scores @ X[~separated]).max() < 1e-8
 
 
 @pytest.mark.parametrize(("method", "response"), [("logistic", "event"), ("poisson", "count"), ("negbin", "count")])
@@ -47,8 +50,10 @@ def test_a_separated_reference_level(d, method, response):
     assert (m.predict(d[d.g == "a"]) == 0).all()
     for how in (None, "wald"):
         assert_allclose(m.test("g[T.b] = g[T.c]", how), rest.test("g[T.c]", how), rtol=1e-5)
-    assert np.isfinite(m.margins().estimate).all()
-    assert m.margins().std_error.isna().tolist() == [False, False, True, True]
+    with pytest.warns(sr.StatregWarning, match=r"No standard error for g\[T.b\], g\[T.c\].*separation"):
+        effects = m.margins()
+    assert np.isfinite(effects.estimate).all()
+    assert effects.std_error.isna().tolist() == [False, False, True, True]
 
 
 def test_a_sign_that_could_go_either_way_is_nan(d):

@@ -8,28 +8,20 @@ import numpy as np
 from statreg.errors import StatregError
 from statreg.formula.frames import Frame
 from statreg.formula.naming import find
-from statreg.formula.values import Value, as_labels, as_number, read_column, take, zone_of, zoned
+from statreg.formula.values import Value, as_labels, as_number, like, take
 from statreg.inference.inference import Inference
 from statreg.inference.prediction import Predictor
-from statreg.inference.variables import levels_of, predictor_names, used_rows
-from statreg.linalg import Array
+from statreg.inference.variables import first_rows, levels_of, predictor_names, used_rows
 from statreg.reporting.plots.canvas import GREY, ORANGE, PALETTE, aside, caption, literal, scatter
-from statreg.reporting.style import Style
+from statreg.reporting.style import Style, spellings
 
 MOST_LINES = 30
-
-
-def _like(column: Value, numbers: Array) -> Array:
-    """Numbers of days as dates or durations, if the column holds those."""
-    if not isinstance(column, np.ndarray) or column.dtype.kind not in "mM":
-        return numbers
-    return zoned((numbers * 864e8).astype(int).view(f"{column.dtype.kind}8[us]"), zone_of(column))
 
 
 def _typical(fit: Inference, frame: Frame, grid: Frame, name: str) -> Value:
     """The median, or the commonest level."""
     if levels_of(fit, frame, name) is None:
-        return _like(frame[name], np.full(grid.length, np.nanmedian(as_number(frame[name]))))
+        return like(frame[name], np.full(grid.length, np.nanmedian(as_number(frame[name]))))
     labels = as_labels(frame[name])
     return take(
         frame[name],
@@ -47,10 +39,10 @@ def effect(fit: Inference, ax: Any, variable: str | None) -> None:
     if levels is None:
         x = as_number(frame[name])
         places = np.linspace(np.nanmin(x), np.nanmax(x), 200)
-        values = _like(frame[name], places)
+        values = like(frame[name], places)
     else:
         places, labels = np.arange(len(levels)) * 1.0, as_labels(frame[name])
-        values = read_column(np.array(levels, object), name)
+        values = take(frame[name], first_rows(labels, levels))
         x = labels.spread([levels.index(v) if v in levels else np.nan for v in labels.levels], np.nan)
         x = x + np.random.default_rng(0).uniform(-0.15, 0.15, len(x))
     grid = Frame(frame.__getitem__, len(places))
@@ -79,8 +71,9 @@ def effect(fit: Inference, ax: Any, variable: str | None) -> None:
 def coefficients(fits: Mapping[str, Inference], ax: Any, terms: Any = None) -> None:
     names = Style(terms=terms).rows(list(fits.values()), MOST_LINES)[0]
     names = [name for name in names if name != "Intercept" or terms is not None] or names
+    spelt = spellings(list(fits.values()), names)
     for number, (label, fit) in enumerate(fits.items()):
-        frame, colour = fit.columns_for(names), PALETTE[number % len(PALETTE)]
+        frame, colour = fit.columns_for(spelt[number]), PALETTE[number % len(PALETTE)]
         places = np.arange(len(names)) + (number - (len(fits) - 1) / 2) * min(0.7 / len(fits), 0.2)
         ax.hlines(places, frame["conf_low"], frame["conf_high"], color=colour, linewidth=1.4)
         ax.plot(frame["estimate"], places, "o", color=colour, markersize=4.5, label=literal(label))
@@ -89,7 +82,7 @@ def coefficients(fits: Mapping[str, Inference], ax: Any, terms: Any = None) -> N
     ax.set_ylim(len(names) - 0.4, -0.6)
     if len(fits) > 1:
         ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    total = len({name for fit in fits.values() for name in fit.model.layout.names} - {"Intercept"})
+    total = len(set(Style(terms="all").rows(list(fits.values()))[0]) - {"Intercept"})
     if terms is None and len(names) < total:
         aside(ax, f"the clearest {len(names)} of {total:,}")
     tested = any(not fit.options.penalty for fit in fits.values())

@@ -1,0 +1,53 @@
+"""The columns that a fit used, out of reach of the caller, who may still write to the arrays behind the table."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from statreg.design.matrix import Matrix, SplitMatrix
+from statreg.formula.frames import Frame
+from statreg.formula.layout import Layout
+from statreg.formula.values import Labels, Value
+from statreg.linalg import Array
+
+
+class Snapshot(Mapping[str, Value]):
+    """A float column that the design holds as it is, is read back from there, so a tall fit needs no second copy."""
+
+    def __init__(self, frame: Frame, variables: Iterable[str], layout: Layout, X: Matrix, kept: Array | None) -> None:
+        self.dense, self.kept, self.length = X.dense if isinstance(X, SplitMatrix) else X, kept, frame.length
+        self.places: dict[str, int] = {}
+        self.copies: dict[str, Value] = {}
+        self.rest: dict[str, Array] = {}  # of the columns in `places`, the rows that were dropped
+        dropped, bare = self._dropped(), layout.bare_columns
+        for name in variables:
+            value = frame[name]
+            if isinstance(value, Labels):
+                self.copies[name] = value.with_codes(value.codes.copy())
+            elif name in bare and isinstance(value, np.ndarray) and value.dtype.kind == "f":
+                self.places[name] = bare[name]
+                if dropped is not None:
+                    self.rest[name] = value[dropped]
+            else:
+                self.copies[name] = np.array(value)
+
+    def _dropped(self) -> Array | None:
+        return None if self.kept is None else np.delete(np.arange(self.length), self.kept)
+
+    def __getitem__(self, name: str) -> Value:
+        if name not in self.places:
+            return self.copies[name]
+        if self.kept is None:
+            return self.dense[:, self.places[name]]
+        values = np.empty(self.length)
+        values[self.kept], values[self._dropped()] = self.dense[:, self.places[name]], self.rest[name]
+        return values
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.places or name in self.copies
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.places, *self.copies])
+
+    def __len__(self) -> int:
+        return len(self.places) + len(self.copies)
