@@ -104,7 +104,8 @@ class Fit:
         return f"<Fit: {method_title(self._fit)}, {formula}, {self.nobs:,} rows>"
 
     def _defined(self, name: str, value: Any) -> Any:
-        if math.isnan(value.flat[0] if isinstance(value, np.ndarray) else value) and np.isnan(value).all():
+        first = next(value.flat, 0.0) if isinstance(value, np.ndarray) else value
+        if math.isnan(first) and np.isnan(value).all():
             warn(f"{name} is undefined here: {self._fit.why_undefined(name)}.")
         return value if isinstance(value, np.ndarray | int) else float(value)
 

@@ -99,11 +99,14 @@ class _Variable:
 
     def _between_rows(self, rows: Array) -> list[Effect]:
         """Contrasts between the values that the variable has in these rows, each against the first."""
-        shown = [str(plain(value)) for value in as_series(take(self.observed, rows))]
+        shown = [f"{v:.8g}" if isinstance(v, float) else str(plain(v)) for v in as_series(take(self.observed, rows))]
+        how = "each step, named by its least value,"
+        if len(self.atoms) == 1 and self._only_in_factors and len(rows) > 2:
+            atom, how = self.fit.model.layout.plan.atoms[min(self.atoms)], "each class"
+            shown = list(map(str, as_series(evaluate(atom, self.scenario.data.take(rows), self.encoder.memory))))
         names = [self.name] if len(rows) == 2 else [f"{self.name}[T.{value}]" for value in shown[1:]]
         settings = [take(self.observed, np.full(self.scenario.frame.length, row)) for row in rows]
-        compared = shown[1] if len(rows) == 2 else "each step, named by its least value,"
-        remark = f"{self.name}: {compared} against {shown[0]}."
+        remark = f"{self.name}: {shown[1] if len(rows) == 2 else how} against {shown[0]}."
         return [effect._replace(remark=remark) for effect in self._contrasts(names, settings)]
 
     def _contrasts(self, names: list[str], settings: list[Value]) -> list[Effect]:

@@ -329,14 +329,18 @@ class QuantilePath(_RowPath):
     def extend(self, new: Array) -> None:
         super().extend(new)
         self.gram = self.working.gram()
+        self.basis: Array | None = None  # of the last vertex, while the programme keeps its shape
 
     def solve(self, exact: bool) -> None:
-        l1 = self.step.strength * self.step.kind.l1_weights
-        self.slopes = None
-        if self.outside.any() and self.design.in_memory and (l1.any() or self.design.totals.rows < 20_000):
-            self.coef, _, self.slopes = solve_rows(self.working.block, self.loss.tau, self.coef, self.n, l1)
-        else:
+        l1, rows = self.step.strength * self.step.kind.l1_weights, self.design.totals.rows
+        earlier, self.basis, self.slopes = self.basis, None, None
+        screening = self.outside.any() and (l1.any() or rows < 20_000)
+        if not self.design.in_memory or not (screening or (l1.any() and rows <= 5000)):
             self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if l1.any() else None)
+            return
+        block, earlier = self.working.block, earlier if l1.any() else None
+        self.coef, basis, self.slopes = solve_rows(block, self.loss.tau, self.coef, self.n, l1, basis=earlier)
+        self.basis = basis if l1.any() else None
 
     def gradient(self, points: list[Point], exact: bool) -> Array:
         if self.slopes is None:  # needed only to start the grid, so the rows on the fit may be left out

@@ -40,9 +40,9 @@ def _loss_weights(block: Block) -> Array | None:
 
 
 def solve_rows(
-    block: Block, tau: float, start: Array, nobs: float, l1: Array | None = None, merged: Array | None = None
+    block: Block, tau: float, start: Array, nobs: float, l1: Array | None = None, merged: Array | None = None, basis: Array | None = None
 ) -> Vertex:
-    """`merged` holds further weighted rows, with the response in the last column."""
+    """`merged` holds further weighted rows, with the response in the last column. `basis` is another `l1`'s."""
     weights = _loss_weights(block)
     X, y = scale_rows(as_dense(block.X), weights), times(block.target, weights)
     if merged is not None:
@@ -54,7 +54,7 @@ def solve_rows(
     penalised, count = np.flatnonzero(l1), len(y)
     extra = np.zeros(len(penalised))
     X = np.hstack([X.T, 2 * np.diag(l1)[:, penalised]]).T
-    vertex = solve_vertex(X, np.append(y, extra), np.append(tilt, extra), start, warm=merged is None)
+    vertex = solve_vertex(X, np.append(y, extra), np.append(tilt, extra), start, merged is None, basis)
     vertex.coef[penalised[vertex.basis[vertex.basis >= count] - count]] = 0
     sizes = np.abs(vertex.coef) * np.abs(X[:count]).max(axis=0)
     vertex.coef[(l1 > 0) & (sizes <= 1e-13 * sizes.max(initial=0))] = 0  # zeros that ties keep out of the basis

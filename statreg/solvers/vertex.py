@@ -28,16 +28,18 @@ class SingularRowsError(ConvergenceError):
         super().__init__("The rows do not determine the quantile fit. Look for terms that nearly repeat one another.")
 
 
-def solve_vertex(X: Array, y: Array, tilt: Array, start: Array, warm: bool = False) -> Vertex:
-    """`warm` says that `start` is the solution of a neighbouring problem."""
+def solve_vertex(X: Array, y: Array, tilt: Array, start: Array, warm: bool = False, basis: Array | None = None) -> Vertex:
+    """`warm` says that `start` solves a neighbouring problem. Its `basis`, if given, saves sorting out ties again."""
     if not X.shape[1]:
         return Vertex(start, np.zeros(0, int), np.sign(y) + tilt)
     r = y - X @ start
     size = _typical(r, y)
+    if warm and np.count_nonzero(np.abs(r) > 1e-7 * size) < len(r) / 4:
+        size *= 1e5  # most rows lie on the fit, so a jitter must stand well clear of the rounding in y
     pull = tilt @ X
     if not warm:
         r = _interior_point(X, r, tilt, size) if X.size > INTERIOR_POINT_CELLS else _reweight(X, r, pull, size)
-    basis = _nearest_basis(X, r, size)
+    basis = _nearest_basis(X, r, size) if basis is None else basis.copy()
     # Tied residuals would stall the pivots. A basis that is optimal for jittered responses is optimal for the true
     # ones as long as no residual changes sign; else the jitter is made smaller.
     jitter = _JITTER[: len(y)] if len(y) <= len(_JITTER) else np.random.default_rng(0).uniform(-1, 1, len(y))
