@@ -15,6 +15,11 @@ EXPECTED = json.loads((HERE / "values.json").read_text())
 d = pd.read_csv(HERE / "data.csv")
 
 
+def validated():
+    m = fit("ols", d, "x + z + u", penalty="lasso", grid=[0.3, 0.1, 0.01], folds=(d.index + 1) % 7 % 4)
+    return m.path.cv_error, m.path.cv_se
+
+
 def probit():
     return fit("probit", d).params, fit("probit", d).bse, fit("probit", d, cov_type="HC2").bse
 

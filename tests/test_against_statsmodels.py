@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from support import RESPONSES, fit, make_data, matrix
+from scipy import stats
+from statsmodels.regression.quantile_regression import hall_sheather
+from support import RESPONSES, fit, make_data, matrix, quietly
 
 import statreg as sr
 
@@ -117,3 +119,77 @@ def test_margins_of_a_logistic_fit(d):
     theirs = sm.Logit(d.event, matrix(d, ("x", "z", "u"), None)).fit(disp=0).get_margeff()
     ours = fit("logistic", d, "x + z + u").margins()
     assert_allclose(ours[["estimate", "std_error"]].T, [theirs.margeff, theirs.margeff_se], rtol=1e-6)
+
+
+def test_gamma_likelihood_ratios_are_in_units_of_the_dispersion(d):
+    family = sm.families.Gamma(sm.families.links.Log())
+    large, small = (sm.GLM(d.amount, X, family).fit(tol=1e-13) for X in (matrix(d), matrix(d, factor=None)))
+    statistic = (small.deviance - large.deviance) / large.scale
+    wanted = [2, statistic, stats.f.sf(statistic / 2, 2, large.df_resid)]
+    assert_allclose(fit("gamma", d).anova().loc["g"], wanted, rtol=1e-6)
+
+
+def test_nested_negative_binomial_fits_each_have_their_own_theta(d):
+    large, small = (
+        sm.NegativeBinomial(d["count"], X).fit(method="newton", tol=1e-12, disp=0)
+        for X in (matrix(d), matrix(d, factor=None))
+    )
+    statistic = 2 * (large.llf - small.llf)
+    found = sr.anova(fit("negbin", d, "x + z"), fit("negbin", d)).iloc[0]
+    assert_allclose(found, [2, statistic, stats.chi2.sf(statistic, 2)], rtol=1e-6)
+
+
+def test_margins_of_a_probit_fit(d):
+    X = matrix(d, ("x", "z", "u"), None)
+    theirs = sm.GLM(d.event, X, FAMILIES["probit"]).fit(tol=1e-13).get_margeff()
+    ours = fit("probit", d, "x + z + u").margins()
+    assert_allclose(ours[["estimate", "std_error"]].T, [theirs.margeff, theirs.margeff_se], rtol=1e-6)
+
+
+def test_margins_of_a_binary_exposure(d):
+    d["exposed"] = (d.u > 0) * 1
+    theirs = sm.Logit(d.event, matrix(d, ("x", "exposed"), None)).fit(disp=0).get_margeff(dummy=True)
+    ours = fit("logistic", d, "x + exposed").margins()
+    assert_allclose(ours[["estimate", "std_error"]].T, [theirs.margeff, theirs.margeff_se], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "spans"), [("iid", 1), ("nid", 2)])
+def test_a_density_from_few_order_statistics_has_few_degrees_of_freedom(d, kind, spans):
+    m = fit("quantile", d, cov_type=kind)
+    df = np.ceil(spans * len(d) * hall_sheather(len(d), 0.3) / 2)
+    assert df < 30
+    assert_allclose(m.pvalues, 2 * stats.t.sf(m.tvalues.abs(), df))
+
+
+def test_a_two_way_covariance_loses_its_negative_eigenvalues():
+    d = make_data(60, 1).assign(a=np.arange(60) % 4, b=np.arange(60) // 15)
+    X = matrix(d)
+    raw = sm.OLS(d.y, X).fit(cov_type="cluster", cov_kwds={"groups": d[["a", "b"]].to_numpy()}).cov_params()
+    assert (np.diag(raw) < 0).any()
+    root = np.linalg.cholesky(X.T @ X).T
+    values, vectors = np.linalg.eigh(root @ raw @ root.T)
+    directions = np.linalg.solve(root, vectors)
+    m = quietly(fit, "ols", d, cluster=["a", "b"])
+    assert_allclose(m.cov_params(), directions * np.maximum(values, 0) @ directions.T, atol=1e-12)
+    assert any("negative eigenvalues" in note for note in m.notes)
+
+
+def test_overdispersed_counts_get_a_note(d):
+    theirs = sm.GLM(d["count"], matrix(d), FAMILIES["poisson"]).fit()
+    assert f"vary {theirs.pearson_chi2 / theirs.df_resid:.3g} times" in " ".join(fit("poisson", d).notes)
+    assert not fit("poisson", d.assign(count=np.random.default_rng(0).poisson(theirs.fittedvalues))).notes
+
+
+@pytest.mark.parametrize("shares", [False, True])
+def test_numeric_columns_that_add_up_to_a_constant_count_as_one(d, shares):
+    d["a"] = d.w / 2 if shares else (d.u > 0) * 1.0
+    d["b"] = 1 - d.a
+    theirs = sm.OLS(d.y, d[["a", "b", "x"]]).fit()
+    agree(fit("ols", d, "0 + a + b + x"), theirs, ["rsquared", "rsquared_adj", "fvalue", "df_model"])
+
+
+def test_an_offset_alone(d):
+    m = fit("poisson", d, "0 + offset(x / 3)")
+    assert m.llf == pytest.approx(stats.poisson.logpmf(d["count"], np.exp(d.x / 3)).sum())
+    assert m.bse.empty
+    assert "Rows" in str(m.summary())

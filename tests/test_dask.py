@@ -109,3 +109,23 @@ def test_a_local_cluster(tmp_path):
         m = sr.fit("y ~ bent(x) + poly(z, 2) + g", dd.read_parquet(tmp_path), "huber", cluster="site")
         assert_allclose(m.bse, m.update(data=d).bse)
         assert len(m.resid.compute()) == 398
+
+
+@pytest.mark.parametrize("order", [["a", "b", "c"], ["c", "b", "a"]])
+def test_partitions_that_each_know_only_some_categories(order):
+    frame = d.assign(g=pd.Categorical(d.g, order))
+    pieces = [frame[a:b] for a, b in ((0, 50), (50, 200), (200, 400))]
+    pieces = [dask.delayed(piece.assign(g=piece.g.cat.remove_unused_categories())) for piece in pieces]
+    data = dd.from_delayed(pieces, meta=dd.utils.clear_known_categories(frame[:0]))
+    for terms in ("g", "as.numeric(g)", "interaction(g, k)"):
+        parts, whole = agree(frame, data, method="ols", terms=terms)
+        assert list(parts.params.index) == list(whole.params.index)
+
+
+def test_cross_validation_on_a_shuffled_frame_repeats():
+    data = dd.from_pandas(make_data(3000), npartitions=12).shuffle("site")
+    with dask.config.set(scheduler="threads"):
+        errors = [fit("ols", data, penalty="lasso", grid=[0.1]).path.cv_error.item() for _ in range(3)]
+        with dask.config.set({"dataframe.shuffle.method": "tasks"}):
+            whole = fit("ols", data.compute(), penalty="lasso", grid=[0.1])
+    assert_allclose(errors, whole.path.cv_error.item(), rtol=1e-10)

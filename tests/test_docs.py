@@ -19,6 +19,12 @@ def blocks(path, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", path.read_text(encoding="utf-8"))
 
 
+def printed(path):
+    """The words and the numbers of a page's output."""
+    pieces = re.split(r"(-?\d+\.\d+(?:e[-+]?\d+)?)", " ".join(blocks(path, "text")))
+    return re.findall(r"\w+", " ".join(pieces[::2])), list(map(float, pieces[1::2]))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -48,3 +54,6 @@ def test_the_vignettes_run_and_their_pages_are_current(tmp_path):
     assert len(pages) == 6
     for page in pages:
         assert blocks(page, "python") == blocks(ROOT / "vignettes" / page.name, "python")
+        (words, numbers), (shown_words, shown_numbers) = map(printed, (page, ROOT / "vignettes" / page.name))
+        assert words == shown_words
+        assert numbers == pytest.approx(shown_numbers, rel=2e-3, abs=1e-9)  # the last digit may vary with the machine

@@ -4,6 +4,7 @@ import inspect
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import METHODS, fit, make_data, quietly
 
@@ -36,12 +37,14 @@ CHANGES = {
     "lags": {"lags": 3, "cov_type": "HAC"},
     "missing": {"missing": "raise"},
 }
-# These act only on long searches, random choices and the screen; each has a test of its own.
+# This acts only on long searches, and has a test of its own.
 QUIET = {"time_limit"}
 
 
 def state(m):
-    return str(m.summary(digits=10))
+    """Only numbers, since a summary echoes the options whether or not they were used."""
+    path = m.path if m.penalty else pd.DataFrame()
+    return np.concatenate([m.params, m.bse, path.to_numpy().ravel()]).round(9).tobytes()
 
 
 def test_the_table_covers_every_option():

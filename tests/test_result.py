@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import METHODS, fit, quietly
@@ -109,17 +111,6 @@ def test_undefined_statistics_say_why(d):
         assert fit("ols", d[:2], "x").bse.isna().all()
 
 
-def test_update(d):
-    m = fit("huber", d, "x + z", c=2, cluster="site")
-    assert m.update("~ . - z + g").formula == "y ~ x + z - z + g"
-    assert list(m.update("log(abs(.)) ~ .^2").params.index) == ["Intercept", "x", "z", "x:z"]
-    assert_allclose(m.update(method="lad").bse, fit("lad", d, "x + z", cluster="site").bse)
-    assert_allclose(m.update(data=d[:90], cluster=None, delta=1).bse, fit("huber", d[:90], "x + z", delta=1).bse)
-    assert sr.fit("y ~ x", d, "lasso", lam=0.1).update(method="lad").penalty is None
-    with pytest.raises(sr.StatregError, match="tau"):
-        m.update(tau=0.2)
-
-
 def test_augment_keeps_every_row_and_column(d):
     d.loc[4, "x"] = np.nan
     rows = quietly(fit("ols", d.assign(weight=7)).augment)
@@ -127,16 +118,31 @@ def test_augment_keeps_every_row_and_column(d):
     assert (rows.weight_data == 7).all()
 
 
-@pytest.mark.parametrize(
-    ("options", "change"),
-    [
-        ({"cov_type": "HAC", "lags": 2}, {"cluster": None}),
-        ({"cov_type": "HAC", "lags": 2}, {"cluster": "site"}),
-        ({"cov_type": "cluster", "cluster": "site"}, {"cluster": None}),
-        ({"method": "ridge", "lam": "gcv"}, {"method": "lasso"}),
-        ({"method": "lad", "cov_type": "iid"}, {"method": "ols"}),
-        ({"method": "lasso", "grid": iter([0.1, 0.2]), "keep": iter(["x"])}, {"seed": 1}),
-    ],
-)
-def test_update_drops_what_no_longer_applies(d, options, change):
-    assert np.isfinite(sr.fit("y ~ x + z", d, **options).update(**change).params).all()
+def test_a_pickle_holds_only_the_columns_used(d):
+    table = d[["y", "x", "w"]].assign(secret="private").astype({"secret": object})
+    table.attrs["secret"] = "private"
+    for data in (table, pl.from_pandas(table), pa.Table.from_pandas(table)):
+        payload = pickle.dumps(sr.fit("y ~ . - secret", data, weights="w"))
+        assert b"private" not in payload
+        m = pickle.loads(payload)
+        assert_allclose(m.update(method="huber").params, sr.fit("y ~ x", d, "huber", weights="w").params)
+    with pytest.raises(sr.StatregError, match="pickled fit keeps only"):
+        pickle.loads(pickle.dumps(sr.fit("y ~ x", d))).update("~ . + z")
+
+
+@pytest.mark.parametrize("make", [lambda columns: pd.DataFrame(columns, copy=False), pl.DataFrame, pa.table])
+@pytest.mark.parametrize("gap", [False, True])
+def test_a_fit_does_not_follow_arrays_that_the_table_shares(d, make, gap):
+    d.loc[3, "z"] = np.nan if gap else 0
+    columns = {name: d[name].to_numpy().copy() for name in ("y", "x", "z", "k", "w")}
+    m, wanted = (sr.fit("y ~ x + I(x^2) + log(k) + z", data, weights="w") for data in (make(columns), d[list(columns)]))
+    for values in columns.values():
+        values += 10
+    for call in (sr.Fit.margins, sr.Fit.augment, lambda one: one.update("~ . - z").tidy()):
+        pd.testing.assert_frame_equal(call(m), call(wanted), check_dtype=False)
+
+
+def test_a_factor_with_one_level_is_aliased(d):
+    with pytest.warns(sr.StatregWarning, match=r"Aliased, so NaN: arm\[a\].*missing values \(x: "):
+        m = fit("ols", d.assign(arm=d.g, x=d.x.where(d.g == "a")), "arm + x")
+    assert_allclose(m.params.dropna(), np.polyfit(d.x[d.g == "a"], d.y[d.g == "a"], 1)[::-1])

@@ -140,9 +140,9 @@ def _learn_call(
 
 
 def _read_by_order(node: ast.AST) -> list[ast.expr]:
-    """The operands that may be factors whose order `node` reads, by numbering them or comparing their size."""
-    if isinstance(node, ast.Call) and called_name(node, NUMBERING):
-        return node.args[:1]
+    """The operands that may be factors whose order `node` reads, to number, compare or cross them."""
+    if isinstance(node, ast.Call) and called_name(node, {*NUMBERING, "interaction"}):
+        return node.args
     if not isinstance(node, ast.Compare) or not isinstance(node.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
         return []
     sides = [node.left, *node.comparators]

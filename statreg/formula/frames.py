@@ -13,7 +13,7 @@ import pandas as pd
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
 from statreg.errors import StatregError
 from statreg.formula.hints import explain_absence
-from statreg.formula.tables import polars_to_pandas, read_polars, read_table_column
+from statreg.formula.tables import polars_to_pandas, read_polars, read_table_column, table_to_pandas
 from statreg.formula.values import Value, as_list, as_series, read_column, same_values, take
 from statreg.linalg import Array
 
@@ -85,6 +85,8 @@ class Source:
         source.snapshot, source.left_behind = self.snapshot, self.left_behind | set(self.names) - set(source.names)
         if self.library == "pandas":
             source.data.attrs = {}
+        elif self.library == "pyarrow":
+            source.data = source.data.replace_schema_metadata()
         return source
 
     def to_pandas(self) -> pd.DataFrame:
@@ -92,7 +94,7 @@ class Source:
         if self.library == "polars":
             data = pd.DataFrame({series.name: polars_to_pandas(series) for series in self.data})
         else:
-            data = self.data.copy(deep=False) if self.library == "pandas" else self.data.to_pandas()
+            data = self.data.copy(deep=False) if self.library == "pandas" else table_to_pandas(self.data)
         now = self._live_frame()
         for name, value in self.snapshot.items():
             if not same_values(value, now[name]):

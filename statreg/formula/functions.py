@@ -101,16 +101,18 @@ def _as_logical(x: Any) -> Any:
     return logical(truths > 0, truths < 0)
 
 
-def _as_date(x: Any, format: str = "ISO8601", origin: Any = "1970-01-01") -> Any:
-    """The day, in the moment's own time zone. Numbers count days."""
+def _as_date(x: Any, format: str = "ISO8601", origin: Any = "1970-01-01", tz: str | None = None) -> Any:
+    """The day, in the moment's own time zone unless `tz` names another. Numbers count days."""
     if isinstance(x, list):
-        return [_as_date(item, format, origin) for item in x]
+        return [_as_date(item, format, origin, tz) for item in x]
     if not isinstance(x, Labels | np.ndarray):
-        return pd.Timestamp(_as_date(read_column(np.array([x], object), "it"), format, origin)[0])
+        return pd.Timestamp(_as_date(read_column(np.array([x], object), "it"), format, origin, tz)[0])
     if isinstance(x, np.ndarray) and x.dtype.kind != "M":
         moments = pd.to_datetime(as_series(x), unit="D", origin=pd.Timestamp(origin))
     else:
         moments = pd.to_datetime(as_series(x), format=format)
+    if tz and moments.dt.tz:
+        moments = moments.dt.tz_convert(tz)
     return moments.dt.tz_localize(None).dt.normalize().to_numpy()
 
 

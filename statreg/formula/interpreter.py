@@ -37,7 +37,7 @@ class Memory:
     partitioned: bool
     captured: dict[str, Any] = field(default_factory=dict)
     learnt: dict[Place, Any] = field(default_factory=dict)
-    orders: dict[Place, Labels] = field(default_factory=dict)  # of factors that are numbered or compared by size
+    orders: dict[Place, Labels] = field(default_factory=dict)  # of factors that are numbered, compared or crossed
     basis_columns: int = 0
     tied_to_rows: set[str] = field(default_factory=set)  # expressions whose value in a row depends on other rows
 

@@ -18,6 +18,17 @@ def read_table_column(table: Any, place: int, name: str) -> Value:
     return read_arrow(table.column(place), name, order_declared)
 
 
+def table_to_pandas(table: Any) -> pd.DataFrame:
+    """Arrow's own conversion would round long integers that have gaps."""
+    import pyarrow as pa
+
+    data = table.to_pandas()
+    for name, column in zip(table.column_names, table.columns):
+        if pa.types.is_integer(column.type) and column.null_count and name in data:
+            data[name] = as_series(read_arrow(column, name)).array
+    return data
+
+
 def read_polars(series: Any, name: str) -> Value:
     import polars as pl
 
@@ -49,7 +60,7 @@ def polars_to_pandas(series: Any) -> Any:
     if dtype.is_nested() or _is_wide_integer(series):
         return pd.Series(series.to_list(), dtype=object).array
     if dtype.is_integer() and series.null_count():
-        return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+        return as_series(read_polars(series, series.name)).array
     return series.to_numpy()
 
 

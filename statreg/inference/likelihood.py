@@ -41,15 +41,20 @@ class Likelihood:
     def minimum(self, contrasts: Array, values: Array, near: Newton | None = None) -> tuple[float, Newton]:
         """The objective's least value subject to contrasts @ working = values, and the search that ended there.
 
-        Under separation it is the infimum. With `near`, only the valley that holds that search's point is tried.
+        Under separation it is the infimum. With `near`, the valley that holds that search's point comes first.
         """
         if not len(contrasts) and not self.separated:
             return self.objective(self.centre).value, Newton(self.centre)
         along, units = self.metric @ contrasts.T, np.sqrt(self.metric.diagonal())[:, None]
         rule = SubspaceStep(units * np.linalg.qr(units * contrasts.T, mode="complete")[0][:, len(contrasts) :])
         reuse = not self.objective.cheap_hessian and not self.separated
-        shrinks, found = (1, 0.5, 0, 2) if self.rugged else (1,), []
-        for origin in [Newton(shrink * self.centre, self.hessian) for shrink in shrinks] if near is None else [near]:
+        origins = [Newton(self.centre, self.hessian) if near is None else near, Newton(0 * self.centre)]
+        if every_start := self.rugged and near is None:
+            origins += [Newton(shrink * self.centre, self.hessian) for shrink in (0.5, 2)]
+        found: list[tuple[float, Newton]] = []
+        for origin in origins:  # zero is there for a hypothesis so far off that the estimate is a hopeless start
+            if found and not every_start:
+                break
             start = origin.coef + along @ np.linalg.solve(contrasts @ along, values - contrasts @ origin.coef)
             newton = Newton(start, origin.hessian if reuse else None)
             try:

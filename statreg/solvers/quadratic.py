@@ -89,6 +89,8 @@ class PenalisedStep:
         inner, l1 = gram[: len(coef), : len(coef)], self.strength * self.kind.l1_weights
         for _ in range(2000):
             slope = right - inner @ coef
+            if not np.isfinite(slope @ coef):
+                break
             if sweep_groups(gram, slope, coef, self.kind.starts, l1, 20 + np.count_nonzero(coef) // 4):
                 return coef
             blocked = True

@@ -40,7 +40,13 @@ def _loss_weights(block: Block) -> Array | None:
 
 
 def solve_rows(
-    block: Block, tau: float, start: Array, nobs: float, l1: Array | None = None, merged: Array | None = None, basis: Array | None = None
+    block: Block,
+    tau: float,
+    start: Array,
+    nobs: float,
+    l1: Array | None = None,
+    merged: Array | None = None,
+    basis: Array | None = None,
 ) -> Vertex:
     """`merged` holds further weighted rows, with the response in the last column. `basis` is another `l1`'s."""
     weights = _loss_weights(block)

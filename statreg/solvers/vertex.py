@@ -28,7 +28,9 @@ class SingularRowsError(ConvergenceError):
         super().__init__("The rows do not determine the quantile fit. Look for terms that nearly repeat one another.")
 
 
-def solve_vertex(X: Array, y: Array, tilt: Array, start: Array, warm: bool = False, basis: Array | None = None) -> Vertex:
+def solve_vertex(
+    X: Array, y: Array, tilt: Array, start: Array, warm: bool = False, basis: Array | None = None
+) -> Vertex:
     """`warm` says that `start` solves a neighbouring problem. Its `basis`, if given, saves sorting out ties again."""
     if not X.shape[1]:
         return Vertex(start, np.zeros(0, int), np.sign(y) + tilt)

@@ -64,7 +64,8 @@ def test_a_float_nan_is_missing_in_polars_and_arrow():
 def test_declared_levels_keep_their_order_and_unused_ones_go():
     frame = clean.assign(g=pd.Categorical(clean.g, ["none", "c", "b", "a"], ordered=True))
     enum = pl.from_pandas(clean).with_columns(pl.col("g").cast(pl.Enum(["none", "c", "b", "a"])))
-    for table in (frame, pa.Table.from_pandas(frame), enum, enum.to_arrow()):
+    unordered = pa.Table.from_pandas(frame.assign(g=frame.g.cat.as_unordered()))
+    for table in (frame, pa.Table.from_pandas(frame), unordered, enum, enum.to_arrow()):
         assert list(sr.fit("y ~ C(g)", table).params.index) == ["Intercept", "C(g)[T.b]", "C(g)[T.a]"]
     assert list(sr.fit("y ~ g", clean.replace({"a": "B", "b": "__other__"})).params.index)[1:] == [
         "g[T.__other__]",
@@ -110,6 +111,7 @@ def test_a_series_is_aligned_and_an_array_is_not():
         (["12 kg", "13kg", "9 kg"], "unit"),
         (["$1,200", "$30", "$7.50"], "unit"),
         (["1.5", "2.5", "n.d."], "'n.d.' means missing"),
+        (["5 kg", "6 kg", "ND"], "'ND' means missing"),
         (["1", "2", "."], "'.' means missing"),
         (["1", "2", " "], "stored as text"),
         (["male", "Male ", "female"], "case or spacing"),
@@ -135,10 +137,14 @@ def test_ambiguous_text_is_refused_unless_it_is_declared_a_factor(values, cause)
         ["1_UM", "2_IU", "3_UK"],
         ["1", "2", "3+"],
         ["1st", "2nd", "4th"],
+        ["9E", "9E", "MQ", "9E", "9E", "AA"],
+        ["1B", "2B", "SS"],
+        ["4 or less hours", "5 hours", "6 hours"],
+        ["under 1 year", "1 year", "2 years"],
     ],
 )
 def test_codes_and_ranges_are_factors(values):
-    assert len(sr.fit("y ~ v", clean.assign(v=values * 20)).params) == 3
+    assert len(sr.fit("y ~ v", clean.assign(v=np.resize(values, 60))).params) == 3
 
 
 @pytest.mark.parametrize(
@@ -189,3 +195,43 @@ def test_files_as_people_save_them(text, cause):
         return
     with pytest.raises(sr.StatregError, match=cause):
         sr.fit("y ~ .", frame)
+
+
+def test_an_unordered_arrow_dictionary_declares_no_order():
+    labels = pa.array(np.where(clean.flag, "yes", "no")).dictionary_encode()
+    table = pa.table({"y": clean.y, "v": labels})
+    assert labels.dictionary.to_pylist() == ["yes", "no"]
+    for data in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+        assert list(sr.fit("y ~ v", data).params.index) == ["Intercept", "v[T.yes]"]
+
+
+FIRST_ID = 1234567890123456789
+IDS = [None, *(FIRST_ID + row % 12 for row in range(1, 60))]
+ID_TABLES = {
+    "dict": lambda columns: columns | {"id": IDS},
+    "objects": lambda columns: pd.DataFrame(columns | {"id": np.array(IDS, object)}),
+    "decimals": lambda columns: pd.DataFrame(columns | {"id": [one and Decimal(one) for one in IDS]}),
+    "nullable": lambda columns: pd.DataFrame(columns | {"id": pd.array(IDS, "Int64")}),
+    "polars": lambda columns: pl.DataFrame(columns | {"id": IDS}),
+    "polars decimals": lambda columns: pl.DataFrame(columns | {"id": IDS}).cast({"id": pl.Decimal(20, 0)}),
+    "arrow": lambda columns: pa.table(columns | {"id": IDS}),
+}
+
+
+@pytest.mark.parametrize("make", ID_TABLES.values(), ids=ID_TABLES)
+def test_long_identifiers_stay_apart(make):
+    table = make({"y": clean.y.to_numpy(), "x": clean.x.to_numpy()})
+    short = clean.assign(id=clean.index % 12)[1:]
+    assert_allclose(sr.fit("y ~ x", table, cluster="id").bse, sr.fit("y ~ x", short, cluster="id").bse)
+    for term, plain in [
+        ("factor(id)",) * 2,
+        (f"I(id == {FIRST_ID + 3})", "I(id == 3)"),
+        ("I(id %% 2)", "I(1 - id %% 2)"),
+    ]:
+        assert_allclose(sr.fit(f"y ~ {term}", table).params, sr.fit(f"y ~ {plain}", short).params)
+    assert sr.fit("y ~ x", table).augment().id.nunique() == 12
+
+
+def test_long_identifiers_that_are_already_floats_are_refused():
+    with pytest.raises(sr.StatregError, match="id holds identifiers that are too long"):
+        sr.fit("y ~ x", clean.assign(id=np.array(IDS, float)), cluster="id")

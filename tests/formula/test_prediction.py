@@ -1,3 +1,4 @@
+import datetime
 import math
 import pickle
 import subprocess
@@ -119,3 +120,22 @@ def test_a_fit_with_the_callers_function_works_in_another_process(d):
 def test_one_bad_new_row_does_not_stop_the_others(d):
     with pytest.warns(sr.StatregWarning, match=r"log\(w\) .* 2 new rows"):
         assert sr.fit("y ~ log(w)", d).predict({"w": [0, -1, 2]}).isna().tolist() == [True, True, False]
+
+
+def test_dates_of_any_kind(d):
+    d["t"] = pd.date_range("2021-01-01", periods=150)
+    for data in (d, d.assign(t=d.t.dt.date)):
+        m = sr.fit("y ~ t", data)
+        for new in (
+            {"t": [datetime.date(2021, 1, 3)]},
+            d.iloc[2],
+            d[2:3],
+            pl.DataFrame({"t": [datetime.date(2021, 1, 3)]}),
+        ):
+            assert m.predict(new).item() == pytest.approx(m.fittedvalues[2])
+
+
+def test_a_series_named_after_the_variable_is_a_column(d):
+    m = sr.fit("y ~ x", d)
+    pd.testing.assert_series_equal(m.predict(d.x[5:9]), m.fittedvalues[5:9])
+    assert_allclose(m.predict(pl.from_pandas(d.x)), m.fittedvalues)

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from support import correlated, fit, quietly
+from scipy import stats
+from support import correlated, fit, matrix, quietly
 
 import statreg as sr
+from statreg.inference.split import _halves
 
 
 def test_with_rows_to_spare_debiasing_is_the_full_fit(d):
@@ -61,3 +64,17 @@ def test_a_split_keeps_no_more_terms_than_it_can_estimate():
     found = sr.fit("y ~ .", correlated(0, 40, 100), "elasticnet", lam=1e-3).infer("split")
     assert len(found) == 9
     assert found.p_value.notna().all()
+
+
+def test_a_split_of_a_time_series_keeps_its_halves_apart(d):
+    m = fit("ols", d, "x + z + u", penalty="subset", size=1, cov_type="HAC", lags=10)
+    later = sm.OLS(d.y[80:], matrix(d[80:], ["x"], None)).fit(cov_type="HAC", cov_kwds={"maxlags": 10})
+    found = m.infer("split").iloc[0]
+    assert_allclose([found.estimate, found.std_error], [later.params.iloc[1], later.bse.iloc[1]])
+    assert found.p_value == pytest.approx(2 * stats.t.sf(abs(found.statistic), 1.5 * 70 / 11))
+
+
+def test_the_halves_of_two_way_clusters_share_neither_kind(d):
+    first, second = _halves(fit("ols", d, penalty="lasso", cluster=["site", "wave"])._fit)
+    assert len(first) > 20 < len(second)
+    assert not any(set(first.clusters[:, way]) & set(second.clusters[:, way]) for way in (0, 1))

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize, special, stats
 from support import METHODS, fit, make_data, matrix, quietly
 
 import statreg as sr
@@ -100,26 +101,6 @@ def test_intervals_only_where_they_mean_something(d):
         fit("ols", d, penalty="ridge").predict(d, "confidence")
 
 
-@pytest.mark.parametrize("method", ["ols", "huber", "probit", "poisson"])
-def test_margins_are_changes_in_the_average_prediction(d, method):
-    m = fit(method, d, "poly(x, 2) * g + log(w):x + factor(k)")
-
-    def average(**values):
-        return m.predict(d.assign(**{"w": 1.5} | values)).mean()
-
-    found = m.margins(["x", "g", "k"], at={"w": 1.5}).set_index("term").estimate
-    assert found["x"] == pytest.approx((average(x=d.x + 1e-5) - average(x=d.x - 1e-5)) / 2e-5)
-    assert found["g[T.c]"] == pytest.approx(average(g="c") - average(g="a"))
-    assert found["k[T.3]"] == pytest.approx(average(k=3) - average(k=1))
-
-
-def test_margins_at_several_values(d):
-    m = fit("ols", d, "x * z")
-    found = m.margins("x", at={"z": [0, 2]})
-    assert found.z.tolist() == [0, 2]
-    assert_allclose(found.statistic**2, [m.test(f"x + {z} * x:z = 0").statistic.iloc[0] for z in (0, 2)])
-
-
 @pytest.mark.parametrize("method", ["ols", "huber", "logistic"])
 def test_the_bootstrap_is_seeded_and_near_the_sandwich(method):
     d = make_data(400)
@@ -148,21 +129,20 @@ def test_vif_is_one_over_the_unexplained_share(d):
 
 @pytest.mark.parametrize(
     ("method", "errors"),
-    [("ols", {"cov_type": "HC3"}), ("huber", {"cluster": "site"}), ("lad", {}), ("negbin", {}), ("gamma", {})],
+    [
+        ("ols", {"cov_type": "HC3"}),
+        ("huber", {"cluster": "site"}),
+        ("lad", {"cov_type": "nid"}),
+        ("negbin", {}),
+        ("gamma", {}),
+    ],
 )
 def test_intervals_cover(method, errors):
     limits = np.array(
         [quietly(fit, method, make_data(120, s), "x + z + g + u", **errors).conf_int() for s in range(200)]
     )
     covered = np.mean((limits[:, -1, 0] < 0) & (limits[:, -1, 1] > 0))
-    assert covered >= 0.91
-    assert covered <= 0.99 or method == "lad"  # the kernel estimate is known to be wide on few rows
-
-
-def test_margins_beside_steps_and_zeros(d):
-    m = fit("ols", d.assign(income=d.index * 2000.0), "k + ifelse(k >= 2, 1, 0) + log(income + 1)")
-    slopes = [m.params["k"], np.mean(m.params.iloc[-1] / (1 + d.index * 2000.0))]
-    assert_allclose(m.margins().estimate, slopes, rtol=1e-6)
+    assert 0.91 <= covered <= 0.99
 
 
 def test_a_term_that_others_span_has_nothing_to_test(d):
@@ -186,14 +166,71 @@ def test_names_that_differ_only_in_spacing(d):
     assert m.test("`x z` = 0").p_value.iloc[0] == pytest.approx(m.pvalues["x z"])
 
 
-def test_margins_follow_a_relabelled_reference(d):
-    m = fit("ols", d, "factor(g, levels=c('b', 'a', 'c'), labels=c('B', 'A', 'C'))")
-    assert_allclose(m.margins().estimate, m.params[1:])
-
-
 def test_the_bootstrap_does_not_hide_separation_or_a_lone_row(d):
     with pytest.warns(sr.StatregWarning, match="resamples"):
         found = sr.fit("y ~ x", {"x": range(12), "y": [0] * 5 + [1, 0] + [1] * 5}, "logistic").bootstrap(99)
     assert np.isinf(found.conf_high).all()
     d.loc[0, "g"] = "single"
     assert quietly(fit("ols", d).bootstrap, 30).p_value.isna().tolist() == [False] * 5 + [True]
+
+
+def test_bootstrap_intervals_and_p_values_of_a_mean(d):
+    y = (d.u - d.u.mean() + 1.5 * d.u.sem()).to_numpy()
+    found = sr.fit("y ~ 1", {"y": y}).bootstrap(3000).iloc[0]
+    theirs = stats.bootstrap((y,), np.mean, method="percentile", random_state=0)
+    assert_allclose(found[["conf_low", "conf_high"]].astype(float), theirs.confidence_interval, atol=0.15 * d.u.sem())
+    assert found.p_value == pytest.approx(2 * np.mean(theirs.bootstrap_distribution <= 0), abs=0.03)
+
+
+def test_firths_sandwich_by_hand(d):
+    d = d[:40]
+    m, X = fit("logistic", d, firth=True, cov_type="HC0"), matrix(d)
+    p = m.fittedvalues.to_numpy()
+    bread = np.linalg.inv(X.T * (p * (1 - p)) @ X)
+    scores = X * (d.event - p + p * (1 - p) * np.diag(X @ bread @ X.T) * (0.5 - p)).to_numpy()[:, None]
+    assert_allclose(scores.sum(axis=0), 0, atol=1e-7)
+    assert_allclose(m.cov_params(), bread @ scores.T @ scores @ bread, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("n", "levels"), [(40, 3), (240, 48)])
+def test_firths_limits_are_where_the_penalised_likelihood_has_fallen_enough(n, levels):
+    d = make_data(n).assign(g=np.arange(n) % levels)
+    m, X = fit("logistic", d, "x + factor(g)", firth=True), matrix(d, ["x"])
+
+    def loss(coef):
+        p = special.expit(X @ coef)
+        information = X.T * (p * (1 - p)) @ X
+        leverage = p * (1 - p) * np.einsum("ij,ji->i", X, np.linalg.solve(information, X.T))
+        value = -stats.bernoulli.logpmf(d.event, p).sum() - np.linalg.slogdet(information)[1] / 2
+        return value, (p - d.event + leverage * (p - 0.5)) @ X
+
+    for limit in m.conf_int().iloc[-1]:
+        bounds = [(None, None)] * (X.shape[1] - 1) + [(limit, limit)]
+        least = optimize.minimize(loss, m.params, jac=True, bounds=bounds, tol=1e-13).fun
+        assert 2 * (least - loss(m.params)[0]) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
+
+
+@pytest.mark.parametrize("terms", ["coastal + x + factor(site)", "side + x + factor(site)", "third + factor(site) + x"])
+@pytest.mark.parametrize("n", [150, 4000])
+@pytest.mark.parametrize("method", ["ols", "logistic"])
+def test_a_term_that_a_factor_explains_has_no_estimate(method, n, terms):
+    d = make_data(n).assign(site=np.arange(n) % (9 if n == 150 else 40))
+    d = d.assign(coastal=(d.site < 4) * 1.0, side=d.site < 4, third=np.array(list("pqr"))[d.site % 3])
+    with pytest.warns(sr.StatregWarning, match=f"Aliased, so NaN: {terms.split()[0]}"):
+        found = fit(method, d, terms).tidy().set_index("term").dropna()
+    wanted = fit(method, d, "x + factor(site)").tidy().set_index("term")
+    pd.testing.assert_frame_equal(found.sort_index(), wanted.sort_index(), rtol=1e-6)
+
+
+def test_a_sequential_test_still_sees_a_term_before_the_factor_that_explains_it(d):
+    linear, by_level = fit("ols", d, "k"), fit("ols", d, "factor(k)")
+    wanted = -np.diff([linear.null_deviance, linear.deviance, by_level.deviance]) / by_level.sigma**2
+    assert_allclose(quietly(fit, "ols", d, "k + factor(k)").anova(1).statistic, wanted)
+
+
+def test_a_term_inside_an_interaction_says_where_it_is_tested(d):
+    m = fit("ols", d, "x * g")
+    with pytest.warns(sr.StatregWarning, match="tests x only at the reference level g = a"):
+        m.test("x")
+    assert "only at x = 0" in m.test("g = 0").attrs["note"]
+    assert "only" not in m.test("x, x:g").attrs["note"]

@@ -18,7 +18,10 @@ quantile <- rq(y ~ x + z + u, 0.3, d)
 splines <- lm(y ~ ns(x, 4) + bs(z, df = 5) + poly(u, 3), d)
 net <- glmnet(model.matrix(~ x + z + g, d)[, -1], d$count, "poisson", alpha = 0.5, lambda = 0.1, thresh = 1e-16)
 crossed <- glm(event ~ x * g + z, binomial, d, control = tight)
+folds <- seq_len(nrow(d)) %% 7 %% 4 + 1
+validated <- cv.glmnet(as.matrix(d[c("x", "z", "u")]), d$y, lambda = c(0.3, 0.1, 0.01), foldid = folds, thresh = 1e-16)
 values <- list(
+  validated = list(validated$cvm, validated$cvsd),
   probit = list(coef(probit), se(vcov(probit)), se(vcovHC(probit, "HC2"))),
   logistic = list(
     se(vcovHC(logistic, "HC1")), se(vcovHC(logistic, "HC3")), se(vcovCL(logistic, d$site, "HC1")),

@@ -24,6 +24,8 @@ def test_derivatives(loss, y):
     assert_allclose(slope, (above[0] - below[0]) / (2 * h), atol=1e-6)
     assert_allclose(curvature, (above[1] - below[1]) / (2 * h), atol=1e-6)
     assert_allclose(loss.mean_derivatives(eta)[0], (loss.mean(eta + h) - loss.mean(eta - h)) / (2 * h), atol=1e-6)
+    slopes = [loss.mean_derivatives(eta + side)[0] for side in (h, -h)]
+    assert_allclose(loss.mean_derivatives(eta)[1], (slopes[0] - slopes[1]) / (2 * h), atol=1e-6)
     assert np.isfinite(loss.derivatives(block, 200 * eta, 0.0)).all()
 
 

@@ -141,3 +141,20 @@ def test_coded_factors_give_the_dense_answer(method, penalty):
     counted = fit(method, d.assign(k=2), "x + factor(many)", penalty=penalty, lam=0.01, freq="k")
     coded = fit(method, pd.concat([d, d]), "x + factor(many)", penalty=penalty, lam=0.01)
     assert_allclose([coded.params, coded.bse], [counted.params, counted.bse], atol=1e-8)
+
+
+def test_a_penalised_huber_covariance_by_hand(d):
+    m, X = fit("huber", d, "x + z", delta=0.8, penalty="ridge", lam=0.4, standardize=False), matrix(d, factor=None)
+    share = np.mean(m.resid.abs() <= 0.8)
+    correction = 1 + m.edf / 150 * (1 - share) / share
+    bread = np.linalg.inv(share * X.T @ X + 150 * 0.4 * np.diag([0, 1, 1]))
+    variance = correction**2 * (m.resid.clip(-0.8, 0.8) ** 2).sum() / (150 - m.edf)
+    assert_allclose(m.cov_params(), variance * bread @ X.T @ X @ bread)
+
+
+def test_the_group_lassos_edf_is_how_far_the_fit_follows_the_response():
+    d = make_data(40)
+    m = fit("ols", d, "x + poly(z, 3) + g", penalty="grouplasso", lam=0.1)
+    nudged = [m.update(data=d.assign(y=d.y + 1e-6 * (d.index == row))).fittedvalues[row] for row in d.index]
+    assert m.edf % 1 > 0.01
+    assert m.edf == pytest.approx((nudged - m.fittedvalues).sum() / 1e-6, rel=1e-4)
