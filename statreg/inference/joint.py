@@ -10,7 +10,7 @@ from scipy.special import chdtrc, fdtrc
 
 from statreg.design import Block
 from statreg.design.block import times
-from statreg.errors import StatregError, check_choice, listing, warn
+from statreg.errors import ConvergenceError, StatregError, check_choice, listing, warn
 from statreg.formula.layout import Layout
 from statreg.inference.analysis import Analysis
 from statreg.inference.hypothesis import parse_hypothesis
@@ -179,7 +179,7 @@ def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
         try:
             (base, before), (both, after) = without(frozenset(others)), without(frozenset([term, *others]))
             outcomes.append(tester.outcome(max(both - base, 0.0), after - before))
-        except Untestable as cause:
+        except (Untestable, ConvergenceError) as cause:
             untested.setdefault(str(cause), []).append(layout.label(term))
             outcomes.append(Outcome(len(columns), math.nan, math.nan))
     frame = tester.frame(outcomes, [layout.label(term) for term in layout.terms], "term")

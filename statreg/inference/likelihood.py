@@ -14,6 +14,7 @@ from statreg.solvers.generalised import condition_for
 from statreg.solvers.newton import Newton, Objective, StalledError, SubspaceStep
 
 CLOSE_OUTSIDE = 1.05  # a fit this little past a limit is still a good start for the next
+TOO_FAR = "the refit puts some fitted values beyond what floating point can resolve"
 
 
 class Likelihood:
@@ -94,7 +95,7 @@ def profile_intervals(fit: Analysis, alpha: float) -> Array:
             limits[j] = _separated_limits(whole, j, params[j], target)
     wanted = (fit.bse > 0) | separated
     if lost := [fit.model.layout.names[j] for j in np.flatnonzero(wanted & np.isnan(limits).any(axis=1))]:
-        warn(f"The profile of {listing(lost)} could not be followed to its limit, which is left as NaN.")
+        warn(f"The profile of {listing(lost)} could not be followed to its limit, which is NaN: {TOO_FAR}.")
     return limits
 
 
@@ -154,5 +155,9 @@ def _separated_limits(likelihood: Likelihood, column: int, estimate: float, targ
 def ratio_statistics(fit: Analysis) -> Array:
     """For each coefficient, the root of the likelihood ratio against its being zero."""
     likelihood, roots = Likelihood(fit, all_rows=False), np.full(len(fit.bse), np.nan)
-    roots[fit.solution.basis.kept] = [math.sqrt(likelihood.ratio(row[None], np.zeros(1))) for row in fit.loadings]
+    for j, contrast in zip(fit.solution.basis.kept, fit.loadings):
+        with suppress(ConvergenceError):
+            roots[j] = math.sqrt(likelihood.ratio(contrast[None], np.zeros(1)))
+    if lost := [fit.model.layout.names[j] for j in fit.solution.basis.kept if np.isnan(roots[j])]:
+        warn(f"No p-value for {listing(lost)}: at zero, {TOO_FAR}.")
     return roots

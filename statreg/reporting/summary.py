@@ -5,6 +5,7 @@ import math
 from statreg.errors import counted, listing
 from statreg.inference.inference import Inference
 from statreg.inference.joint import Untestable, overall_test
+from statreg.inference.likelihood import TOO_FAR
 from statreg.inference.notes import all_notes
 from statreg.losses import Bisquare, Gamma, GeneralisedLoss, Huber, Quantile, Squared
 from statreg.methods import PENALTIES
@@ -30,6 +31,9 @@ def summarise(fit: Inference, style: Style) -> Table:
     title = f"{method_title(fit)}: {formula if len(formula) <= 220 else formula[:200] + ' ...'}"
     measures, undefined = _measures(fit, style.digits)
     notes = [*hidden, *[cells.STARS_NOTE] * (style.stars and not fit.options.penalty), *undefined, *all_notes(fit)]
+    profiled = zip(names, frame["std_error"], frame["p_value"], frame["conf_low"], frame["conf_high"])
+    if fit.profiles_by_default and (lost := [name for name, se, *rest in profiled if se > 0 and math.isnan(sum(rest))]):
+        notes.append(f"The profile of {listing(lost)} could not be followed all the way: {TOO_FAR}.")
     if style.exponentiate and style.show != "ci":
         notes.insert(0, "Standard errors are those of the coefficients before exponentiation.")
     return Table(title, columns, [rows], _facts(fit), measures, dict.fromkeys(notes))
