@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 from datasets import sparse, tall
 from harness import R, Workload
 from sklearn import linear_model
-from targets import LM, RLM, check_loss, cv_glmnet, fitted, glum, rq, scikit, spelt_out
+from targets import LM, RLM, check_loss, cv_glmnet, fitted, glum, in_our_order, rq, scikit, spelt_out
 
 import statreg as sr
 from statreg.inference.inference import Inference
@@ -175,7 +175,7 @@ WORKLOADS = [
         with_column("id", lambda rng: rng.integers(5000, size=10**5)),
         lambda d: sr.fit("y ~ .", d, cluster="id").bse,
         {
-            "statsmodels": lambda d: (
+            "statsmodels": lambda d: in_our_order(
                 smf.ols(spelt_out(d) + " - id", d).fit(cov_type="cluster", cov_kwds={"groups": d["id"]}).bse
             ),
             "R sandwich": R("sqrt(diag(vcovCL(lm(y ~ . - id, d), d$id)))", "library(sandwich)"),

@@ -37,6 +37,7 @@ class Workload:
     target: float = 1.0
     tolerance: float | None = 1e-5  # None where the peer solves a different problem
     prepare: Callable = field(default=lambda data: data)
+    timed_only: tuple = ()  # peers that solve a different problem, beside others that solve the same
 
 
 def best_time(work):
@@ -100,7 +101,8 @@ def measure(workload, seed, with_peers=True):
         return row
     fastest = min(results, key=lambda name: results[name][0])
     row |= {"peer": fastest, "peer_seconds": results[fastest][0], "ratio": results[fastest][0] / seconds}
-    if workload.tolerance is not None:
-        row["difference"] = min(disagreement(answer, theirs) for _, theirs in results.values())
+    if workload.tolerance is not None and results.keys() - workload.timed_only:
+        compared = [theirs for name, (_, theirs) in results.items() if name not in workload.timed_only]
+        row["difference"] = max(disagreement(answer, theirs) for theirs in compared)
         row["agrees"] = row["difference"] <= workload.tolerance
     return row

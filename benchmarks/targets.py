@@ -28,6 +28,16 @@ def spelt_out(data):
     return "y ~ " + " + ".join(name for name in data.columns if name != "y")
 
 
+def in_our_order(values):
+    """statsmodels puts the factor's columns before the numeric ones."""
+    return values.iloc[np.argsort(values.index.str.contains("[", regex=False), kind="stable")]
+
+
+def statsmodels_ols(data):
+    m = smf.ols(spelt_out(data), data).fit()
+    return (in_our_order(m.params), m.bse)[0]
+
+
 def scikit(estimator):
     def work(data):
         X = pd.get_dummies(data.drop(columns="y"), drop_first=True, dtype=float) if "g" in data else data.iloc[:, :-1]
@@ -82,9 +92,7 @@ LM = R("coef(summary(lm(y ~ ., d)))[, 1]")
 RLM = R("coef(summary(rlm(y ~ ., d)))[, 1]", "library(MASS)")
 GLM = R("coef(summary(glm(y ~ ., binomial, d)))[, 1]")
 WORKLOADS = [
-    Workload(
-        "OLS, n=200", small(), fitted(), {"R lm": LM, "statsmodels": lambda d: smf.ols(spelt_out(d), d).fit().bse}, 2
-    ),
+    Workload("OLS, n=200", small(), fitted(), {"R lm": LM, "statsmodels": statsmodels_ols}, 2),
     Workload("Huber, n=200", small(), fitted(method="huber"), {"R rlm": RLM}, 2, 1e-3),
     Workload("LAD, n=200", small(), lambda d: check_loss(d)[2], {"R rq": rq(method="br")}, 2, 1e-9),
     Workload("logistic, n=200", small("binary"), fitted(method="logistic"), {"R glm": GLM}, 2),
@@ -98,6 +106,7 @@ WORKLOADS = [
         {"scikit-learn": scikit(linear_model.HuberRegressor(alpha=0)), "R rlm": RLM},
         15,
         1e-4,
+        timed_only=("scikit-learn",),  # it estimates the scale by another rule
     ),
     Workload("LAD, n=1e6", million(), lambda d: check_loss(d)[2], {"R rq pfn": rq()}, 10, 1e-9),
     Workload(

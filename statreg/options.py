@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -111,12 +112,23 @@ def applicable(method: Any, penalty: Any) -> tuple[str, str | None, tuple[str, .
     return method, penalty, GENERAL + METHODS[method].options + PENALTIES[penalty].options
 
 
+def _private(value: Any) -> Any:
+    """A copy of anything that the caller could change, so that update() finds it as it was."""
+    if isinstance(value, str | numbers.Real):
+        return value
+    if isinstance(value, Iterator | list | tuple):
+        items = list(value)
+        return list(map(_private, items)) if len(items) <= 2 else items  # two may be the ways of cluster=
+    if isinstance(value, np.ndarray | pd.Series | pd.DataFrame):
+        return value.copy()
+    # A polars or Arrow column may be a view of the caller's array, and its own copies share memory.
+    shares_memory = type(value).__module__.startswith(("polars", "pyarrow"))
+    return pickle.loads(pickle.dumps(value)) if shares_memory else value
+
+
 def resolve(given: Mapping[str, Any]) -> Options:
     """None stands for an option that was not given."""
-    given = {name: value for name, value in given.items() if value is not None}
-    for name, value in given.items():  # so that update() finds them as they were
-        if isinstance(value, Iterator | list | np.ndarray | pd.Series):
-            given[name] = list(value) if isinstance(value, Iterator) else value.copy()
+    given = {name: _private(value) for name, value in given.items() if value is not None}
     method, penalty, allowed = applicable(given.get("method", "ols"), given.get("penalty"))
     values: dict[str, Any] = {}
     for name, value in given.items():
@@ -153,7 +165,11 @@ def inherit(old: Options, changes: Mapping[str, Any]) -> Options:
         stale.update(group if any(changes.get(name) is not None for name in group) else ())
     if changes.get("cluster") is not None:
         stale.add("cov_type")
-    if old.cluster and "cluster" not in changes and changes.get("cov_type") not in (None, "cluster"):
+    if (
+        old.cluster
+        and "cluster" not in changes
+        and changes.get("cov_type") in ("nonrobust", *SANDWICHES, *QUANTILE_ERRORS)
+    ):
         raise StatregError(
             f"cov_type={changes['cov_type']!r} would ignore this fit's clusters. To drop them, give cluster=None too."
         )

@@ -1,6 +1,8 @@
 """`update()` changes what it is told to, and nothing else."""
 
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from support import fit
@@ -76,3 +78,12 @@ def test_a_refit_of_single_columns_keeps_just_those(d):
     m = fit("ols", d.assign(y=d.y + 3 * (d.g == "b")), penalty="subset", size=2, by="column").refit()
     assert list(m.update(cov_type="HC1").params.index) == ["Intercept", "x", "g[T.b]"]
     assert list(m.update("~ . + u").params.index) == ["Intercept", "x", "g[T.b]", "u"]
+    assert "g[T.c]" in m.update("~ . + g").params
+
+
+@pytest.mark.parametrize("wrap", [pl.Series, pa.array, lambda values: values])
+def test_options_are_kept_as_they_were_given(d, wrap):
+    weights, sites = d.w.to_numpy().copy(), d.site.to_numpy().copy()
+    m = fit("ols", d, weights=wrap(weights), cluster=[sites, "wave"])
+    weights[:], sites[:50] = 1, 0
+    same(m.update(), m)

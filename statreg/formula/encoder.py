@@ -1,9 +1,11 @@
 """Turning any frame into rows of the design, with what was learnt at the fit."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statreg.design import Block
 from statreg.design.block import times
@@ -14,9 +16,10 @@ from statreg.formula.frames import Frame
 from statreg.formula.interpreter import Memory
 from statreg.formula.layout import Layout
 from statreg.formula.levels import recode
+from statreg.formula.operators import is_text
 from statreg.formula.response import Response
 from statreg.formula.rows import CLUSTERS, Rows, cluster_codes, numeric_option, read_predictors, read_rows, time_kind
-from statreg.formula.values import Labels, as_labels, missing_rows
+from statreg.formula.values import Labels, as_labels, as_series, missing_rows, read_column
 from statreg.linalg import Array
 
 
@@ -57,9 +60,14 @@ class Encoder:
         )
 
     def check_kinds(self, frame: Frame) -> None:
-        """A number where the fit had a date, or the reverse, would be read as days."""
+        """A number where the fit had a date, or the reverse, would be read as days. ISO text is read as dates."""
         for name in self.layout.variables:
             value, fitted = frame[name], self.dated.get(name)
+            if fitted == "dates" and is_text(value):
+                with suppress(ValueError):
+                    value = frame.known[name] = read_column(
+                        pd.to_datetime(as_series(value), format="ISO8601").array, name
+                    )
             if time_kind(value) != fitted and not missing_rows(value).all():
                 now = time_kind(value) or ("labels" if isinstance(value, Labels) else "numbers")
                 raise StatregError(

@@ -163,13 +163,13 @@ def _learn_order(expression: Expression, node: ast.expr, frames: Parts[Frame], m
         return
     merged = Tally.merge(tallies)
     numbers = pd.to_numeric(pd.Series(merged.labels.levels, dtype=str), errors="coerce")
-    if numbers.notna().all() and not merged.labels.ranked:
+    if numbers.notna().all() and not merged.labels.ranked and merged.labels.sort_keys is None:
         return  # its labels are read as the numbers that they are
     # R's factor() drops the levels that no row has.
     dropped = isinstance(node, ast.Call) and called_name(node, {"factor"}) and len(node.args) + len(node.keywords) == 1
     levels = merged.learn(ast.unparse(node), unused=not dropped)
     place = expression.label, expression.numbers[id(node)]
-    memory.orders[place] = replace(merged.labels, levels=levels, ordered=True, reference=None, sort_keys=None)
+    memory.orders[place] = replace(merged.labels, levels=levels, ordered=True, reference=None)
 
 
 def _input(interpreter: Interpreter, node: ast.expr) -> Array:

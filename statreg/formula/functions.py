@@ -75,7 +75,7 @@ def _contrasted(data: Any, contrasts: Any = None, levels: Any = None) -> Labels:
     if isinstance(contrasts, type):
         contrasts = contrasts()
     if contrasts is not None and not isinstance(contrasts, Contrasts):
-        contrasts = CustomContrasts(contrasts)
+        contrasts = CustomContrasts(contrasts.matrix if isinstance(contrasts, Columns) else contrasts)
     return replace(_factor(data, levels), contrasts=contrasts)
 
 
@@ -89,7 +89,8 @@ def _as_numeric(x: Any) -> Any:
         return as_number(x)
     if isinstance(x, str):
         return float(x)
-    if x.meant and pd.to_numeric(pd.Series(x.levels, dtype=str), errors="coerce").isna().all():
+    cells = x.sort_keys is not None  # of an interaction, whose "1.3" is no number
+    if cells or (x.meant and pd.to_numeric(pd.Series(x.levels, dtype=str), errors="coerce").isna().all()):
         return x.spread(range(1, len(x.levels) + 1), np.nan, float)
     return x.spread([float(level) for level in x.levels], np.nan)
 
@@ -146,13 +147,14 @@ def _log(x: Any, base: Any = None) -> Any:
     return apply_numeric(lambda x, base: np.log(x) / np.log(base), x, base)
 
 
-def _interaction(*factors: Any, drop: bool = True, sep: str = ".") -> Labels:
-    """The cells that occur, with the first factor varying fastest."""
+def _interaction(*factors: Any, drop: bool = True, sep: str = ".", lex_order: bool = False) -> Labels:
+    """The cells that occur, with the first factor varying fastest, or with `lex_order` slowest."""
     parts = [as_labels(factor) for factor in factors]
     joined = reduce(lambda a, b: a + sep + b, [part.spread(map(str, part.levels), "", object) for part in parts])
     codes, names = pd.factorize(without(joined, np.min([part.codes for part in parts], axis=0) < 0))
     present, rows = np.unique(codes, return_index=True)
-    keys = [tuple(_sort_key(part, part.codes[row]) for part in reversed(parts)) for row in rows[present >= 0]]
+    slowest_first = parts if lex_order else parts[::-1]
+    keys = [tuple(_sort_key(part, part.codes[row]) for part in slowest_first) for row in rows[present >= 0]]
     return Labels(codes, list(names), meant=True, sort_keys=dict(zip(names, keys)))
 
 

@@ -50,7 +50,7 @@ def python_keywords(options: dict[str, Any]) -> dict[str, Any]:
 class Interpreter:
     def __init__(self, expression: Expression, frame: Frame, memory: Memory, fitting: bool) -> None:
         self.expression, self.frame, self.memory, self.fitting = expression, frame, memory, fitting
-        self.foreign = False  # whether rows went through code that is not ours
+        self.foreign = False  # whether rows went through code that may mix them, as any but ours may
         self._sent: list[Value] = []  # rows handed to such code, whose result is still to come
 
     def place(self, node: ast.expr) -> Place:
@@ -100,6 +100,7 @@ class Interpreter:
                 return operators.unary(operator, self.value(operand))
             case ast.Compare(left=left, ops=tests, comparators=others):
                 sides = [self.value(side) for side in (left, *others)]
+                self.foreign |= isinstance(tests[0], ast.In | ast.NotIn) and self.is_rows(sides[1])
                 return reduce(
                     lambda a, b: operators.binary(ast.BitAnd(), a, b),
                     map(operators.compare, tests, sides, sides[1:]),

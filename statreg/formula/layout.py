@@ -120,18 +120,27 @@ class Layout:
     def precedence(self) -> Array | None:
         """Of columns that depend on one another, the one with the highest number here is aliased; None for the last.
 
-        Factors come first, the finest first, so that a term which they explain is NaN rather than one of their levels.
-        A lone two-level factor is one column like any other, and keeps its place.
+        A term that a factor explains should be NaN, rather than one of the factor's levels. So factors come first, the
+        finest first; then their cells; then their slopes, with what those contain; and then the rest. A lone two-level
+        factor is one column like any other.
         """
-        cells = [piece for piece in self.pieces if all(coding.is_factor for coding in piece.codings)]
-        crossed = {coding.atom for piece in cells if len(piece.codings) > 1 for coding in piece.codings}
+
+        def atoms(piece: Piece) -> frozenset[int]:
+            return frozenset(coding.atom for coding in piece.codings)
+
+        factors = {coding.atom for piece in self.pieces for coding in piece.codings if coding.is_factor}
+        fine = [atoms(p) for p in self.pieces if atoms(p) & factors and (p.width > 1 or len(atoms(p) & factors) > 1)]
+        within = {
+            frozenset(some) for own in fine for k in range(len(own) + 1) for some in itertools.combinations(own, k)
+        }
 
         def rank(piece: Piece) -> tuple[int, int]:
-            if not all(coding.is_factor for coding in piece.codings):
+            own = atoms(piece)
+            if own and own not in within:
+                return 4, 0
+            if not own <= factors:
                 return 3, 0
-            if len(piece.codings) != 1:
-                return 2 if piece.codings else 0, 0
-            return (1, -piece.width) if piece.width > 1 or piece.codings[0].atom in crossed else (3, 0)
+            return min(len(own), 2), -piece.width if len(own) == 1 else 0
 
         ranks = list(map(rank, self.column_pieces))
         order = sorted(range(len(ranks)), key=ranks.__getitem__)

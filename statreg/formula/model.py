@@ -99,7 +99,10 @@ class Model:
         if self.left_out is None or (formula and "." not in (token.text for token in split_sides(formula)[1])):
             return text, Inherited(captured, plan.dot)
         # The text has only the selected terms, so what is left to leave out is single columns of those.
-        return text, Inherited(captured, None, self.left_out.intersection(self.layout.piece_names))
+        single = self.left_out.intersection(self.layout.piece_names)
+        return text, Inherited(
+            captured, None, frozenset(name for name in single if name.partition("[")[0] not in retyped)
+        )
 
 
 def build_model(formula: str, source: Source, options: RowOptions, inherited: Inherited) -> Model:

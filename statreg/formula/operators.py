@@ -169,6 +169,10 @@ def _like(value: Any, other: Any) -> Any:
 
 def _is_among(value: Any, choices: Any) -> Labels:
     """As in R, never missing: a missing value is found only if NA is among the choices."""
+    if isinstance(choices, Labels):
+        choices = [None if code < 0 else choices.levels[code] for code in np.unique(choices.codes)]
+    if isinstance(choices, np.ndarray) and isinstance(value, np.ndarray):
+        return logical(pd.Series(value).isin(choices.ravel()).to_numpy())
     choices = choices if isinstance(choices, list | tuple | range | np.ndarray) else [choices]
     found = np.zeros(len(value), bool)
     for choice in choices:

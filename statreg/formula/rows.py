@@ -155,7 +155,7 @@ def cluster_codes(value: Value, name: str) -> Array:
     if isinstance(value, Labels):
         return pd.util.hash_array(np.array([*map(str, value.levels), ""], object), categorize=False)[value.codes]
     assert isinstance(value, np.ndarray)
-    if value.dtype.kind in "iu":  # identifiers may be too long for a float
+    if value.dtype.kind in "iumM":  # identifiers may be too long for a float
         return value.astype(np.uint64)
     values = as_number(value) + 0.0
     if (np.abs(values) >= LONG).any():

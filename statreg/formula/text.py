@@ -23,6 +23,7 @@ _RANGE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _CODE = re.compile(r"(?!N[AD]$|NAN$|NULL$)[A-Z\d]{1,4}")
+_NO_DOSE = {"placebo", "control", "vehicle", "untreated"}
 _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3,9})\2\d{2}(?:\d\d)?"
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})(?:[T ].*)?"
@@ -73,7 +74,10 @@ def _are_codes(numeric: list[re.Match[str]], strays: list[Any], has_unit: bool) 
         return True
     if not has_unit:
         return not strays and all(re.fullmatch(r" *-?[0-9]+ *", match.string) for match in numeric)
-    return len(numeric) == 1 or (bool(strays) and all(_CODE.fullmatch(str(stray)) for stray in strays))  # "9E", "MQ"
+    if len(numeric) == 1 or (strays and all(str(stray).casefold() in _NO_DOSE for stray in strays)):
+        return True
+    labels = [*(match.string for match in numeric), *map(str, strays)]
+    return all(map(_CODE.fullmatch, labels)) and (bool(strays) or len(numeric) <= 5)  # "9E" and "MQ"; "2WD" and "4WD"
 
 
 def explain_text(name: str, levels: Sequence[Any], counts: Array) -> str:

@@ -234,8 +234,8 @@ def _calendar_breaks(x: Sample, unit: str) -> list[date]:
     return list(pd.period_range(first, last + 1).start_time)
 
 
-def _interval_names(edges: Array, right: bool, include_lowest: bool) -> list[str]:
-    digits = next((k for k in range(6, 17) if len({f"{edge:.{k}g}" for edge in edges}) == len(edges)), 6)
+def _interval_names(edges: Array, right: bool, include_lowest: bool, least_digits: int) -> list[str]:
+    digits = next((k for k in range(least_digits, 17) if len({f"{edge:.{k}g}" for edge in edges}) == len(edges)), 6)
     names = [f"{'(' if right else '['}{a:.{digits}g},{b:.{digits}g}{']' if right else ')'}" for a, b in pairwise(edges)]
     if include_lowest and right:
         names[0] = "[" + names[0][1:]
@@ -250,6 +250,7 @@ def _cut(
     labels: Any = None,
     right: bool | None = None,
     include_lowest: bool = False,
+    dig_lab: int = 6,
     ordered_result: bool = False,
 ) -> Transform:
     """As in R, intervals between dates are closed on the left, and named after the day on which they start."""
@@ -267,7 +268,7 @@ def _cut(
     elif dated:
         names = [str(plain(start)) for start in sorted(map(pd.Timestamp, breaks))[:-1]]
     else:
-        names = _interval_names(edges, right, include_lowest)
+        names = _interval_names(edges, right, include_lowest, dig_lab)
     if len(set(names)) != len(edges) - 1 or not np.diff(edges).all():
         raise StatregError("It needs different breaks, and a different label for each interval.")
 

@@ -21,7 +21,8 @@ from statreg.inference.differences import column_slopes
 from statreg.inference.variables import constant, levels_of, predictor_names, used_rows
 from statreg.linalg import Array
 
-MOST_CLASSES = 20  # of a number that enters in steps; with more, only its extremes are compared
+MOST_CLASSES = 20  # of a number that enters in steps, for each to get a contrast
+TRIED = 200
 SEPARATED = "it compares rows that separation decides with others, where the delta method fails"
 
 
@@ -43,6 +44,10 @@ class _Scenario:
         self.eta = fit.solution.eta(self.X, self.offset)
         shares = times(times(np.ones(len(block)), block.freq), block.trials)
         self.shares = shares / shares.sum()
+
+
+def _evenly(length: int, most: int) -> Array:
+    return np.linspace(0, length - 1, min(length, most)).astype(int)
 
 
 def _encode(encoder: Encoder, frame: Frame) -> tuple[Matrix, Array | None]:
@@ -79,29 +84,53 @@ class _Variable:
             slopes = self._slopes(self.scenario.frame)
             if slopes.any() or low == high or self._slopes(data).any():  # `at` may have chosen a flat place
                 return [self._average_slope(slopes)]
-        classes = self._classes(x)
-        return self._between_rows(classes if 2 <= len(classes) <= MOST_CLASSES else extremes)
+        return self._steps(x)
 
     @property
     def _only_in_factors(self) -> bool:
         in_offset = any(self.name in offset.variables for offset in self.fit.model.layout.plan.offsets)
         return self.atoms <= self.encoder.levels.keys() and not in_offset
 
-    def _classes(self, x: Array) -> Array:
-        """The row with the least value in each class that the steps make; none if other variables take part."""
+    @property
+    def _is_alone(self) -> bool:
+        return all(self.fit.model.layout.plan.atoms[atom].variables == (self.name,) for atom in self.atoms)
+
+    def _steps(self, x: Array) -> list[Effect]:
+        """Contrasts of the classes that the steps make. Many small steps, as from rounding, amount to a slope."""
         atoms = [self.fit.model.layout.plan.atoms[atom] for atom in self.atoms]
-        if any(atom.variables != (self.name,) for atom in atoms):
-            return np.zeros(0, int)
-        values = [evaluate(atom, self.scenario.data, self.encoder.memory) for atom in atoms]
+        rows = np.unique(x, return_index=True)[1]
+        rows = rows[~np.isnan(x[rows])]
+        frame = self.scenario.data.take(rows)
+        if not self._is_alone:  # each of some of its values is tried with the other variables of some of the rows
+            rows, others = rows[_evenly(len(rows), TRIED)], _evenly(len(x), 10 * TRIED)
+            frame = self.scenario.data.take(np.tile(others, len(rows)))
+            frame = frame.assign({self.name: take(self.observed, np.repeat(rows, len(others)))})
+        values = [evaluate(atom, frame, self.encoder.memory) for atom in atoms]
         patterns = np.column_stack([value.codes if isinstance(value, Labels) else as_number(value) for value in values])
-        order = np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
-        return order[np.sort(np.unique(patterns[order], axis=0, return_index=True)[1])]
+        patterns = np.nan_to_num(patterns).reshape(len(rows), -1)
+        classes = rows[np.sort(np.unique(patterns, axis=0, return_index=True)[1])]
+        if len(classes) == 1:
+            raise StatregError("None of its values gives another prediction than the rest.")
+        if len(classes) <= MOST_CLASSES or (self._is_alone and self._only_in_factors):
+            return self._between_rows(classes)
+        if self._only_in_factors:
+            return self._between_rows(rows[[0, -1]])
+        return [self._average_slope(self._secants(classes))._replace(remark=f"{self.name}: a slope across its steps.")]
+
+    def _secants(self, classes: Array) -> Array:
+        """As `_slopes`, between the classes a little below and above each row's own."""
+        starts, reach = as_number(self.observed)[classes], 1 + len(classes) // 50
+        own = np.searchsorted(starts, as_number(self.scenario.frame[self.name]), "right") - 1
+        ends = [np.clip(own - reach, 0, len(classes) - 2), np.clip(own + reach, 1, len(classes) - 1)]
+        (low, low_offset), (high, high_offset) = (self._with(take(self.observed, classes[end])) for end in ends)
+        offset = np.zeros(len(own)) if high_offset is None else high_offset - low_offset
+        return np.column_stack([as_dense(high) - as_dense(low), offset]) / (starts[ends[1]] - starts[ends[0]])[:, None]
 
     def _between_rows(self, rows: Array) -> list[Effect]:
         """Contrasts between the values that the variable has in these rows, each against the first."""
         shown = [f"{v:.8g}" if isinstance(v, float) else str(plain(v)) for v in as_series(take(self.observed, rows))]
         how = "each step, named by its least value,"
-        if len(self.atoms) == 1 and self._only_in_factors and len(rows) > 2:
+        if len(self.atoms) == 1 and self._only_in_factors and len(rows) > 2 and self._is_alone:
             atom, how = self.fit.model.layout.plan.atoms[min(self.atoms)], "each class"
             shown = list(map(str, as_series(evaluate(atom, self.scenario.data.take(rows), self.encoder.memory))))
         names = [self.name] if len(rows) == 2 else [f"{self.name}[T.{value}]" for value in shown[1:]]
@@ -221,6 +250,8 @@ def _tabulate(fit: Analysis, effects: list[Effect]) -> pd.DataFrame:
         warn(reason)
     if np.isnan(errors).sum() > sum(map(len, gaps.values())):
         reasons.append("An effect whose coefficients are all zero has no standard error.")
+    if fit.options.penalty:
+        reasons.append(f"No p-values or intervals: {fit.why_undefined('pvalues')}.")
     result = tidy_frame([effect.name for effect in effects], estimates, errors, fit.reference_df)
     remarks = dict.fromkeys(effect.remark for effect in effects if effect.remark)
     heading = "Average slopes, and differences from each reference level, on the response's scale."

@@ -54,11 +54,12 @@ def residuals(fit: Inference) -> Any:
 
 
 def _as_rows(newdata: Any, needed: list[str]) -> Any:
-    """A Series is one row, unless it is named after a variable and its index does not name them all."""
-    if not hasattr(newdata, "to_frame") or hasattr(newdata, "columns") or str(newdata.name) not in needed:
+    """A Series is one row if its index names a variable, and otherwise a column."""
+    if not hasattr(newdata, "to_frame") or hasattr(newdata, "columns") or not needed:
         return newdata
-    is_row = isinstance(newdata, pd.Series) and all(name in newdata.index for name in needed)
-    return newdata if is_row else newdata.to_frame()
+    if isinstance(newdata, pd.Series) and any(name in newdata.index for name in needed):
+        return newdata
+    return newdata.to_frame(needed[0]) if newdata.name in (None, "") and len(needed) == 1 else newdata.to_frame()
 
 
 def predictions(fit: Inference, newdata: Any, interval: str | None, alpha: float, scale: str) -> Any:

@@ -76,6 +76,8 @@ def split(fit: Analysis) -> pd.DataFrame:
         f"Valid for the coefficients of the model with just these terms, which were selected on "
         f"{'the response plus noise' if randomised else 'one part of the rows'}, and so may differ from the fit's own."
     )
+    if options.cov_type == "HAC":
+        frame.attrs["note"] += " Like any HAC errors, these are too small if dependence lasts well beyond lags=."
     return explain_gaps(frame, rest, "In the part held out for inference", "it lacks a level of the factor")
 
 

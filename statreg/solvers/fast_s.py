@@ -33,9 +33,9 @@ def search(problem: Conditioned, block: Block, total: float, floor: float, seed:
     batch = _Batch.of(problem, block, max(SAMPLE_ROWS, 20 * width), total / nobs, floor, rng)
     effort = 6 if nobs < min(10 * width, 200) else 1  # few rows for each column leave many local minima
     count = min(effort * CANDIDATES, int(2e8 / width**3))
-    elemental, halves = batch.elemental_fits(count, batch.shares, rng), batch.half_fits(count // 16 + 1, rng)
-    coefs, scales = batch.best_of(
-        np.vstack([*batch.regular_fits(problem.start), elemental, halves]), effort * FINALISTS
+    starts = np.vstack([*batch.regular_fits(problem.start), batch.elemental_fits(count, batch.shares, rng)])
+    coefs, scales = _pooled(
+        batch.best_of(starts, effort * FINALISTS), batch.best_of(batch.half_fits(count // 16 + 1, rng), FINALISTS // 2)
     )
     if scales[0] > floor and (len(coefs) > 1 or batch.outlying_share(coefs[0], scales[0]) > RUGGED_SHARE):
         if len(block) > 2 * SAMPLE_ROWS:
@@ -56,12 +56,15 @@ def _explore(batch: "_Batch", coefs: Array, scales: Array, count: int, rng: np.r
             batch.through_rejected_rows(coefs[0], scales[0], count, rng),
             batch.half_fits(count // 2 + 1, rng),
         ]
-        found = [(coefs, scales), *(batch.best_of(own, FINALISTS // 3, apart=True) for own in starts)]
-        coefs, scales = _distinct(*map(np.concatenate, zip(*found)))
+        coefs, scales = _pooled((coefs, scales), *(batch.best_of(own, FINALISTS // 3, apart=True) for own in starts))
         idle = idle + 1 if scales[0] > (1 - 1e-4) * best else 0
         if idle == IDLE_ROUNDS or scales[0] <= batch.floor:
             break
     return coefs[:FINALISTS]
+
+
+def _pooled(*found: tuple[Array, Array]) -> tuple[Array, Array]:
+    return _distinct(*map(np.concatenate, zip(*found)))
 
 
 def _distinct(coefs: Array, scales: Array) -> tuple[Array, Array]:

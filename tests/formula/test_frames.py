@@ -139,6 +139,8 @@ def test_ambiguous_text_is_refused_unless_it_is_declared_a_factor(values, cause)
         ["1st", "2nd", "4th"],
         ["9E", "9E", "MQ", "9E", "9E", "AA"],
         ["1B", "2B", "SS"],
+        ["3G", "4G", "5G"],
+        ["10 mg", "20 mg", "placebo"],
         ["4 or less hours", "5 hours", "6 hours"],
         ["under 1 year", "1 year", "2 years"],
     ],

@@ -61,7 +61,7 @@ def test_every_function_that_r_has_is_compared():
 
 
 def test_a_contrast_matrix_without_an_intercept_gives_every_level(d):
-    m = sr.fit("y ~ 0 + C(g, np.array([[1, 0], [0, 1], [-1, -1]]))", d)
+    m = sr.fit("y ~ 0 + C(g, cbind(c(1, 0, -1), c(0, 1, -1)))", d)
     assert_allclose(m.params, d.groupby("g").y.mean())
 
 

@@ -66,7 +66,9 @@ def test_incompatible_new_data(d, change, cause):
         sr.fit("y ~ x + factor(k) + g", d).predict(d.assign(**change))
 
 
-@pytest.mark.parametrize("term", ["lag(x)", "I(x.rank())", "I(x.rank() > 140)", "pd.qcut(x, 3)", "winsorised(x)"])
+@pytest.mark.parametrize(
+    "term", ["lag(x)", "I(x.rank())", "I(x.rank() > 140)", "pd.qcut(x, 3)", "winsorised(x)", "I(site %in% wave)"]
+)
 def test_terms_that_depend_on_other_rows_do_not_predict(d, term, recwarn):
     def winsorised(x):
         return x.clip(upper=x.mean() + 2 * x.std())
@@ -128,6 +130,7 @@ def test_dates_of_any_kind(d):
         m = sr.fit("y ~ t", data)
         for new in (
             {"t": [datetime.date(2021, 1, 3)]},
+            {"t": "2021-01-03"},
             d.iloc[2],
             d[2:3],
             pl.DataFrame({"t": [datetime.date(2021, 1, 3)]}),
@@ -138,4 +141,7 @@ def test_dates_of_any_kind(d):
 def test_a_series_named_after_the_variable_is_a_column(d):
     m = sr.fit("y ~ x", d)
     pd.testing.assert_series_equal(m.predict(d.x[5:9]), m.fittedvalues[5:9])
-    assert_allclose(m.predict(pl.from_pandas(d.x)), m.fittedvalues)
+    for column in (pl.from_pandas(d.x), d.x.rename(None)):
+        assert_allclose(m.predict(column), m.fittedvalues)
+    with pytest.raises(sr.StatregError, match="no column 'x'.*columns are 'z'"):
+        m.predict(d.z)

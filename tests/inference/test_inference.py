@@ -234,3 +234,8 @@ def test_a_term_inside_an_interaction_says_where_it_is_tested(d):
         m.test("x")
     assert "only at x = 0" in m.test("g = 0").attrs["note"]
     assert "only" not in m.test("x, x:g").attrs["note"]
+
+
+def test_a_slope_that_a_factors_slopes_explain_has_no_estimate(d):
+    m = quietly(fit, "ols", d.assign(v=d.g.map({"a": 0.1, "b": 0.7, "c": 0.3})), "v * x + g * x")
+    assert list(m.params.index[m.params.isna()]) == ["v", "v:x"]

@@ -108,3 +108,16 @@ def test_one_variables_failure_does_not_cost_the_table(d):
         found = m.margins()
     assert_allclose(found.estimate, [np.nan, m.params["x"]])
     assert "No margin for u" in found.attrs["note"]
+
+
+def test_a_step_that_depends_on_another_variable(d):
+    m = fit("ols", d, "I(k == 2 & g == 'a')")
+    assert m.margins("k").estimate.item() == pytest.approx(m.params.iloc[1] * (d.g == "a").mean())
+    with pytest.warns(sr.StatregWarning, match="No margin for v: None of its values"):
+        assert fit("ols", d.assign(v=d.x.mask(d.u > 1)), "is.na(v)").margins().estimate.isna().all()
+
+
+@pytest.mark.parametrize("term", ["as.Date(t)", "as.integer(v)", "floor(v + 0.5)"])
+def test_many_small_steps_are_a_slope(d, term):
+    m = fit("ols", d.assign(t=pd.date_range("2021-01-01", periods=150), v=d.index), term)
+    assert m.margins().estimate.item() == pytest.approx(m.params.iloc[1])
