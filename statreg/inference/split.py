@@ -88,6 +88,8 @@ def _halves(fit: Analysis) -> tuple[Block, Block]:
         block = design.block
         reached = np.cumsum(times(np.ones(len(block)), block.freq))
         gap = min(options.lags, reached[-1] / 5)
+        if reached[-1] - gap <= 2 * options.lags + 2:
+            raise StatregError(f'infer("split") infers on half of the rows, which are too few for lags={options.lags}.')
         return block.take(reached <= (reached[-1] - gap) / 2), block.take(reached > (reached[-1] + gap) / 2)
     stratify, seed = isinstance(fit.loss, Binomial), options.seed + 1
     block = assign_folds(design, 2, seed, stratify, bool(options.cluster))[0].block

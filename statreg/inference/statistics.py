@@ -81,7 +81,7 @@ class Statistics:
             pieces = self.model.layout.pieces
             return any(all(coding.indicated is not None for coding in piece.codings) for piece in pieces)
         ones = design.viewed(lambda block: block.replace(y=np.ones(len(block)), offset=None))
-        return solve_least_squares(condition(ones))[2] < 1e-14 * design.totals.weight
+        return solve_least_squares(condition(ones))[2] < 1e-20 * design.totals.weight
 
     @property
     def df_model(self) -> float:

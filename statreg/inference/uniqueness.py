@@ -16,7 +16,8 @@ from statreg.linalg import Array
 from statreg.losses.location import rounding_floor
 
 AT_THE_END = 1e-6  # the room, as a share of one row's range of slopes, that counts as none
-MOST_TIES = 20_000  # with more distinct rows on the fit, they all but surely hold it in place
+MOST_TIES = 2_000  # more distinct rows on the fit all but surely hold it in place, and make a slow programme
+MOST_CELLS = 10**7
 
 
 def not_unique(fit: Analysis, tau: float) -> Array:
@@ -34,8 +35,10 @@ def not_unique(fit: Analysis, tau: float) -> Array:
     if fit.zero_scale or not design.width:
         return nothing
     tied = design.gather(on_fit)
+    if len(tied) * design.width > MOST_CELLS:
+        return nothing
     rows, which = np.unique(as_dense(tied.X), axis=0, return_inverse=True)
-    if not design.width <= len(rows) <= MOST_TIES:
+    if not design.width <= len(rows) <= MOST_TIES + design.width:
         return nothing
     weights = np.bincount(which.ravel(), times(times(np.ones(len(tied)), tied.root_weights), tied.freq))
     units = np.sqrt(fit.gram_inverse.diagonal())

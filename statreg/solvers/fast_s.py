@@ -37,12 +37,11 @@ def search(problem: Conditioned, block: Block, total: float, floor: float, seed:
     coefs, scales = _pooled(
         batch.best_of(starts, effort * FINALISTS), batch.best_of(batch.half_fits(count // 16 + 1, rng), FINALISTS // 2)
     )
-    if scales[0] > floor and (len(coefs) > 1 or batch.outlying_share(coefs[0], scales[0]) > RUGGED_SHARE):
-        if len(block) > 2 * SAMPLE_ROWS:
-            found = coefs @ batch.whiten.T
-            batch = _Batch.of(problem, block, max(RUGGED_SAMPLE_ROWS, 20 * width), total / nobs, floor, rng)
-            starts = np.vstack([batch.whitened(found), batch.elemental_fits(count, batch.shares, rng)])
-            coefs, scales = batch.best_of(starts, FINALISTS)
+    if len(block) > 2 * SAMPLE_ROWS and batch.is_rugged(coefs, scales):  # a sample may have other valleys than the data
+        found = coefs @ batch.whiten.T
+        batch = _Batch.of(problem, block, max(RUGGED_SAMPLE_ROWS, 20 * width), total / nobs, floor, rng)
+        coefs, scales = batch.best_of(batch.whitened(found), FINALISTS)
+    if batch.is_rugged(coefs, scales):
         coefs = _explore(batch, coefs, scales, min(count, CANDIDATES) // 4 + 1, rng)
     return list(coefs @ batch.whiten.T)
 
@@ -140,8 +139,10 @@ class _Batch:
     def robustness(self, coefs: Array, scales: Array) -> Array:
         return _UNIT.robustness((self.y - coefs @ self.X.T) / scales[:, None])
 
-    def outlying_share(self, coef: Array, scale: float) -> float:
-        return float(self.shares @ (np.abs(self.y - self.X @ coef) > 2.5 * scale))
+    def is_rugged(self, coefs: Array, scales: Array) -> bool:
+        """Whether the search met several valleys, or so many outliers that it may have missed one."""
+        outlying = self.shares @ (np.abs(self.y - self.X @ coefs[0]) > 2.5 * scales[0])
+        return bool(scales[0] > self.floor and (len(coefs) > 1 or outlying > RUGGED_SHARE))
 
     def best_of(self, starts: Array, count: int, apart: bool = False) -> tuple[Array, Array]:
         """Two steps from every start, and many from the best `count`: the distinct fits reached, with their scales.
@@ -202,7 +203,11 @@ class _Batch:
         """Steps of reweighted least squares, each with one step towards the scale."""
         X = self.X
         r = self.y - coefs @ X.T
-        scales = np.maximum(np.sort(np.abs(r))[:, min((len(X) + X.shape[1]) // 2, len(X) - 1)] / 0.6745, self.floor)
+        # The first scale is a quantile of the observations, of which a row may stand for many.
+        count = max(len(X), 100)
+        spaced = np.searchsorted(np.cumsum(self.shares), (np.arange(count) + 0.5) / count)
+        rank = min(int((1 - self.target) * count), count - 1)
+        scales = np.maximum(np.partition(np.abs(r[:, spaced]), rank)[:, rank] / 0.6745, self.floor)
 
         def rescaled() -> Array:
             mean = _UNIT.bounded(r / scales[:, None]) @ self.shares

@@ -83,4 +83,4 @@ def _zero_floor(design: Design) -> float:
     sample = design.sample(1000)
     deviations = np.abs(times(sample.target - np.median(sample.target), sample.root_weights))
     spread = float(np.median(deviations[deviations > 0])) if deviations.any() else 0.0
-    return max(rounding_floor(design), 1e-10 * spread)
+    return max(rounding_floor(design), 5e-12 * spread)

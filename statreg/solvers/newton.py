@@ -125,7 +125,8 @@ class Newton:
                 rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
                 # When the steps shrink this fast, the next would be far inside the tolerance.
                 foreseen = (
-                    decrement < 1e5 * tolerance * unit and decrement**2 < 1e-5 * tolerance * unit * earlier < np.inf
+                    decrement < 1e5 * tolerance * unit
+                    and decrement * decrement < 1e-5 * tolerance * unit * earlier < np.inf
                 )
                 if decrement <= tolerance * unit + rounding or foreseen:
                     return self._finish(step, max(tolerance * unit + rounding, decrement))
@@ -212,9 +213,12 @@ def _raised(damping: float) -> float:
 
 
 def settle_scale(
-    design: Design, loss: Loss, newton: Newton, solve: Callable[[Loss], Array], tolerance: float = 1e-10
+    design: Design, loss: Loss, newton: Newton, solve: Callable[[Loss], Array], tolerance: float = 1e-10, floor: float = 0.0
 ) -> tuple[Array, Loss]:
-    """The coefficients and the loss at which `solve`, which runs `newton`, and the loss's own scale agree."""
+    """The coefficients and the loss at which `solve`, which runs `newton`, and the loss's own scale agree.
+
+    A scale that falls below `floor` is taken for zero.
+    """
     scale = loss.free_scale
     if not scale:
         solve(loss)
@@ -230,7 +234,8 @@ def settle_scale(
             newton.coef = last + ahead * (last - before) if abs(ahead) < 2 else last
         scaled = loss.at_scale(scale)
         solved.append((scale, solve(scaled)))
-        return scaled.estimate_scale(design.at(newton.coef))
+        estimate = scaled.estimate_scale(design.at(newton.coef))
+        return estimate if estimate >= floor else 0.0
 
     scale = fixed_point(update, scale, tolerance)
     return newton.coef, loss.at_scale(scale)

@@ -256,8 +256,11 @@ class SmoothPath(_RowPath):
     def begin(self) -> None:
         super().begin()
         self.history: list[tuple[float, Array, float | None]] = []  # the last two strengths, fits and scales
+        self.least_scale = 0.0
         if isinstance(self.loss, Huber) and self.loss.c:
-            self.loss = self.loss.at_scale(max(mad_scale(self.working.at(self.coef)), rounding_floor(self.working)))
+            spread = mad_scale(self.working.at(self.coef))
+            self.least_scale = max(rounding_floor(self.working), 1e-15 * spread)
+            self.loss = self.loss.at_scale(max(spread, self.least_scale))
 
     def extend(self, new: Array) -> None:
         super().extend(new)
@@ -276,10 +279,11 @@ class SmoothPath(_RowPath):
                 TOLERANCE if exact else 2e-4 * min(len(self.coef), self.design.totals.rows),
             )
 
-        self.coef, self.loss = settle_scale(self.working, self.loss, newton, minimise, 1e-10 if exact else 1e-3)
+        tolerance = 1e-10 if exact else 1e-3
+        self.coef, self.loss = settle_scale(self.working, self.loss, newton, minimise, tolerance, self.least_scale)
         self.hessian = newton.hessian
         if self.loss.free_scale == 0 and isinstance(self.loss, Huber):
-            self.loss = self.loss.at_scale(rounding_floor(self.working))
+            self.loss = self.loss.at_scale(self.least_scale)
         if self.step.strength:
             self.history = [*self.history[-1:], (self.step.strength, self.coef, self.loss.free_scale)]
 

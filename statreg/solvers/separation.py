@@ -64,6 +64,8 @@ def separating_direction(design: Design, loss: GeneralisedLoss, coef: Array) -> 
 def describe_separation(design: Design, loss: GeneralisedLoss, direction: Array, rest: Conditioned) -> Separation:
     """Work out where each coefficient goes. `rest` holds the rows that `direction` leaves alone."""
     null = null_space(rest)
+    if not null.shape[1]:  # columns so nearly equal that the direction cancels in rows that still tell them apart
+        null = direction[:, None]
     rows = _cone(design, loss, 1e100 * direction, null)
     limits = np.zeros(design.width)
     moved = np.flatnonzero(null.any(axis=1))

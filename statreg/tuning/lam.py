@@ -21,7 +21,7 @@ from statreg.tuning.validation import Folded, Trace, fit_folds, held_out_errors,
 GRID_SIZE, PER_DECADE, EXTENSION = 100, 10, 20
 SETTLED = 1e-5  # a change in the score per row, over one step of the grid, that is not worth following
 SATURATED = 1e-3  # the share of the null deviance left where the path of a separated response ends, as in glmnet
-REACH, SEPARATED_REACH = 1e-8, 1e-2  # how far below its first end the grid may grow
+REACH, SEPARATED_REACH = 1e-8, 1e-2  # how far past its first ends the grid may grow
 
 
 @dataclass(eq=False)
@@ -97,6 +97,7 @@ class LambdaSearch:
     tick: Tick
     separated: bool = False  # whether the search ended because ever weaker penalties would keep winning
     _batches: list[tuple[Array, list[Trace]]] = field(default_factory=list)
+    _thresholds: dict[float, Loss] = field(default_factory=dict)
 
     def run(self, grid: Array | None) -> tuple[float, LambdaPath]:
         """The default grid grows past an edge that the best value is near, until the score stops changing."""
@@ -105,6 +106,7 @@ class LambdaSearch:
         lams = np.geomspace(top, bottom, count) if grid is None else grid
         ratio, new = (bottom / top) ** (1 / (count - 1)), lams
         path = LambdaPath(self.problem, self.folded.design, self.criteria, lams)
+        ceiling = 0 if self.problem.penalty.l1_ratio else top / REACH  # only ridge leaves anything to shrink
         scores = self._score(path, new)
         while True:
             best = pick("cv", scores)
@@ -122,7 +124,7 @@ class LambdaSearch:
                     self.separated = True
                     break
                 new = lams[-1] * ratio ** np.arange(1, EXTENSION + 1)
-            elif best == 0 and not self.problem.penalty.l1_ratio and scores[1] - scores[0] > SETTLED * scale:
+            elif best == 0 and lams[0] < ceiling and scores[1] - scores[0] > SETTLED * scale:
                 new = lams[0] / ratio ** np.arange(EXTENSION, 0, -1)
             elif self.rule not in ("loo", "gcv") or not len(new := _inside_sharp_dips(lams, scores)):
                 break
@@ -164,11 +166,11 @@ class LambdaSearch:
         return path.errors[0]
 
     def _validate(self, path: LambdaPath, new: Array) -> tuple[Array, Array]:
-        thresholds = self._thresholds(new)
+        self._thresholds |= self._whole_data_thresholds(new)
 
         def fit(rows: Design) -> Trace:
             fold = self.problem.on(rows)
-            fold.path.given_losses = thresholds
+            fold.path.given_losses = self._thresholds
             return fold.trace(new, exact=False)[1]
 
         traces = fit_folds(self.folded, fit, self.tick)
@@ -179,15 +181,15 @@ class LambdaSearch:
         if loss.free_scale is None:
             return errors
         # Deviances compare only at one scale: that of the fit which does best at the null model's scale.
-        pilot = self._pilot.solve(path.lams[pick("cv", errors[0])])
-        return held_out_errors(self.folded, batches, pilot.loss)
+        lam = path.lams[pick("cv", errors[0])]
+        return held_out_errors(self.folded, batches, self._thresholds.get(lam) or self._pilot.solve(lam).loss)
 
     @lazy
     def _pilot(self) -> Standardised:
         """A path apart from `whole`, whose scale must stay the null model's."""
         return self.problem.on(self.folded.design)
 
-    def _thresholds(self, lams: Array) -> dict[float, Loss]:
+    def _whole_data_thresholds(self, lams: Array) -> dict[float, Loss]:
         """Huber's delta and lambda act through their ratio, so the folds try the pairs that the whole data has."""
         if not (isinstance(self.problem.loss, Huber) and self.problem.loss.c):
             return {}

@@ -131,3 +131,9 @@ def test_a_firth_p_value_beyond_floating_point_does_not_cost_the_others():
     )
     with pytest.warns(sr.StatregWarning, match="No p-value for Intercept:"):
         assert m.pvalues["BirthWeightGm"] < 1e-50
+
+
+def test_ridge_on_a_constant_response_stops_raising_lambda(d):
+    m = fit("poisson", d[:25].assign(count=20), penalty="ridge")
+    assert m.lam < 1e15
+    assert_allclose(m.fittedvalues, 20)

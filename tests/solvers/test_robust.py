@@ -123,3 +123,16 @@ def test_mm_takes_a_scale_of_magnified_rounding_for_zero(d):
     d["y"] = np.where(d.index < 40, d.y, 1 + 2 * d.x + 1e-12 * d.u)
     with pytest.warns(sr.StatregWarning, match="scale .* is zero"):
         assert fit("mm", d, "x").sigma == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mm_resists_outliers_that_outnumber_the_distinct_good_rows(seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.integers(10, 40, 75), rng.poisson(1, 225))
+    y = np.append(rng.normal(0, 3, 75), np.round(x[75:] + rng.normal(0, 0.6, 225)))
+    assert sr.fit("y ~ x", {"x": x, "y": y}, "mm").params["x"] == pytest.approx(1, abs=0.15)
+
+
+def test_mm_keeps_noise_that_is_small_but_real(d):
+    m = sr.fit("y ~ x", {"x": 1e7 * d.x, "y": 5 + 1.00001e7 * d.x + 1e-4 * d.u}, "mm")
+    assert m.sigma == pytest.approx(1e-4, rel=0.2)
