@@ -1,6 +1,5 @@
 """Reading named columns from pandas, polars, Arrow, dicts and Dask, without changing them."""
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -75,8 +74,8 @@ class Source:
         return self.data.index if self.library == "pandas" else pd.RangeIndex(self.length)
 
     def holding(self, snapshot: Mapping[str, Value]) -> "Source":
-        source = copy.copy(self)
-        source.snapshot = snapshot
+        source = object.__new__(Source)
+        source.__dict__ = self.__dict__ | {"snapshot": snapshot}
         return source
 
     def narrowed(self, variables: Iterable[str]) -> "Source":

@@ -67,8 +67,9 @@ def decided_by_survivors(fit: Statistics, loss: Bisquare) -> Array:
     inverse = invert_symmetric(survivors + 1e-12 * fit.gram)
 
     def uninformative(block: Block) -> Array:
-        alone = kept(block) * quadratic_forms(block.X, inverse) > ONE
-        return alone | ((kept(block) > 0) & (np.abs(residuals(block)) < 1e-6 * loss.scale))
+        weights = kept(block)
+        exact = (weights > 0) & (np.abs(residuals(block)) < 1e-6 * loss.scale)
+        return exact | (weights * quadratic_forms(block.X, inverse) > ONE)
 
     silent = design.gather(uninformative)
     if not len(silent):

@@ -13,6 +13,7 @@ import numpy as np
 from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
+from statreg.lazy import lazy
 from statreg.linalg import Array, invert_triangle, triangle
 from statreg.losses import Bisquare
 from statreg.parallel import parallel_map
@@ -23,6 +24,7 @@ BREAKDOWN_C = 1.54764  # 50% breakdown
 CANDIDATES, FINALISTS = 500, 10
 SAMPLE_ROWS, RUGGED_SAMPLE_ROWS = 1000, 3000  # searched, of more than twice as many
 RUGGED_SHARE = 0.12  # of rows beyond 2.5 scales; t(3) errors put 0.09 there
+MOST_PRODUCTS = 2**22
 MOST_ROUNDS, IDLE_ROUNDS = 12, 3
 _UNIT = Bisquare(1.0, BREAKDOWN_C)
 
@@ -174,10 +176,25 @@ class _Batch:
             row[order] = self.shares[order] * (((reached > low) & (reached <= low + 0.5)) + 1e-6)
         return self._least_squares(weights, self.y)
 
+    @lazy
+    def _products(self) -> tuple[Array, Array] | None:
+        """Each pair of columns multiplied, so that one product gives many Gram matrices, and each entry's pair."""
+        width = self.X.shape[1]
+        if len(self.X) * width * width > MOST_PRODUCTS:
+            return None
+        first, second = np.triu_indices(width)
+        places = np.empty((width, width), int)
+        places[first, second] = places[second, first] = np.arange(len(first))
+        return (self.X.T[first] * self.X.T[second]).T, places
+
     def _least_squares(self, weights: Array, targets: Array) -> Array:
         """A fit for each row of `weights`, steadied where its rows leave a direction undetermined."""
         X, identity = self.X, np.eye(self.X.shape[1])
-        grams = np.array([(X.T * row) @ X for row in weights]) if X.size > 2000 else (weights[:, None] * X.T) @ X
+        if self._products is None:
+            grams = np.array([(X.T * row) @ X for row in weights])
+        else:
+            products, places = self._products
+            grams = (weights @ products).take(places, axis=1)
         steadied = grams * (1 + 1e-12 * identity) + 1e-10 * identity
         return np.linalg.solve(steadied, ((weights * targets) @ X)[..., None])[..., 0]
 

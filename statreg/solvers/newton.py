@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg.blas import dnrm2
 
 from statreg.design import Block, Design
 from statreg.design.block import times
@@ -119,8 +120,8 @@ class Newton:
             hessian = self.hessian = here.hessian if fresh else self.hessian
             assert hessian is not None
             step = rule.step(hessian, here.gradient, self.coef)
-            if step is not None and np.abs(step).max(initial=0) < WILD_STEP:
-                decrement = step.dot(hessian.dot(step))
+            if step is not None and (not len(step) or dnrm2(step) < WILD_STEP):
+                decrement = float(step.dot(hessian.dot(step)))
                 unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
                 rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
                 # When the steps shrink this fast, the next would be far inside the tolerance.
@@ -137,7 +138,7 @@ class Newton:
                 slow, earlier = decrement > 0.1 * earlier, decrement
                 renew = (cheap and (slow or decrement > 1e-3 * unit)) or (slow and fresh and self.damping > 0.01)
                 near = close or decrement < 1e-9 * abs(here.value) + 1e14 * rounding
-                there = self._advance(objective, rule, here, step, renew, near)
+                there = self._advance(objective, rule, here, step, decrement, renew, near)
                 if there is not None:
                     stale = slow and not fresh and there.hessian is None
                     here, earlier = (objective(self.coef, self.damping), np.inf) if stale else (there, earlier)
@@ -158,11 +159,10 @@ class Newton:
         return self.coef
 
     def _advance(
-        self, objective: Objective, rule: StepRule, here: Local, step: Array, renew: bool, near: bool
+        self, objective: Objective, rule: StepRule, here: Local, step: Array, decrement: float, renew: bool, near: bool
     ) -> Local | None:
         """Move along `step` until the objective falls. A stale Hessian's step is given one try."""
-        hessian, before = self.hessian, rule.penalty(self.coef)
-        assert hessian is not None
+        before = rule.penalty(self.coef)
         slope, trial = here.gradient.dot(step), self.coef + step
         promised = slope + rule.penalty(trial) - before
         length, damping = 1.0, max(self.damping / 4, self.least_damping)
@@ -170,7 +170,7 @@ class Newton:
         for _ in range(30 if here.hessian is not None else 1):
             there = objective(trial, damping if renew and length == 1 else None)
             end_slope = there.gradient.dot(step)
-            if searchable and near and end_slope - slope > 1.05 * step.dot(hessian.dot(step)):
+            if searchable and near and end_slope - slope > 1.05 * decrement:
                 break  # the step crossed a corner, so the slopes at its ends say little of the change
             # Close to the minimum the values differ by less than their rounding; the slopes still tell.
             change = length * (slope + end_slope) / 2 if near else there.value - here.value
@@ -213,7 +213,12 @@ def _raised(damping: float) -> float:
 
 
 def settle_scale(
-    design: Design, loss: Loss, newton: Newton, solve: Callable[[Loss], Array], tolerance: float = 1e-10, floor: float = 0.0
+    design: Design,
+    loss: Loss,
+    newton: Newton,
+    solve: Callable[[Loss], Array],
+    tolerance: float = 1e-10,
+    floor: float = 0.0,
 ) -> tuple[Array, Loss]:
     """The coefficients and the loss at which `solve`, which runs `newton`, and the loss's own scale agree.
 
