@@ -261,7 +261,7 @@ class Fit:
         return diagnostics.variance_inflation(self._fit)
 
     def margins(self, variable: str | Iterable[str] | None = None, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Average slopes and level contrasts on the response's scale, optionally with variables set `at` values."""
+        """Average slopes, or contrasts for levels and steps, on the response's scale; `at` sets variables' values."""
         return noted(margins.margins(self._fit, variable, at))
 
     def bootstrap(self, n: int = 999, seed: int | None = None) -> pd.DataFrame:

@@ -59,15 +59,14 @@ class Encoder:
             rows.frame.part,
         )
 
-    def check_kinds(self, frame: Frame) -> None:
-        """A number where the fit had a date, or the reverse, would be read as days. ISO text is read as dates."""
+    def match_kinds(self, frame: Frame) -> None:
+        """Read ISO text as dates where the fit had dates. Refuse numbers there, and the reverse: they would be days."""
         for name in self.layout.variables:
             value, fitted = frame[name], self.dated.get(name)
             if fitted == "dates" and is_text(value):
                 with suppress(ValueError):
-                    value = frame.known[name] = read_column(
-                        pd.to_datetime(as_series(value), format="ISO8601").array, name
-                    )
+                    dates = pd.to_datetime(as_series(value), format="ISO8601")
+                    value = frame.known[name] = read_column(dates.array, name)
             if time_kind(value) != fitted and not missing_rows(value).all():
                 now = time_kind(value) or ("labels" if isinstance(value, Labels) else "numbers")
                 raise StatregError(

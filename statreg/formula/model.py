@@ -152,6 +152,7 @@ def missing_remark(length: int, used: int, dropped: Mapping[str, int]) -> str:
 
 
 def blame_missing(error: StatregError, length: int, used: int, dropped: Mapping[str, int]) -> None:
+    """Add to the error's first line how many rows missing values removed, since that may be its real cause."""
     first, *rest = str(error).split("\n")
     error.args = ("\n".join([first + missing_remark(length, used, dropped), *rest]),)
 

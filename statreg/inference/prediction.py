@@ -60,7 +60,7 @@ class Predictor:
 
     def for_frame(self, frame: Frame) -> list[Array]:
         """A value for every row, NaN where an input is missing."""
-        self.encoder.check_kinds(frame)
+        self.encoder.match_kinds(frame)
         X, offset, kept = self.encoder.predictors(frame)
         if self.aliased.size and (count := cancelled_product(X, self.aliased).any(axis=1).sum()):
             warn(f"The prediction for {counted(count, 'row')} rests on an aliased coefficient, which is taken as zero.")

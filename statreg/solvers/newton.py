@@ -121,7 +121,9 @@ class Newton:
             assert hessian is not None
             step = rule.step(hessian, here.gradient, self.coef)
             if step is not None and (not len(step) or dnrm2(step) < WILD_STEP):
-                decrement = float(step.dot(hessian.dot(step)))
+                decrement = modelled = float(step.dot(hessian.dot(step)))
+                if objective.loss.piecewise_quadratic:  # where it is straight, only a ridge shows that a step is long
+                    decrement += rule.penalty_along(self.coef, step)[1]
                 unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
                 rounding = 1e-28 * hessian.diagonal().dot(self.coef * self.coef)
                 # When the steps shrink this fast, the next would be far inside the tolerance.
@@ -138,7 +140,7 @@ class Newton:
                 slow, earlier = decrement > 0.1 * earlier, decrement
                 renew = (cheap and (slow or decrement > 1e-3 * unit)) or (slow and fresh and self.damping > 0.01)
                 near = close or decrement < 1e-9 * abs(here.value) + 1e14 * rounding
-                there = self._advance(objective, rule, here, step, decrement, renew, near)
+                there = self._advance(objective, rule, here, step, modelled, renew, near)
                 if there is not None:
                     stale = slow and not fresh and there.hessian is None
                     here, earlier = (objective(self.coef, self.damping), np.inf) if stale else (there, earlier)
@@ -159,9 +161,12 @@ class Newton:
         return self.coef
 
     def _advance(
-        self, objective: Objective, rule: StepRule, here: Local, step: Array, decrement: float, renew: bool, near: bool
+        self, objective: Objective, rule: StepRule, here: Local, step: Array, modelled: float, renew: bool, near: bool
     ) -> Local | None:
-        """Move along `step` until the objective falls. A stale Hessian's step is given one try."""
+        """Move along `step` until the objective falls. A stale Hessian's step is given one try.
+
+        `modelled` is the change in the loss's slope over the step, by the Hessian.
+        """
         before = rule.penalty(self.coef)
         slope, trial = here.gradient.dot(step), self.coef + step
         promised = slope + rule.penalty(trial) - before
@@ -170,7 +175,7 @@ class Newton:
         for _ in range(30 if here.hessian is not None else 1):
             there = objective(trial, damping if renew and length == 1 else None)
             end_slope = there.gradient.dot(step)
-            if searchable and near and end_slope - slope > 1.05 * decrement:
+            if searchable and near and end_slope - slope > 1.05 * modelled:
                 break  # the step crossed a corner, so the slopes at its ends say little of the change
             # Close to the minimum the values differ by less than their rounding; the slopes still tell.
             change = length * (slope + end_slope) / 2 if near else there.value - here.value

@@ -97,7 +97,7 @@ def test_classes_of_a_number_are_set_against_the_lowest(d):
 @pytest.mark.parametrize("zone", [None, "Europe/Paris"])
 def test_a_date_has_a_slope_for_each_day(d, zone):
     d["t"] = pd.date_range("2021-01-01", periods=150, tz=zone)
-    m = fit("ols", d, "t + I(t >= '2021-02-05') + factor(t.dt.dayofweek)")
+    m = fit("ols", d, "t + I(t >= '2021-02-05') + factor(t.dt.day_of_week)")
     for at in (None, {"t": "2021-03-01"}):
         assert m.margins(at=at).estimate.item() == pytest.approx(m.params["t"])
 
