@@ -120,9 +120,9 @@ class PenalisedStep:
         before = kind.value(coef)
 
         def descends(move: Array) -> bool:
-            return (
-                move @ (slope - gram @ move / 2) + self.strength * (before * (1 + 1e-14) - kind.value(coef + move)) >= 0
-            )
+            # Along aliased columns the curvature is rounding, which if negative would reward a move of any length.
+            curvature = max(move @ gram @ move, 1e-14 * gram.diagonal() @ (move * move))
+            return move @ slope - curvature / 2 + self.strength * (before * (1 + 1e-14) - kind.value(coef + move)) >= 0
 
         inward = -np.add.reduceat(coef * step, kind.starts) / norms / norms * (kind.l1_weights > 0)
         if inward.max() > 1:
