@@ -6,11 +6,11 @@ from typing import Any, ParamSpec
 
 import pandas as pd
 
+from statreg.data.frames import Source
 from statreg.errors import StatregError
-from statreg.formula.frames import Source
-from statreg.formula.model import Inherited
 from statreg.inference.inference import Inference
 from statreg.inference.nested import nested_tests
+from statreg.model_frame.training import Context
 from statreg.options import check_names, resolve
 from statreg.reporting import plots
 from statreg.reporting.comparison import comparison, short_name
@@ -121,7 +121,7 @@ def fit(
     """
     given = dict(locals(), firth=firth or None)
     del given["formula"], given["data"]
-    return run(formula, Source(data), resolve(given), Inherited())
+    return run(formula, Source(data), resolve(given), Context())
 
 
 def _named(fits: Fits) -> dict[str, Inference]:

@@ -26,7 +26,7 @@ def solve_positive(matrix: Array, right: Array) -> Array | None:
     return None if failed else solution
 
 
-def invert_triangle(root: Array) -> Array:
+def invert_upper(root: Array) -> Array:
     return lapack.dtrtri(root)[0] if len(root) else root
 
 
@@ -54,13 +54,13 @@ def invert_symmetric(matrix: Array) -> Array:
     return np.linalg.pinv(matrix / units, hermitian=True) / units
 
 
-def triangle(rows: Array) -> Array:
+def qr_r(rows: Array) -> Array:
     """The R of a QR factorisation."""
     return np.asarray(np.linalg.qr(rows, mode="r")) if rows.size else rows[:0]
 
 
-def merge_triangles(roots: list[Array]) -> Array:
-    return triangle(np.vstack(roots))
+def merge_qr_r(roots: list[Array]) -> Array:
+    return qr_r(np.vstack(roots))
 
 
 def gram_root(gram: Array) -> Array:

@@ -15,10 +15,10 @@ def _read(path: Path) -> str:
 def _groups(controller: str) -> Iterator[Path]:
     """The folders of the process's control groups, of version 1 or 2, and of all those above them."""
     for line in _read(OWN_CGROUPS).splitlines():
-        _, controllers, place = line.split(":", 2)
+        _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            own = Path(place.lstrip("/"))
-            yield from (CGROUPS / (controller if controllers else "") / folder for folder in (own, *own.parents))
+            group = Path(path.lstrip("/"))
+            yield from (CGROUPS / (controller if controllers else "") / folder for folder in (group, *group.parents))
 
 
 def cores() -> int:

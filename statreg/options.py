@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, UnknownOptionError, check_choice, listing, suggestion
-from statreg.formula import RowOptions
-from statreg.formula.rows import CLUSTERS
 from statreg.losses import Loss
 from statreg.methods import METHODS, PENALTIES, SYNONYMS, Method
+from statreg.model_frame import RowOptions
+from statreg.model_frame.rows import CLUSTERS
 
 GENERAL = ("method", "penalty", "weights", "freq", "cluster", "cov_type", "lags", "missing", "seed", "progress")
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "HAC")

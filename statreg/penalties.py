@@ -63,7 +63,7 @@ class Penalty:
         """The norm that `bound=` limits."""
         return float(np.linalg.norm(coef[self.penalised], 1 if self.l1_ratio else 2))
 
-    def entry_levels(self, gradient: Array) -> Array:
+    def lambda_max(self, gradient: Array) -> Array:
         """For each column at zero, the strength of penalty below which it leaves zero."""
         if self.groups is None:
             return np.abs(gradient) * (self.penalised / (self.l1_ratio or 1))

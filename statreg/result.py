@@ -9,14 +9,14 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from statreg.data.frames import Source
 from statreg.errors import StatregError, check_choice, suggestion, warn
 from statreg.estimation import estimate
-from statreg.formula import Model, build_model
-from statreg.formula.frames import Source
-from statreg.formula.model import Inherited, blame_missing
 from statreg.inference import bootstrap, debiased, diagnostics, joint, margins, notes, rowwise, split
 from statreg.inference.inference import Inference
 from statreg.linalg import Array
+from statreg.model_frame import TrainingData, prepare_data
+from statreg.model_frame.training import Context, blame_missing
 from statreg.options import Options, inherit, without_penalty
 from statreg.progress import progress_bar, silent
 from statreg.reporting import plots
@@ -39,17 +39,17 @@ _ELSEWHERE = {
 _GLANCE = "nobs df_model df_resid edf sigma dispersion deviance null_deviance rsquared rsquared_adj llf aic bic"
 
 
-def run(formula: str, source: Source, options: Options, inherited: Inherited) -> "Fit":
+def run(formula: str, source: Source, options: Options, inherited: Context) -> "Fit":
     if not source.partitioned:
-        return _finish(build_model(formula, source, options.row_options(), inherited), options)
+        return _finish(prepare_data(formula, source, options.row_options(), inherited), options)
     with progress_bar(options.progress, "Reading partitions", None, "pass") as source.counter.tick:
         try:
-            return _finish(build_model(formula, source, options.row_options(), inherited), options)
+            return _finish(prepare_data(formula, source, options.row_options(), inherited), options)
         finally:
             source.counter.tick = silent
 
 
-def _finish(model: Model, options: Options) -> "Fit":
+def _finish(model: TrainingData, options: Options) -> "Fit":
     try:
         inference = Inference(model, options, estimate(model, options))
         warnings = notes.fit_warnings(inference)
@@ -96,7 +96,7 @@ class Fit:
     def __reduce__(self) -> tuple[Any, ...]:
         # cloudpickle carries the caller's own functions to a process that has not defined them.
         fit, model = self._fit, self._fit.model
-        source = model.source.narrowed([*model.layout.plan.variables, *model.encoder.options.values()])
+        source = model.source.narrowed([*model.layout.plan.inputs, *model.encoder.options.values()])
         return _unpickle, (cloudpickle.dumps(Inference(replace(model, source=source), fit.options, fit.solution)),)
 
     def __repr__(self) -> str:
@@ -247,6 +247,10 @@ class Fit:
         linear predictor.
         """
         return rowwise.predictions(self._fit, newdata, interval, alpha, scale)
+
+    def model_matrix(self, newdata: Any = None) -> Any:
+        encoder = self._fit.model.encoder
+        return self._fit.model.model_matrix() if newdata is None else encoder.model_matrix(encoder.evaluate(newdata))
 
     def test(self, hypothesis: str | Iterable[str], method: str | None = None) -> pd.DataFrame:
         """A joint test of linear equations such as "x = z, u = 0". `method="wald"` replaces a likelihood ratio."""

@@ -101,8 +101,8 @@ def gram(X: Matrix, weights: Array | None = None) -> Array:
     dense_rows = X.interleave(weighted.dense.T @ X.dense, cross.T)
     result = np.zeros((X.shape[1], X.shape[1]))
     result[~X.is_coded], result[:, ~X.is_coded] = dense_rows, dense_rows.T
-    counts, place = (weighted.coded.T @ X.coded).tocoo(), np.flatnonzero(X.is_coded)
-    result[place[counts.row], place[counts.col]] = counts.data
+    counts, index = (weighted.coded.T @ X.coded).tocoo(), np.flatnonzero(X.is_coded)
+    result[index[counts.row], index[counts.col]] = counts.data
     return result
 
 
@@ -114,12 +114,12 @@ def quadratic_forms(X: Matrix, middle: Array) -> Array:
     mixed = np.einsum("ij,ij->i", X.coded @ middle[coded][:, dense], X.dense)
     forms = quadratic_forms(X.dense, middle[dense][:, dense]) + 2 * mixed
     # A row has only a few coded entries, so its pairs are looked up one place at a time.
-    place, first, count = np.flatnonzero(coded)[X.coded.indices], X.coded.indptr[:-1], np.diff(X.coded.indptr)
+    index, first, count = np.flatnonzero(coded)[X.coded.indices], X.coded.indptr[:-1], np.diff(X.coded.indptr)
     for a in range(count.max(initial=0)):
         rows = np.flatnonzero(count > a)
         for b in range(a + 1):
             i, j = first[rows] + a, first[rows] + b
-            forms[rows] += (1 + (a != b)) * X.coded.data[i] * X.coded.data[j] * middle[place[i], place[j]]
+            forms[rows] += (1 + (a != b)) * X.coded.data[i] * X.coded.data[j] * middle[index[i], index[j]]
     return forms
 
 

@@ -6,14 +6,14 @@ from statreg.estimation.penalised import estimate_penalised
 from statreg.estimation.solution import Solution
 from statreg.estimation.subset import estimate_subset
 from statreg.estimation.unpenalised import estimate_unpenalised
-from statreg.formula import Model
+from statreg.model_frame import TrainingData
 from statreg.options import Options
 from statreg.parallel import serial_blas
 
 __all__ = ["Solution", "estimate"]
 
 
-def estimate(model: Model, options: Options) -> Solution:
+def estimate(model: TrainingData, options: Options) -> Solution:
     design = model.design
     with serial_blas(math.inf if options.penalty else design.totals.rows * design.width):
         if options.penalty is None:

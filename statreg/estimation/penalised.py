@@ -10,11 +10,11 @@ from statreg.design.matrix import prepend_constant
 from statreg.errors import SeparationError, StatregError, listing
 from statreg.estimation.solution import Selection, Solution
 from statreg.estimation.unpenalised import estimate_unpenalised
-from statreg.formula import Model
 from statreg.formula.layout import Layout
-from statreg.formula.naming import find
 from statreg.linalg import Array
 from statreg.losses import GeneralisedLoss, Huber, Squared
+from statreg.model_frame import TrainingData
+from statreg.naming import find
 from statreg.options import Options
 from statreg.penalties import Penalty
 from statreg.progress import progress_bar
@@ -39,12 +39,12 @@ def kept_columns(layout: Layout, keep: tuple[str, ...]) -> Array:
     kept = layout.term_of < 0
     if keep:
         names = list(layout.groups)
-        for place in find("keep=", keep, names):
-            kept[layout.groups[names[place]]] = True
+        for index in find("keep=", keep, names):
+            kept[layout.groups[names[index]]] = True
     return kept
 
 
-def estimate_penalised(model: Model, options: Options) -> Solution:
+def estimate_penalised(model: TrainingData, options: Options) -> Solution:
     layout, loss, extra = model.layout, options.loss, int(not model.design.intercept)
     free = kept_columns(layout, options.keep)
     aliased = _check_free_columns(model, free, options)
@@ -94,7 +94,7 @@ def _with_constant(design: Design) -> Design:
     return Design(parts, design.totals, design.width + 1, True, is_coded)
 
 
-def _check_free_columns(model: Model, free: Array, options: Options) -> Array:
+def _check_free_columns(model: TrainingData, free: Array, options: Options) -> Array:
     """The penalty cannot cure aliasing or separation among the columns that it spares. Gives the aliased ones."""
     columns = np.flatnonzero(free)
     if not isinstance(options.loss, GeneralisedLoss) and len(columns) <= model.design.intercept:
@@ -121,7 +121,7 @@ class _NoCandidates:
         return np.zeros(0, int), np.zeros((0, 0))
 
 
-def _at_zero_scale(model: Model, free: Array, options: Options) -> Solution | None:
+def _at_zero_scale(model: TrainingData, free: Array, options: Options) -> Solution | None:
     """If the free columns alone fit most rows exactly, Huber's loss vanishes, and any penalty leaves only them."""
     columns = np.flatnonzero(free)
     null = estimate_unpenalised(model.design.columns(columns).stored(), options.loss, options)

@@ -13,10 +13,10 @@ from statreg.errors import SeparationError, StatregError, listing, warn
 from statreg.estimation.penalised import kept_columns
 from statreg.estimation.solution import Selection, Solution
 from statreg.estimation.unpenalised import estimate_unpenalised
-from statreg.formula import Model
 from statreg.lazy import lazy
 from statreg.linalg import Array
 from statreg.losses import Gamma, Loss, NegativeBinomial, Squared
+from statreg.model_frame import TrainingData
 from statreg.options import Options
 from statreg.progress import progress_bar, silent
 from statreg.solvers.conditioning import condition
@@ -41,7 +41,7 @@ class Subsets:
     parents: list["Subset"]
 
     @staticmethod
-    def of(model: Model, options: Options) -> "Subsets":
+    def of(model: TrainingData, options: Options) -> "Subsets":
         layout, design = model.layout, model.design
         kept = kept_columns(layout, options.keep)
         criteria = Criteria(design.totals.nobs, design.width - design.intercept, True)
@@ -51,16 +51,20 @@ class Subsets:
         known = {frozenset(layout.plan.terms[term]): term for term in layout.terms}
 
         def within(term: int) -> list[int]:
-            atoms = layout.plan.terms[term]
-            lower = (frozenset(some) for count in range(1, len(atoms)) for some in itertools.combinations(atoms, count))
+            variables = layout.plan.terms[term]
+            lower = (
+                frozenset(some)
+                for count in range(1, len(variables))
+                for some in itertools.combinations(variables, count)
+            )
             return [known[some] for some in lower if some in known]
 
         for term in np.unique(layout.term_of[kept & (layout.term_of >= 0)]).tolist():
             for whole in (term, *within(term)):
                 kept[layout.terms[whole]] = True
-        places = {term: place for place, term in enumerate(t for t, own in layout.terms.items() if not kept[own[0]])}
-        parents = [frozenset(places[lower] for lower in within(term) if lower in places) for term in places]
-        return Subsets(options, criteria, np.flatnonzero(kept), [layout.terms[term] for term in places], parents)
+        indices = {term: index for index, term in enumerate(t for t, own in layout.terms.items() if not kept[own[0]])}
+        parents = [frozenset(indices[lower] for lower in within(term) if lower in indices) for term in indices]
+        return Subsets(options, criteria, np.flatnonzero(kept), [layout.terms[term] for term in indices], parents)
 
     @lazy
     def widths(self) -> Array:
@@ -97,9 +101,9 @@ class Subsets:
         if isinstance(self.options.loss, Squared):
             rows = compress(ordered.stored())
             return SquaresSpace(Design.of(rows), len(self.base), self.widths)
-        return LikelihoodSpace(ordered, len(self.base), self.widths, self.options.loss, self._misfit)
+        return LikelihoodSpace(ordered, len(self.base), self.widths, self.options.loss, self._deviance_of)
 
-    def _misfit(self, loss: Loss, fitted: Design) -> float:
+    def _deviance_of(self, loss: Loss, fitted: Design) -> float:
         """The deviance, except where it leaves out a parameter that differs between the models."""
         deviance = loss.deviance(fitted)
         if isinstance(loss, NegativeBinomial):
@@ -123,13 +127,13 @@ class Subsets:
         chosen, loss = [goal.best(size) for size in sizes], self.options.loss
         used, space = self.columns(frozenset().union(*chosen)), self.space(design)
         order, coefs, losses = np.concatenate([self.base, *self.units]), np.zeros((len(used), len(sizes))), []
-        for place, units in enumerate(chosen):
+        for index, units in enumerate(chosen):
             own = order[space.columns(units)]
             if isinstance(space, LikelihoodSpace):
                 _, coef, _, loss = space.fit(units)
             else:
                 coef = estimate_unpenalised(design.columns(own).stored(), loss, self.options).coef
-            coefs[np.searchsorted(used, own), place] = coef
+            coefs[np.searchsorted(used, own), index] = coef
             losses.append(loss)
         return Trace(used, coefs, losses)
 
@@ -148,7 +152,7 @@ class SubsetPath:
         seconds = self.subsets.options.time_limit
         goal = self.subsets.search(self.design, self.subsets.goal(int(self.sizes[-1]), each=True), seconds)
         if goal.gap:
-            first = np.argmax(goal.lower < goal.board.limit)
+            first = np.argmax(goal.lower < goal.incumbents.limit)
             warn(f"The path's models from size {first} on are the best found, but could not be proven optimal in time.")
         return goal
 
@@ -160,7 +164,7 @@ class SubsetPath:
     def table(self) -> dict[str, Array]:
         subsets, loss = self.subsets, self.subsets.options.loss
         if isinstance(loss, Squared) and (subsets.widths == 1).all():  # then no winner has an aliased column
-            deviance = np.minimum.accumulate(self.goal.board.value)[self.sizes]
+            deviance = np.minimum.accumulate(self.goal.incumbents.value)[self.sizes]
             rank = len(condition(self.design.columns(subsets.base)).basis.kept)
             edf = np.array([rank + len(self.goal.best(size)) for size in self.sizes])
             llf = [loss.log_likelihood(self.design, value) for value in deviance]
@@ -177,7 +181,7 @@ class SubsetPath:
         return self.trace[:2]
 
 
-def estimate_subset(model: Model, options: Options) -> Solution:
+def estimate_subset(model: TrainingData, options: Options) -> Solution:
     started, subsets, rule = time.monotonic(), Subsets.of(model, options), options.rule
     folded = Folded.prepare(model.design, options.loss, options)
     size = None if rule or options.size is None else min(options.size, len(subsets.units))
@@ -236,7 +240,7 @@ def _cross_validate(path: SubsetPath, folded: Folded) -> tuple[int, bool]:
     return int(path.sizes[pick(str(options.rule), *path.errors)]), not any(gaps)
 
 
-def likely_support(model: Model, options: Options) -> Array:
+def likely_support(model: TrainingData, options: Options) -> Array:
     """The columns that local search finds best by BIC: quick, repeatable, and with no claim to be optimal."""
     from statreg.solvers.subset.goal import Clock
     from statreg.solvers.subset.local import LocalSearch

@@ -15,15 +15,16 @@ from statreg.formula.transforms import LEARNERS
 _OPERATORS = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "&": "and", "|": "or", "!": "not", "{": "(", "}": ")"}
 _NO_FUNCTIONS = "A formula cannot define a function or a loop. Define it outside."
 _TIGHT = {"%%", "%/%", "%in%", ":"}
+_POWERS = {"^", "**"}
 _WORDS = {"and", "or", "not", "in", "if", "else", "for", "is"}
 
 
 class UnknownNameError(StatregError):
     """A name that is not a column. The message is completed by whoever has the frame."""
 
-    def __init__(self, name: str, formula: str = "", place: int = 0) -> None:
-        super().__init__(name, formula, place)
-        self.name, self.formula, self.place = name, formula, place
+    def __init__(self, name: str, formula: str = "", position: int = 0) -> None:
+        super().__init__(name, formula, position)
+        self.name, self.formula, self.position = name, formula, position
 
 
 @dataclass(eq=False, slots=True)
@@ -31,7 +32,7 @@ class Expression:
     """A bare column has no tree. `references` maps each name, and whether it is called, to a column and attributes."""
 
     label: str
-    variables: tuple[str, ...]
+    inputs: tuple[str, ...]
     formula: str = ""
     start: int = 0
     stop: int = 0
@@ -51,8 +52,8 @@ class Expression:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.tree is None:
-            return Expression, (self.label, self.variables, self.formula, self.start, self.stop)
-        return _parse_again, (self.formula, self.start, self.stop, self.variables)  # a long sum is too deep to pickle
+            return Expression, (self.label, self.inputs, self.formula, self.start, self.stop)
+        return _parse_again, (self.formula, self.start, self.stop, self.inputs)  # a long sum is too deep to pickle
 
 
 def _parse_again(formula: str, start: int, stop: int, columns: tuple[str, ...]) -> Expression:
@@ -89,9 +90,9 @@ def parse_expression(formula: str, tokens: list[Token], columns: Iterable[str]) 
             references[node.id, id(node) in called] = _resolve(node.id, id(node) in called, columns)
         elif (quoted := quoted_name(node)) is not None:
             references[f"`{quoted}`", False] = find_column(quoted, columns), []
-    variables = tuple(dict.fromkeys(column for column, _ in references.values() if column is not None))
+    inputs = tuple(dict.fromkeys(column for column, _ in references.values() if column is not None))
     numbers = {id(node): number for number, node in enumerate(ast.walk(tree))}
-    return Expression(label, variables, formula, start, stop, tree, references, numbers)
+    return Expression(label, inputs, formula, start, stop, tree, references, numbers)
 
 
 def quoted_name(node: ast.AST) -> str | None:
@@ -119,15 +120,17 @@ def _resolve(name: str, called: bool, columns: Any) -> tuple[str | None, list[st
 def _syntax_tree(formula: str, tokens: list[Token]) -> ast.expr:
     """Python parses the expression with every name replaced, since R's names need not be Python's."""
     words, names, after_value = [], {}, False
-    for place, (kind, text, _) in enumerate(tokens):
-        following = tokens[place + 1] if place + 1 < len(tokens) else tokens[place]._replace(kind="operator", text="")
+    for position, (kind, text, _) in enumerate(tokens):
+        following = (
+            tokens[position + 1] if position + 1 < len(tokens) else tokens[position]._replace(kind="operator", text="")
+        )
         negation = text == "not" and (following.kind != "operator" or following.text == "(")
         if kind == "name" and text == "lambda" and following.kind == "name":
-            raise point_at(formula, tokens[place].start, _NO_FUNCTIONS)
+            raise point_at(formula, tokens[position].start, _NO_FUNCTIONS)
         if kind == "name" and ((after_value and text in _WORDS) or negation):
             kind = "operator"
         elif kind == "name" and not (after_value and text.startswith(".")):
-            names[f"v{place}"], text = text, f"v{place}"
+            names[f"v{position}"], text = text, f"v{position}"
         elif kind == "string" and text[0] not in "'\"":
             text = repr(text[1:-1])
         elif kind == "number":
@@ -138,31 +141,40 @@ def _syntax_tree(formula: str, tokens: list[Token]) -> ast.expr:
     try:
         tree = ast.parse(" ".join(words), mode="eval").body
     except SyntaxError as error:
-        place = min(len(" ".join(words)[: (error.offset or 1) - 1].split()), len(tokens) - 1)
-        raise point_at(formula, tokens[place].start, "This expression cannot be read.") from None
+        position = min(len(" ".join(words)[: (error.offset or 1) - 1].split()), len(tokens) - 1)
+        raise point_at(formula, tokens[position].start, "This expression cannot be read.") from None
     except (RecursionError, MemoryError):
         raise point_at(formula, tokens[0].start, "This expression is too long. Compute it as a column.") from None
     return _restore(tree, names, formula, tokens[0].start)
 
 
+@dataclass
+class _Run:
+    """Tokens within one bracket that no looser operator has yet interrupted."""
+
+    start: int
+    opener: str
+    has_tight_operator: bool = False
+
+
 def _group_tight_operators(tokens: list[Token], words: list[str]) -> None:
     """R's %%, %/%, %in% and a:b bind more tightly than * does, so each run of them is put in brackets."""
-    runs: list[list[Any]] = [
-        [0, False, "("]
-    ]  # for each open bracket: where the run starts, whether it needs brackets, and its kind
-    for place, (kind, text, _) in enumerate([*tokens, Token("operator", ")", 0)]):
-        start, tight, opener = run = runs[-1]
-        unary = text in ("+", "-") and (place == start or tokens[place - 1].text in _TIGHT | {"^", "**"})
-        if text in _TIGHT and (text != ":" or opener == "("):
-            run[1], words[place] = True, "@" if text == ":" else words[place]
+    runs = [_Run(0, "(")]
+    for position, (kind, text, _) in enumerate([*tokens, Token("operator", ")", 0)]):
+        run = runs[-1]
+        unary = text in ("+", "-") and (position == run.start or tokens[position - 1].text in _TIGHT | _POWERS)
+        is_word = position < len(words) and words[position] in _WORDS
+        if text in _TIGHT and (text != ":" or run.opener == "("):  # in other brackets a colon is Python's
+            run.has_tight_operator = True
+            if text == ":":
+                words[position] = "@"
         elif text in CLOSERS:
-            runs.append([place + 1, False, text])
-        elif (kind == "operator" and not unary and text not in ("^", "**")) or (
-            place < len(words) and words[place] in _WORDS
-        ):
-            if tight:
-                words[start], words[place - 1] = "(" + words[start], words[place - 1] + ")"
-            run[:2] = place + 1, False
+            runs.append(_Run(position + 1, text))
+        elif is_word or (kind == "operator" and not unary and text not in _POWERS):
+            if run.has_tight_operator:
+                words[run.start] = "(" + words[run.start]
+                words[position - 1] += ")"
+            run.start, run.has_tight_operator = position + 1, False
             if text in CLOSERS.values():
                 runs.pop()
 

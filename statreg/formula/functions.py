@@ -12,20 +12,10 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 from scipy import special
 
+from statreg.data.columns import read_column
+from statreg.data.values import Columns, Factor, as_factor, as_number, as_series, logical, missing_rows, plain, without
 from statreg.errors import StatregError, listing
 from statreg.formula.operators import apply_numeric, is_text, sequence
-from statreg.formula.values import (
-    Columns,
-    Labels,
-    as_labels,
-    as_number,
-    as_series,
-    logical,
-    missing_rows,
-    plain,
-    read_column,
-    without,
-)
 from statreg.linalg import Array
 
 NAMESPACES = {"np": np, "numpy": np, "pd": pd, "math": math, "contr": TRANSFORMS["contr"]}
@@ -43,23 +33,23 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     truth = as_number(test)
     if not (is_text(yes) or is_text(no)):
         return np.where(np.isnan(truth), np.nan, np.where(truth != 0, as_number(yes), as_number(no)))
-    yes, no = (side.spread(side.levels, None, object) if isinstance(side, Labels) else side for side in (yes, no))
+    yes, no = (side.spread(side.levels, None, object) if isinstance(side, Factor) else side for side in (yes, no))
     chosen = np.where(truth != 0, np.array(yes, object), np.array(no, object))
     return _factor(read_column(without(chosen, np.isnan(truth)), "ifelse"))
 
 
-def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Labels:
+def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Factor:
     """Ordered factors get treatment coding like any other; `ordered` only lets them be compared."""
-    factor = as_labels(x)
+    factor = as_factor(x)
     factor = replace(factor, meant=True, ranked=factor.ranked or bool(ordered))
     if levels is not None:
-        places = {plain(level): place for place, level in enumerate(levels)}
-        codes = [places.get(level, places.get(str(level), -2)) for level in factor.levels]
+        indices = {plain(level): index for index, level in enumerate(levels)}
+        codes = [indices.get(level, indices.get(str(level), -2)) for level in factor.levels]
         spread = factor.spread(codes, -1)
         if (spread == -2).any():
             unlisted = [factor.levels[code] for code in np.unique(factor.codes[spread == -2])]
             raise StatregError(f"The values {listing(map(repr, unlisted))} are not among the levels given.")
-        factor = replace(factor, codes=spread, levels=list(places), ordered=True, logical=False)
+        factor = replace(factor, codes=spread, levels=list(indices), ordered=True, logical=False)
     if labels is not None and levels is None:
         factor.shown = list(labels)
     elif labels is not None:
@@ -69,7 +59,7 @@ def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = Fals
     return factor
 
 
-def _contrasted(data: Any, contrasts: Any = None, levels: Any = None) -> Labels:
+def _contrasted(data: Any, contrasts: Any = None, levels: Any = None) -> Factor:
     if isinstance(contrasts, str):
         contrasts = getattr(NAMESPACES["contr"], contrasts.removeprefix("contr."))
     if isinstance(contrasts, type):
@@ -79,7 +69,7 @@ def _contrasted(data: Any, contrasts: Any = None, levels: Any = None) -> Labels:
     return replace(_factor(data, levels), contrasts=contrasts)
 
 
-def _ordered(x: Any, levels: Any = None, labels: Any = None) -> Labels:
+def _ordered(x: Any, levels: Any = None, labels: Any = None) -> Factor:
     return _factor(x, levels, labels, ordered=True)
 
 
@@ -96,7 +86,7 @@ def _as_numeric(x: Any) -> Any:
 
 
 def _as_logical(x: Any) -> Any:
-    if not isinstance(x, Labels) or not is_text(x):
+    if not isinstance(x, Factor) or not is_text(x):
         return apply_numeric(np.not_equal, x, 0)
     truths = x.spread([_TRUTHS.get(level, -1) for level in x.levels], -1)
     return logical(truths > 0, truths < 0)
@@ -106,7 +96,7 @@ def _as_date(x: Any, format: str = "ISO8601", origin: Any = "1970-01-01", tz: st
     """The day, in the moment's own time zone unless `tz` names another. Numbers count days."""
     if isinstance(x, list):
         return [_as_date(item, format, origin, tz) for item in x]
-    if not isinstance(x, Labels | np.ndarray):
+    if not isinstance(x, Factor | np.ndarray):
         return pd.Timestamp(_as_date(read_column(np.array([x], object), "it"), format, origin, tz)[0])
     if isinstance(x, np.ndarray) and x.dtype.kind != "M":
         moments = pd.to_datetime(as_series(x), unit="D", origin=pd.Timestamp(origin))
@@ -147,21 +137,23 @@ def _log(x: Any, base: Any = None) -> Any:
     return apply_numeric(lambda x, base: np.log(x) / np.log(base), x, base)
 
 
-def _interaction(*factors: Any, drop: bool = True, sep: str = ".", lex_order: bool = False) -> Labels:
+def _interaction(*factors: Any, drop: bool = True, sep: str = ".", lex_order: bool = False) -> Factor:
     """The cells that occur, with the first factor varying fastest, or with `lex_order` slowest."""
-    parts = [as_labels(factor) for factor in factors]
+    parts = [as_factor(factor) for factor in factors]
     joined = reduce(lambda a, b: a + sep + b, [part.spread(map(str, part.levels), "", object) for part in parts])
     codes, names = pd.factorize(without(joined, np.min([part.codes for part in parts], axis=0) < 0))
     present, rows = np.unique(codes, return_index=True)
     slowest_first = parts if lex_order else parts[::-1]
     keys = [tuple(_sort_key(part, part.codes[row]) for part in slowest_first) for row in rows[present >= 0]]
-    return Labels(codes, list(names), meant=True, sort_keys=dict(zip(names, keys)))
+    return Factor(codes, list(names), meant=True, sort_keys=dict(zip(names, keys)))
 
 
-def _sort_key(factor: Labels, code: int) -> tuple[bool, Any]:
+def _sort_key(factor: Factor, code: int) -> tuple[bool, Any]:
     level = factor.levels[code]
-    place = code if factor.ordered else level if factor.sort_keys is None else factor.sort_keys[level]
-    return str(level) != str(factor.reference), place
+    after_reference = str(level) != str(factor.reference)
+    if factor.ordered:
+        return after_reference, code
+    return after_reference, level if factor.sort_keys is None else factor.sort_keys[level]
 
 
 def _extreme(keeping: np.ufunc, skipping: np.ufunc) -> Callable[..., Any]:

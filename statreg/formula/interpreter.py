@@ -9,35 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.data.frames import Frame
+from statreg.data.levels import recode
+from statreg.data.tables import read_array
+from statreg.data.values import Columns, Constant, Factor, Value, as_number, as_series, blanked, missing_rows
 from statreg.errors import StatregError
 from statreg.formula import functions, operators
 from statreg.formula.expression import Expression, called_name, quoted_name
-from statreg.formula.frames import Frame
-from statreg.formula.levels import recode
 from statreg.formula.transforms import LEARNERS
-from statreg.formula.values import (
-    Columns,
-    Constant,
-    Labels,
-    Value,
-    as_number,
-    as_series,
-    blanked,
-    missing_rows,
-    read_column,
-)
 
-Place = tuple[str, int]
+NodeKey = tuple[str, int]
 
 
 @dataclass(eq=False)
-class Memory:
+class TransformState:
     """All that prediction needs beside the levels. Written only during the fit."""
 
     partitioned: bool
     captured: dict[str, Any] = field(default_factory=dict)
-    learnt: dict[Place, Any] = field(default_factory=dict)
-    orders: dict[Place, Labels] = field(default_factory=dict)  # of factors that are numbered, compared or crossed
+    learnt: dict[NodeKey, Any] = field(default_factory=dict)
+    orders: dict[NodeKey, Factor] = field(default_factory=dict)  # of factors that are numbered, compared or crossed
     basis_columns: int = 0
     tied_to_rows: set[str] = field(default_factory=set)  # expressions whose value in a row depends on other rows
 
@@ -48,16 +39,22 @@ def python_keywords(options: dict[str, Any]) -> dict[str, Any]:
 
 
 class Interpreter:
-    def __init__(self, expression: Expression, frame: Frame, memory: Memory, fitting: bool) -> None:
-        self.expression, self.frame, self.memory, self.fitting = expression, frame, memory, fitting
+    """Evaluates one expression by R's rules, which Python's `eval`, and so formulaic's, would not follow.
+
+    Integers do not wrap round, truth values add up, a missing input gives a missing result, and a summary such as
+    `mean(x)` keeps the value that it had at the fit.
+    """
+
+    def __init__(self, expression: Expression, frame: Frame, state: TransformState, fitting: bool) -> None:
+        self.expression, self.frame, self.state, self.fitting = expression, frame, state, fitting
         self.foreign = False  # whether rows went through code that may mix them, as any but ours may
         self._sent: list[Value] = []  # rows handed to such code, whose result is still to come
 
-    def place(self, node: ast.expr) -> Place:
+    def key(self, node: ast.expr) -> NodeKey:
         return self.expression.label, self.expression.numbers[id(node)]
 
     def is_rows(self, value: Any) -> bool:
-        return isinstance(value, Labels | Columns) or (
+        return isinstance(value, Factor | Columns) or (
             type(value) is np.ndarray and value.shape == (self.frame.length,)
         )
 
@@ -69,11 +66,11 @@ class Interpreter:
 
     def value(self, node: ast.expr) -> Any:
         value = self._compute(node)
-        if not isinstance(value, Labels) or (value.numbers and not value.meant):
+        if not isinstance(value, Factor) or (value.numbers and not value.meant):
             return value
         if self.frame.unmoved is not None:
-            return Interpreter(self.expression, self.frame.unmoved, self.memory, self.fitting).value(node)
-        fitted = self.memory.orders.get(self.place(node))
+            return Interpreter(self.expression, self.frame.unmoved, self.state, self.fitting).value(node)
+        fitted = self.state.orders.get(self.key(node))
         if fitted is None:
             return value
         codes, present = np.full(len(value), -1), value.codes >= 0
@@ -124,7 +121,7 @@ class Interpreter:
     def _name(self, node: ast.Name, called: bool) -> Any:
         column, attributes = self.expression.references[node.id, called]
         if column is None:
-            return self.memory.captured[node.id]
+            return self.state.captured[node.id]
         value = self.frame[column]
         return self._foreign(node, lambda: reduce(getattr, attributes, self._outward(value))) if attributes else value
 
@@ -135,12 +132,12 @@ class Interpreter:
         if (quoted := quoted_name(node)) is not None:
             return self._name(ast.Name(f"`{quoted}`"), False)
         if called_name(node, LEARNERS):
-            learnt = self.memory.learnt[self.place(node)]
+            learnt = self.state.learnt[self.key(node)]
             return learnt(as_number(self.value(node.args[0]))) if callable(learnt) else learnt
         if name := called_name(node, functions.FUNCTIONS):
             arguments, options = self.arguments(node.args, node.keywords)
             value = functions.FUNCTIONS[name](*arguments, **python_keywords(options))
-            if isinstance(value, Labels) and value.shown and node is not self.expression.tree:
+            if isinstance(value, Factor) and value.shown and node is not self.expression.tree:
                 raise StatregError("Inside another expression, labels= needs levels= as well.")
             return value
 
@@ -163,9 +160,9 @@ class Interpreter:
 
     def _foreign(self, node: ast.expr, compute: Callable[[], Any]) -> Any:
         """Run someone else's code. A summary of a column, such as `x.mean()`, is kept from the fit."""
-        place = self.place(node)
-        if place in self.memory.learnt:
-            return self.memory.learnt[place]
+        key = self.key(node)
+        if key in self.state.learnt:
+            return self.state.learnt[key]
         before = len(self._sent)
         value, inputs = compute(), self._sent[before:]
         arrays = isinstance(value, np.ndarray | pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray)
@@ -180,14 +177,14 @@ class Interpreter:
         if whole:
             self.foreign = True
             return self._inward(node, value, inputs)
-        if self.memory.partitioned:
+        if self.state.partitioned:
             raise StatregError(
                 f"{ast.unparse(node)} cannot be learnt over partitions; mean(x), sd(x), quantile(x, p) can."
             )
 
         value = np.array(value).view(Constant) if arrays else value
         if self.fitting:
-            self.memory.learnt[place] = value
+            self.state.learnt[key] = value
         return value
 
     def _has_column(self, node: ast.AST) -> bool:
@@ -197,9 +194,8 @@ class Interpreter:
     def _inward(self, node: ast.expr, value: Any, inputs: list[Value]) -> Value:
         """A row with a missing input is missing, unless the function is one for dealing with missing values."""
         if np.ndim(value) == 1:
-            value = read_column(
-                np.asarray(value) if isinstance(value.dtype, np.dtype) else pd.Series(value).array, "it"
-            )
+            array = np.asarray(value) if isinstance(value.dtype, np.dtype) else pd.Series(value).array
+            value = read_array(array, "it")
         else:
             value = Columns(np.asarray(value, float), tuple(map(str, getattr(value, "columns", range(value.shape[1])))))
         if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in operators.SEES_MISSING:

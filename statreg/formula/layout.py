@@ -1,59 +1,57 @@
-"""Which columns each term gets, and their names."""
+"""The columns of a design as plain data: what formulaic's `ModelSpec` decided, in a form that is quick to consult."""
 
 import itertools
-import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula
-from formulaic.parser.types import Factor, Term
-from formulaic.transforms.contrasts import CustomContrasts, TreatmentContrasts
 
-from statreg import limits
-from statreg.errors import StatregError
+from statreg.formula.materializer import Categorical, Kind
 from statreg.formula.terms import Plan
 from statreg.lazy import lazy
 from statreg.linalg import Array
 
-CODED_FROM = 32  # columns of indicators
-
-
-@dataclass(frozen=True)
-class Shape:
-    """A factor or a basis. Shapes are equal if they give the same columns."""
-
-    atom: int
-    fields: tuple[str, ...]
-    levels: list[Any] | None = field(default=None, compare=False)
-    contrasts: Any = field(default=None, compare=False)
-    contrasts_token: object = None  # unique where there are contrasts, which cannot be compared, to miss the cache
+INTERCEPT = -1  # in place of a term's number
 
 
 class Coding(NamedTuple):
-    """A variable within a term. A factor has either the level that each column indicates, or a matrix by level."""
+    """A variable within a term."""
 
-    atom: int
+    variable: int
     names: tuple[str, ...]
-    indicated: Array | None = None
-    matrix: Array | None = None
+    is_factor: bool = False
+    reduced: bool = False  # whether other terms span the constant, so that a factor needs one column less
+    indicated: Array | None = None  # under treatment coding, the level that each column indicates
 
     @property
-    def is_factor(self) -> bool:
-        return self.indicated is not None or self.matrix is not None
+    def is_plain(self) -> bool:
+        """Whether its columns are numbers as they are, or indicators."""
+        return not self.is_factor or self.indicated is not None
 
 
 class Piece(NamedTuple):
-    """The products of some variables' columns, with the first variable's varying fastest."""
+    """One of formulaic's scoped terms: the products of some variables' columns, with the first's varying fastest."""
 
     term: int
-    width: int
+    names: tuple[str, ...]
     codings: tuple[Coding, ...]
+    is_plain: bool = True  # all its codings are
     coded: bool = False  # kept as a sparse matrix
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def variables(self) -> frozenset[int]:
+        return frozenset(coding.variable for coding in self.codings)
+
+    @property
+    def name_parts(self) -> list[tuple[str, ...]]:
+        """For each column, the names of the columns that are multiplied."""
+        return [parts[::-1] for parts in itertools.product(*[coding.names for coding in reversed(self.codings)])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,25 +59,58 @@ class Layout:
     """`chosen` picks among the pieces' columns, for a model cut down to some of them."""
 
     plan: Plan
+    kinds: Mapping[int, Kind]  # of the variables that are more than one numeric column
+    factor_names: tuple[str, ...]  # what formulaic calls each variable
     pieces: tuple[Piece, ...]
-    names: tuple[str, ...]
-    term_of: Array  # for each column, its place in `plan.terms`, or -1 for the intercept
-    references: tuple[tuple[str, str], ...]
     chosen: Array | None = None
+
+    @lazy
+    def piece_names(self) -> tuple[str, ...]:
+        """Those of the pieces' columns, chosen or not."""
+        return tuple(name for piece in self.pieces for name in piece.names)
+
+    @lazy
+    def names(self) -> tuple[str, ...]:
+        return self.piece_names if self.chosen is None else tuple(self.piece_names[j] for j in self.chosen)
+
+    @lazy
+    def term_of(self) -> Array:
+        """For each column, its term's number in `plan.terms`, or `INTERCEPT`."""
+        return np.array([piece.term for piece in self.column_pieces], int)
+
+    @lazy
+    def references(self) -> tuple[tuple[str, str], ...]:
+        """Each factor that has a reference level, with that level."""
+        found = {}
+        for coding in (coding for piece in self.pieces for coding in piece.codings):
+            kind = self.kinds.get(coding.variable)
+            if isinstance(kind, Categorical) and coding.indicated is not None and len(coding.names) < len(kind.fields):
+                found[self.plan.variables[coding.variable].label] = str(np.delete(kind.fields, coding.indicated)[0])
+        return tuple(found.items())
+
+    @lazy
+    def factors(self) -> frozenset[int]:
+        """The variables that are categorical."""
+        return frozenset(coding.variable for piece in self.pieces for coding in piece.codings if coding.is_factor)
+
+    @lazy
+    def stored_width(self) -> int:
+        """The numbers that a row of the design takes up. A sparse piece needs a value and its position."""
+        return sum(2 if piece.coded else piece.width for piece in self.pieces)
 
     @lazy
     def index(self) -> pd.Index:
         return pd.Index(self.names)
 
     @lazy
-    def atoms(self) -> list[int]:
-        return list(dict.fromkeys(coding.atom for piece in self.pieces for coding in piece.codings))
+    def variables(self) -> list[int]:
+        return list(dict.fromkeys(coding.variable for piece in self.pieces for coding in piece.codings))
 
     @lazy
-    def variables(self) -> list[str]:
+    def inputs(self) -> list[str]:
         """Those that prediction needs."""
-        expressions = [self.plan.atoms[atom] for atom in self.atoms] + list(self.plan.offsets)
-        return list(dict.fromkeys(name for expression in expressions for name in expression.variables))
+        expressions = [self.plan.variables[variable] for variable in self.variables] + list(self.plan.offsets)
+        return list(dict.fromkeys(name for expression in expressions for name in expression.inputs))
 
     @lazy
     def terms(self) -> dict[int, Array]:
@@ -108,13 +139,13 @@ class Layout:
     @lazy
     def bare_columns(self) -> dict[str, int]:
         """The numeric variables that are columns just as they are, with their places among the dense ones."""
-        places = {}
-        for place, piece in enumerate(piece for piece in self.column_pieces if not piece.coded):
+        indices = {}
+        for index, piece in enumerate(piece for piece in self.column_pieces if not piece.coded):
             if len(piece.codings) == 1 and not piece.codings[0].is_factor:
-                atom = self.plan.atoms[piece.codings[0].atom]
-                if atom.tree is None:
-                    places[atom.label] = place
-        return places
+                variable = self.plan.variables[piece.codings[0].variable]
+                if variable.tree is None:
+                    indices[variable.label] = index
+        return indices
 
     @lazy
     def precedence(self) -> Array | None:
@@ -125,167 +156,47 @@ class Layout:
         factor is one column like any other.
         """
 
-        def atoms(piece: Piece) -> frozenset[int]:
-            return frozenset(coding.atom for coding in piece.codings)
-
-        factors = {coding.atom for piece in self.pieces for coding in piece.codings if coding.is_factor}
-        fine = [atoms(p) for p in self.pieces if atoms(p) & factors and (p.width > 1 or len(atoms(p) & factors) > 1)]
-        within = {
-            frozenset(some) for own in fine for k in range(len(own) + 1) for some in itertools.combinations(own, k)
+        factors = self.factors
+        fine = [
+            piece.variables
+            for piece in self.pieces
+            if piece.variables & factors and (piece.width > 1 or len(piece.variables & factors) > 1)
+        ]
+        contained = {
+            frozenset(some)
+            for variables in fine
+            for count in range(len(variables) + 1)
+            for some in itertools.combinations(variables, count)
         }
 
         def rank(piece: Piece) -> tuple[int, int]:
-            own = atoms(piece)
-            if own and own not in within:
+            variables = piece.variables
+            if variables and variables not in contained:
                 return 4, 0
-            if not own <= factors:
+            if not variables <= factors:
                 return 3, 0
-            return min(len(own), 2), -piece.width if len(own) == 1 else 0
+            if len(variables) == 1:
+                return 1, -piece.width
+            return (2, 0) if variables else (0, 0)
 
         ranks = list(map(rank, self.column_pieces))
         order = sorted(range(len(ranks)), key=ranks.__getitem__)
         return None if order == sorted(order) else np.argsort(order)
 
-    @property
-    def piece_names(self) -> tuple[str, ...]:
-        """Those of the pieces' columns, chosen or not."""
-        return _names(self.plan, self.pieces)
-
     @lazy
     def unordered_names(self) -> list[frozenset[str]]:
         """For each column, a key that ignores the order in which an interaction was typed."""
-        keys = [frozenset(parts) for piece in self.pieces for parts in _products(piece)]
+        keys = [frozenset(parts) for piece in self.pieces for parts in piece.name_parts]
         keys = keys if self.chosen is None else [keys[j] for j in self.chosen]
         return [key if len(key) > 1 else frozenset([name]) for key, name in zip(keys, self.names)]
 
     def label(self, term: int) -> str:
-        return ":".join(self.plan.atoms[atom].label for atom in self.plan.terms[term])
+        return self.plan.label(term)
 
     def restrict(self, columns: Array) -> "Layout":
-        widths = np.array([piece.width for piece in self.pieces], int)
-        owner = np.repeat(np.arange(len(widths)), widths)
-        own = columns if self.chosen is None else self.chosen[columns]
-        needed = np.unique(owner[own])
-        chosen = np.searchsorted(np.flatnonzero(np.isin(owner, needed)), own)
-        names, pieces = tuple(self.names[j] for j in columns), tuple(self.pieces[k] for k in needed)
-        labels = {self.plan.atoms[coding.atom].label for piece in pieces for coding in piece.codings}
-        references = tuple(pair for pair in self.references if pair[0] in labels)
-        return Layout(self.plan, pieces, names, self.term_of[columns], references, chosen)
-
-
-def lay_out(plan: Plan, shapes: tuple[Shape, ...], rows: int) -> Layout:
-    """Variables without a shape are single numeric columns."""
-    coded_from = CODED_FROM if rows >= 2000 else limits.COLUMNS
-    layout, stored = _lay_out(plan, shapes, coded_from)
-    limits.check_memory(rows, stored, "The design", "Drop terms, merge levels, or pass a Dask DataFrame.")
-    return layout
-
-
-@lru_cache(64)
-def _lay_out(plan: Plan, shapes: tuple[Shape, ...], coded_from: int) -> tuple[Layout, int]:
-    by_atom = {shape.atom: shape for shape in shapes}
-    scoped = _scope_terms(plan, {shape.atom for shape in shapes if shape.levels is not None})
-    sizes = [
-        (term, math.prod(len(by_atom[a].fields) - r for a, r in factors if a in by_atom)) for term, factors in scoped
-    ]
-    if (total := sum(size for _, size in sizes)) > limits.COLUMNS:
-        widest = ":".join(plan.atoms[atom].label for atom in plan.terms[max(sizes, key=lambda pair: pair[1])[0]])
-        raise StatregError(
-            f"The design would have {total:,} columns, past the limit of {limits.COLUMNS:,}; most are from {widest}."
-        )
-    coding = lru_cache(None)(lambda atom, reduced: _coding(plan, by_atom.get(atom) or Shape(atom, ("",)), reduced))
-    pieces = []
-    for term, factors in scoped:
-        codings = tuple([coding(*factor) for factor in factors])
-        width = math.prod([len(one.names) for one in codings])
-        sparse = width >= coded_from and all(one.indicated is not None or len(one.names) == 1 for one in codings)
-        pieces.append(Piece(term, width, codings, sparse and all(one.matrix is None for one in codings)))
-    references = []
-    for atom in dict.fromkeys(atom for _, factors in scoped for atom, reduced in factors if reduced):
-        if (indicated := coding(atom, True).indicated) is not None and len(by_atom[atom].fields) > 1:
-            references.append((plan.atoms[atom].label, str(np.delete(by_atom[atom].fields, indicated)[0])))
-    term_of = np.repeat([piece.term for piece in pieces], np.array([piece.width for piece in pieces], int)).astype(int)
-    layout = Layout(plan, tuple(pieces), _names(plan, pieces), term_of, tuple(references))
-    return layout, sum(2 if piece.coded else piece.width for piece in pieces)
-
-
-def _coding(plan: Plan, shape: Shape, reduced: bool) -> Coding:
-    label, levels = plan.atoms[shape.atom].label, shape.levels
-    if levels is None:
-        return Coding(shape.atom, tuple([f"{label}[{name}]" if name else label for name in shape.fields]))
-    # One level is a constant, and is aliased as any other is. As in R, a matrix serves only as a reduced coding.
-    reduced = reduced and len(levels) > 1
-    contrasts = shape.contrasts
-    if contrasts is None or len(levels) == 1 or (isinstance(contrasts, CustomContrasts) and not reduced):
-        contrasts = TreatmentContrasts()
-    try:
-        fields = contrasts.get_coding_column_names(levels, reduced)
-        form = contrasts.get_factor_format(levels, reduced)
-        names = tuple(form.format(name=label, field=name) for name in fields)
-        if isinstance(contrasts, TreatmentContrasts):
-            places = dict(zip(levels, range(len(levels))))
-            return Coding(shape.atom, names, np.array([places[name] for name in fields]))
-        limits.check_memory(len(levels), len(levels), "Its contrast matrix", "Use treatment coding.")
-        return Coding(shape.atom, names, matrix=np.asarray(contrasts.get_coding_matrix(levels, reduced), float))
-    except ValueError as error:
-        raise plan.atoms[shape.atom].error(f"The contrasts of {label} do not suit its levels. {error}") from None
-
-
-def _products(piece: Piece) -> list[tuple[str, ...]]:
-    """For each column, the names of the columns that are multiplied."""
-    return [parts[::-1] for parts in itertools.product(*[one.names for one in reversed(piece.codings)])]
-
-
-def _names(plan: Plan, pieces: Sequence[Piece]) -> tuple[str, ...]:
-    """A column that is named like another's coefficient, such as `Intercept`, is told apart by backticks."""
-    names, bare = [], []
-    for piece in pieces:
-        names += [":".join(parts) or "Intercept" for parts in _products(piece)]
-        atom = plan.atoms[piece.codings[0].atom] if len(piece.codings) == 1 else None
-        bare += [atom is not None and atom.tree is None and atom.label == names[-1]] * piece.width
-    counts = Counter(names)
-    return tuple(f"`{name}`" if own and counts[name] > 1 else name for name, own in zip(names, bare))
-
-
-Scoped = list[tuple[int, tuple[tuple[int, bool], ...]]]
-
-
-def _scope_terms(plan: Plan, factors: set[int]) -> Scoped:
-    """Each term as one or more products of variables, with each factor's coding reduced or full.
-
-    Only terms with the same numeric variables can overlap, so formulaic sees just the pattern of factors in each set.
-    """
-    terms = list(enumerate([(), *plan.terms], -1))[0 if plan.intercept else 1 :]
-    families: dict[frozenset[int], list[tuple[int, tuple[int, ...]]]] = {}
-    for number, term in terms:
-        families.setdefault(frozenset(term) - factors, []).append((number, term))
-    scoped: Scoped = []
-    for family in families.values():
-        local = {atom: k for k, atom in enumerate(dict.fromkeys(a for _, term in family for a in term if a in factors))}
-        pattern = tuple([tuple([local[atom] for atom in term if atom in local]) for _, term in family])
-        for (number, term), products in zip(family, _scope_pattern(pattern)):
-            for product in products:
-                present = [atom for atom in term if atom not in local or local[atom] in product]
-                scoped.append((number, tuple([(atom, product.get(local.get(atom, -1), False)) for atom in present])))
-    return sorted(scoped, key=lambda entry: entry[0])
-
-
-@lru_cache(256)
-def _scope_pattern(pattern: tuple[tuple[int, ...], ...]) -> list[list[dict[int, bool]]]:
-    if all(len(term) < 2 for term in pattern):  # main effects: all but the first are reduced
-        return [[dict.fromkeys(term, place > 0)] for place, term in enumerate(pattern)]
-    for term in pattern:
-        if (
-            len(term) > 7
-            and 2 ** len(term) - sum(set(other) <= set(term) for other in pattern) > limits.MISSING_MARGINS
-        ):
-            raise StatregError(
-                f"An interaction of {len(term)} factors lacks most of its margins. Write interaction(a, b, ...)."
-            )
-    terms = [Term([Factor(f"f{k}") for k in term] or [Factor("1", eval_method="literal")]) for term in pattern]
-    frame = pd.DataFrame({f"f{k}": pd.Categorical([0, 1]) for term in pattern for k in term})
-    structure = Formula(terms, _ordering="none").get_model_matrix(frame, output="numpy").model_spec.structure
-    return [
-        [{int(one.factor.expr[1:]): one.reduced for one in product.factors} for product in entry.scoped_terms]
-        for entry in structure
-    ]
+        """With only some of the columns, and only the pieces that those come from."""
+        owner = np.repeat(np.arange(len(self.pieces)), np.array([piece.width for piece in self.pieces], int))
+        among_pieces = columns if self.chosen is None else self.chosen[columns]
+        needed = np.unique(owner[among_pieces])
+        chosen = np.searchsorted(np.flatnonzero(np.isin(owner, needed)), among_pieces)
+        return replace(self, pieces=tuple(self.pieces[k] for k in needed), chosen=chosen)

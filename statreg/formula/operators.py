@@ -12,20 +12,10 @@ import numpy as np
 import pandas as pd
 
 from statreg import limits
+from statreg.data.columns import read_integers
+from statreg.data.text import FOLDED_AWAY, folded
+from statreg.data.values import LONG, Columns, Constant, Factor, as_number, logical, missing_rows, zone_of, zoned
 from statreg.errors import StatregError, listing
-from statreg.formula.text import FOLDED_AWAY, folded
-from statreg.formula.values import (
-    LONG,
-    Columns,
-    Constant,
-    Labels,
-    as_number,
-    logical,
-    missing_rows,
-    read_integers,
-    zone_of,
-    zoned,
-)
 from statreg.linalg import Array
 
 SEES_MISSING = {"is.na", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "fillna", "nan_to_num"}
@@ -42,7 +32,7 @@ def apply_numeric(function: Callable[..., Any], *values: Any) -> Any:
     basis = next((value for value in values if isinstance(value, Columns)), None)
     arrays = [as_number(value) for value in values]
     listed = [isinstance(value, Constant | list) and np.size(value) > 1 for value in values]
-    if any(listed) and any(array.ndim and not own for array, own in zip(arrays, listed)):
+    if any(listed) and any(array.ndim and not is_listed for array, is_listed in zip(arrays, listed)):
         raise StatregError("Values for each row must be a column of the data, not a list or array from outside it.")
     if basis is not None:
         result = function(*[array[:, None] if array.ndim == 1 else array for array in arrays])
@@ -93,7 +83,9 @@ def _time_kind(value: Any) -> str:
     """numpy's letter for dates or durations, or nothing."""
     if isinstance(value, np.ndarray):
         return value.dtype.kind if value.dtype.kind in "mM" else ""
-    return "M" if isinstance(value, date) else "m" if isinstance(value, timedelta) else ""
+    if isinstance(value, date):
+        return "M"
+    return "m" if isinstance(value, timedelta) else ""
 
 
 def _add_times(operator: ast.operator, left: Any, right: Any) -> Any:
@@ -115,12 +107,12 @@ def _is_long(value: Any) -> bool:
     """Whether it is, or holds, an integer that a float would round."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu" and value.itemsize == 8:
         return bool(value.max(initial=0) >= LONG or value.min(initial=0) <= -LONG)
-    return value.numbers if isinstance(value, Labels) else type(value) is int and abs(value) >= LONG
+    return value.numbers if isinstance(value, Factor) else type(value) is int and abs(value) >= LONG
 
 
 def _exactly(function: Callable[[Any, Any], Any], left: Any, right: Any) -> tuple[Array, Array]:
     """On Python's own integers: the results where neither side is missing, and which rows are."""
-    sides = [side.spread(side.levels, None, object) if isinstance(side, Labels) else side for side in (left, right)]
+    sides = [side.spread(side.levels, None, object) if isinstance(side, Factor) else side for side in (left, right)]
     a, b = np.broadcast_arrays(*(np.asarray(side).astype(object) for side in sides))
     missing = pd.isna(a) | pd.isna(b)
     return function(a[~missing], b[~missing]), missing
@@ -152,7 +144,7 @@ def unary(operator: ast.unaryop, value: Any) -> Any:
 
 
 def is_text(value: Any) -> bool:
-    if isinstance(value, Labels):
+    if isinstance(value, Factor):
         return not all(isinstance(level, numbers.Real) for level in value.levels)
     return isinstance(value, str)
 
@@ -162,14 +154,14 @@ def _like(value: Any, other: Any) -> Any:
     if isinstance(value, str | date) and isinstance(other, np.ndarray) and other.dtype.kind == "M":
         moment = pd.Timestamp(value)
         return moment if moment.tz else moment.tz_localize(zone_of(other))
-    if isinstance(value, str) and isinstance(other, Labels) and other.meant and not is_text(other):
+    if isinstance(value, str) and isinstance(other, Factor) and other.meant and not is_text(other):
         return next((level for level in other.levels if str(level) == value), math.inf)
     return value
 
 
-def _is_among(value: Any, choices: Any) -> Labels:
+def _is_among(value: Any, choices: Any) -> Factor:
     """As in R, never missing: a missing value is found only if NA is among the choices."""
-    if isinstance(choices, Labels):
+    if isinstance(choices, Factor):
         choices = [None if code < 0 else choices.levels[code] for code in np.unique(choices.codes)]
     if isinstance(choices, np.ndarray) and isinstance(value, np.ndarray):
         return logical(pd.Series(value).isin(choices.ravel()).to_numpy())
@@ -180,14 +172,14 @@ def _is_among(value: Any, choices: Any) -> Labels:
     return logical(found)
 
 
-def _ranks(value: Any, scale: Labels) -> Array:
+def _ranks(value: Any, scale: Factor) -> Array:
     """The places of labels among an ordered factor's levels."""
-    places = {str(level): place for place, level in enumerate(scale.levels)}
-    names = list(map(str, value.levels)) if isinstance(value, Labels) else [str(value)]
-    if unknown := [name for name in names if name not in places]:
-        raise StatregError(f"{unknown[0]!r} is not one of the ordered levels {listing(map(repr, places), 12)}.")
-    ranks = [places[name] for name in names]
-    return value.spread(ranks, np.nan, float) if isinstance(value, Labels) else np.array(ranks[0])
+    indices = {str(level): index for index, level in enumerate(scale.levels)}
+    names = list(map(str, value.levels)) if isinstance(value, Factor) else [str(value)]
+    if unknown := [name for name in names if name not in indices]:
+        raise StatregError(f"{unknown[0]!r} is not one of the ordered levels {listing(map(repr, indices), 12)}.")
+    ranks = [indices[name] for name in names]
+    return value.spread(ranks, np.nan, float) if isinstance(value, Factor) else np.array(ranks[0])
 
 
 def compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
@@ -199,7 +191,7 @@ def compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
     test = _COMPARISONS[type(operator)]
     by_size = test not in (np.equal, np.not_equal)
     for scale, other in ((left, right), (right, left)):
-        if by_size and isinstance(scale, Labels) and scale.ranked and (is_text(scale) or is_text(other)):
+        if by_size and isinstance(scale, Factor) and scale.ranked and (is_text(scale) or is_text(other)):
             return apply_numeric(test, _ranks(left, scale), _ranks(right, scale))
     left, right = _like(left, right), _like(right, left)
     if not (is_text(left) or is_text(right)) and (_is_long(left) or _is_long(right)):
@@ -208,14 +200,14 @@ def compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
         truth[~missing] = outcomes
         return logical(truth, missing)
     if not (is_text(left) and is_text(right)):
-        empty = [side for side in (left, right) if isinstance(side, Labels | np.ndarray) and missing_rows(side).all()]
+        empty = [side for side in (left, right) if isinstance(side, Factor | np.ndarray) and missing_rows(side).all()]
         return logical(np.zeros(len(empty[0])), missing_rows(empty[0])) if empty else apply_numeric(test, left, right)
     if by_size:
         raise StatregError(
             "Labels have no size to compare. Use == or %in%, or declare an order with ordered(x, levels)."
         )
-    labels, other = (left, right) if isinstance(left, Labels) else (right, left)
-    if isinstance(other, Labels):
+    labels, other = (left, right) if isinstance(left, Factor) else (right, left)
+    if isinstance(other, Factor):
         same = labels.spread(labels.levels, None, object) == other.spread(other.levels, None, object)
         return logical(test(same, True), missing_rows(labels) | missing_rows(other))
     if not labels.meant:

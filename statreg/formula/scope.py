@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.data.values import Constant
 from statreg.errors import calling_frames, suggestion
 from statreg.formula.expression import Expression, UnknownNameError
 from statreg.formula.functions import CONSTANTS, FALLBACKS, FUNCTIONS, NAMESPACES
 from statreg.formula.transforms import LEARNERS
-from statreg.formula.values import Constant
 
 
 def _namespaces(formula: str) -> Iterator[Mapping[str, Any]]:
@@ -31,13 +31,18 @@ def _namespaces(formula: str) -> Iterator[Mapping[str, Any]]:
             yield from (frame.f_locals, frame.f_globals)
 
 
-def capture(expression: Expression, rows: int, inherited: Mapping[str, Any]) -> dict[str, Any]:
-    """The present value of each name that is neither a column nor one of statreg's functions."""
+def capture(
+    expression: Expression, rows: int, inherited: Mapping[str, Any], env: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The present value of each name that is neither a column nor one of statreg's functions.
+
+    `env`, if given, stands in for the caller's scope.
+    """
     captured = {}
     for (name, called), (column, _) in expression.references.items():
         if column is not None or (called and (name in FUNCTIONS or name in LEARNERS or name == "Q")):
             continue
-        value = inherited[name] if name in inherited else _look_up(expression, name, called)
+        value = inherited[name] if name in inherited else _look_up(expression, name, called, env)
         listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value) and len(value) == rows > 20
         if listed or (isinstance(value, pd.Series | pd.DataFrame) and len(value) >= rows):
             raise expression.error(f"{name!r} has a value for each row, so it must be a column of the data.")
@@ -72,18 +77,20 @@ def _names(code: CodeType) -> set[str]:
     return {"__name__", *code.co_names}.union(*inner)
 
 
-def _look_up(expression: Expression, name: str, called: bool) -> Any:
+def _look_up(expression: Expression, name: str, called: bool, env: Mapping[str, Any] | None) -> Any:
     root, *attributes = name.split(".")
     # R's T and F count only as an argument's value, so that a missing column T is not silently 1.
     truths = {short: short == "T" for short in "TF" if f"={short}" in expression.label}
-    for namespace in (CONSTANTS, NAMESPACES, *_namespaces(expression.formula), FALLBACKS, truths):
+    callers = _namespaces(expression.formula) if env is None else [env]
+    for namespace in (CONSTANTS, NAMESPACES, *callers, FALLBACKS, truths):
         if root in namespace:
             try:
                 return reduce(getattr, attributes, namespace[root])
             except AttributeError:
                 break
     if not called:
-        place = expression.formula.find(name, expression.start)
-        raise UnknownNameError(name.strip("`"), expression.formula, max(place, expression.start))
+        position = expression.formula.find(name, expression.start)
+        raise UnknownNameError(name.strip("`"), expression.formula, max(position, expression.start))
     hint = suggestion(name, [*FUNCTIONS, *LEARNERS])
-    raise expression.error(f"There is no function {name!r}, in statreg or where fit() was called.{hint}")
+    where = "where fit() was called" if env is None else "in env="
+    raise expression.error(f"There is no function {name!r}, in statreg or {where}.{hint}")

@@ -1,4 +1,8 @@
-"""From a formula's text to its response and terms. formulaic parses the operators and multiplies terms out."""
+"""From a formula's text to its response and terms.
+
+formulaic parses the operators and multiplies the terms out. Each variable reaches it as an alias, so that R's
+spellings pass. Sums are walked here: formulaic's take quadratic time, and ignore a `- 1` inside brackets.
+"""
 
 import math
 from collections.abc import Iterable
@@ -25,18 +29,21 @@ class Plan:
 
     formula: str
     response: Expression
-    atoms: tuple[Expression, ...]
-    terms: tuple[tuple[int, ...], ...]  # places in `atoms`
+    variables: tuple[Expression, ...]
+    terms: tuple[tuple[int, ...], ...]  # places in `variables`
     offsets: tuple[Expression, ...]
     intercept: bool
     warnings: tuple[str, ...]
     computed: tuple[Expression, ...]  # every expression that is more than a column
-    variables: tuple[str, ...]
+    inputs: tuple[str, ...]
     dot: tuple[str, ...] | None  # the columns that its dot stands for, if it has one
+
+    def label(self, term: int) -> str:
+        return ":".join(self.variables[variable].label for variable in self.terms[term])
 
     def written_with(self, terms: Iterable[int]) -> str:
         """The formula with only some of its terms."""
-        parts = [":".join(self.atoms[atom].text for atom in self.terms[term]) for term in terms]
+        parts = [":".join(self.variables[variable].text for variable in self.terms[term]) for term in terms]
         parts += [offset.text for offset in self.offsets]
         right = " + ".join(parts if self.intercept else ["0", *parts])
         return f"{self.response.text} ~ {right or 1}"
@@ -49,14 +56,14 @@ def parse_formula(
     """The dot stands for `dot` if that is given, and else for the columns not `reserved`; never for the response."""
     left, right = split_sides(formula)
     if not left or not right:
-        side, place = ("terms after", len(formula.rstrip())) if left else ("response before", 0)
-        raise point_at(formula, place, f"The formula has no {side} the tilde. For a mean alone, write 'y ~ 1'.")
+        side, index = ("terms after", len(formula.rstrip())) if left else ("response before", 0)
+        raise point_at(formula, index, f"The formula has no {side} the tilde. For a mean alone, write 'y ~ 1'.")
     known = dict.fromkeys((*(dot or ()), *columns))
     response = parse_expression(formula, left, known)
     if dot is None:
-        left_out = reserved.union(response.variables)
+        left_out = reserved.union(response.inputs)
         dot = tuple(name for name in known if name not in left_out and not name.startswith("__index_level_"))
-    reader = _Reader(formula, known, (known.keys() - dot) | set(response.variables))
+    reader = _Reader(formula, known, (known.keys() - dot) | set(response.inputs))
     try:
         tree = _parser().get_ast(reader.aliased(right))
         if (count := reader.most_terms(tree)) > most_terms:
@@ -78,11 +85,14 @@ def _parser() -> DefaultFormulaParser:
 
 
 def _apply(symbol: str, left: Terms, right: Terms) -> Terms:
-    sets = [OrderedSet(Term(Factor(str(atom)) for atom in term) for term in side.values()) for side in (left, right)]
+    """The terms that formulaic's operator makes of two sets of them."""
+    sets = [
+        OrderedSet(Term(Factor(str(variable)) for variable in term) for term in side.values()) for side in (left, right)
+    ]
     result: Terms = {}
     for term in DefaultOperatorResolver().operator_table[symbol][0].to_terms(*sets):
-        atoms = tuple(int(factor.expr) for factor in term.factors)
-        result.setdefault(tuple(sorted(atoms)), atoms)
+        variables = tuple(int(factor.expr) for factor in term.factors)
+        result.setdefault(tuple(sorted(variables)), variables)
     return result
 
 
@@ -97,35 +107,37 @@ def _summands(node: Any) -> list[tuple[int, Any]]:
 
 
 class _Reader:
+    """Reads a right side: `aliased` for formulaic's parser, `expand` for the tree that it gives, then `plan`."""
+
     def __init__(self, formula: str, columns: dict[str, None], reserved: set[str]) -> None:
         self.formula, self.columns, self.reserved = formula, columns, reserved
-        self.atoms: list[Expression] = []
-        self.places: dict[tuple[str, bool], int] = {}
+        self.variables: list[Expression] = []
+        self.indices: dict[tuple[str, bool], int] = {}
         self.leaves: list[tuple[Token, list[int]]] = []  # what each alias stands for; no atoms for a number
         self.intercept, self.has_dot = True, False
         self.warnings: list[str] = []
 
-    def _atom(self, expression: Expression) -> int:
-        place = self.places.setdefault((expression.label, expression.tree is None), len(self.atoms))
-        if place == len(self.atoms):
-            self.atoms.append(expression)
-        return place
+    def _variable(self, expression: Expression) -> int:
+        index = self.indices.setdefault((expression.label, expression.tree is None), len(self.variables))
+        if index == len(self.variables):
+            self.variables.append(expression)
+        return index
 
     def aliased(self, tokens: list[Token]) -> str:
         """The right side with an alias for each variable, and one for each run of a long sum."""
         words: list[str] = []
-        place, after_value = 0, False
-        while place < len(tokens):
-            token = tokens[place]
+        index, after_value = 0, False
+        while index < len(tokens):
+            token = tokens[index]
             is_value = token.kind != "operator" or token.text == "{"
             self._check_order(token, is_value or token.text == "(", after_value, words[-1] if words else "(")
             if is_value:
-                place = self._read_value(tokens, place, words)
+                index = self._read_value(tokens, index, words)
             elif token.text in "+-" and words and words[-1] in ("+", "-"):
                 words[-1] = "+" if words[-1] == token.text else "-"
             else:
                 words.append(token.text)
-            place, after_value = place + 1, is_value or token.text == ")"
+            index, after_value = index + 1, is_value or token.text == ")"
         if not after_value:
             raise point_at(self.formula, tokens[-1].start, f"A term must follow {tokens[-1].text!r}.")
         return " ".join(words)
@@ -156,19 +168,21 @@ class _Reader:
                 self.formula, token.start, "Name the column or the function alone, without $ or :: before it."
             )
         if token.kind == "number":
-            atoms = []
+            variables = []
         elif token.text == ".":
             self.has_dot = True
-            atoms = [self._atom(Expression(name, (name,))) for name in self.columns if name not in self.reserved]
+            variables = [
+                self._variable(Expression(name, (name,))) for name in self.columns if name not in self.reserved
+            ]
         else:
-            atoms = [self._atom(parse_expression(self.formula, tokens[first : last + 1], self.columns))]
+            variables = [self._variable(parse_expression(self.formula, tokens[first : last + 1], self.columns))]
         summed = following == "+" and len(words) > 2 and words[-1] == words[-3] == "+" and words[-2].startswith("v")
-        if summed and atoms and self.leaves[-1][1]:
+        if summed and variables and self.leaves[-1][1]:
             words.pop()
-            self.leaves[-1][1].extend(atoms)
+            self.leaves[-1][1].extend(variables)
         else:
             words.append(f"v{len(self.leaves)}")
-            self.leaves.append((token, atoms))
+            self.leaves.append((token, variables))
         return last
 
     def _leaf(self, node: Any) -> tuple[Token, list[int]]:
@@ -201,12 +215,12 @@ class _Reader:
 
     def expand(self, node: Any, sign: int) -> Terms:
         if not isinstance(node, ASTNode):
-            token, atoms = self._leaf(node)
+            token, variables = self._leaf(node)
             if token.kind == "number" and token.text not in ("0", "1"):
                 raise point_at(self.formula, token.start, "A number is not a term. Put arithmetic inside I().")
             if token.kind == "number":
                 self.intercept = (token.text == "1") == (sign > 0)
-            return {(atom,): (atom,) for atom in atoms}
+            return {(variable,): (variable,) for variable in variables}
         if node.operator.symbol not in "+-":
             return self._product(node, sign)
         terms: Terms = {}
@@ -214,11 +228,17 @@ class _Reader:
             found = self.expand(part, sign * part_sign)
             if part_sign > 0:
                 terms.update({key: term for key, term in found.items() if key not in terms})
-            elif found and not [key for key in found if terms.pop(key, None)]:
-                name = ":".join(self.atoms[atom].label for atom in next(iter(found.values())))
-                if name not in self.reserved:
-                    self.warnings.append(f"Subtracting {name} removes nothing. For a difference, write I(a - b).")
+            else:
+                self._subtract(terms, found)
         return terms
+
+    def _subtract(self, terms: Terms, unwanted: Terms) -> None:
+        if unwanted and terms.keys().isdisjoint(unwanted):
+            name = ":".join(self.variables[variable].label for variable in next(iter(unwanted.values())))
+            if name not in self.reserved:
+                self.warnings.append(f"Subtracting {name} removes nothing. For a difference, write I(a - b).")
+        for key in unwanted:
+            terms.pop(key, None)
 
     def _product(self, node: ASTNode, sign: int) -> Terms:
         symbol, (first, second) = node.operator.symbol, node.args
@@ -242,47 +262,51 @@ class _Reader:
                 terms |= newest
             return terms
         if symbol == "in":
-            within = tuple(dict.fromkeys(atom for term in right.values() for atom in term))
+            within = tuple(dict.fromkeys(variable for term in right.values() for variable in term))
             symbol, right = ":", {within: within}
-        return _apply(symbol, left, right) if left and right else {} if symbol == ":" else left | right
+        if left and right:
+            return _apply(symbol, left, right)
+        return {} if symbol == ":" else left | right
 
     def _name(self, terms: Terms, token: Token) -> str:
         only = next(iter(terms.values())) if len(terms) == 1 else ()
-        return ":".join(self.atoms[atom].label for atom in only) or (token.text if token.kind == "number" else "...")
+        return ":".join(self.variables[variable].label for variable in only) or (
+            token.text if token.kind == "number" else "..."
+        )
 
     def plan(self, response: Expression, terms: list[tuple[int, ...]], dot: tuple[str, ...] | None) -> Plan:
-        itself = (self.places.get((response.label, response.tree is None)),)
+        itself = (self.indices.get((response.label, response.tree is None)),)
         if itself in terms:
             terms = [term for term in terms if term != itself]
             self.warnings.append(f"The response, {response.label}, was also among the terms, and has been dropped.")
-        offsets = [place for place, atom in enumerate(self.atoms) if atom.tree and called_name(atom.tree, {"offset"})]
+        offsets = [index for index, variable in enumerate(self.variables) if called_name(variable.tree, {"offset"})]
         for term in terms:
-            if len(term) > 1 and (inside := {place for place in offsets if place in term and (place,) not in terms}):
-                raise self.atoms[inside.pop()].error("An offset cannot be part of an interaction.")
+            if len(term) > 1 and (inside := {index for index in offsets if index in term and (index,) not in terms}):
+                raise self.variables[inside.pop()].error("An offset cannot be part of an interaction.")
             if len(term) > limits.INTERACTION_ORDER:
-                raise self.atoms[term[0]].error(_TOO_HIGH)
-        offset_atoms = tuple(self.atoms[place] for place in offsets if (place,) in terms)
+                raise self.variables[term[0]].error(_TOO_HIGH)
+        offset_variables = tuple(self.variables[index] for index in offsets if (index,) in terms)
         terms = [term for term in terms if not set(offsets).intersection(term)] if offsets else terms
-        if not terms and not self.intercept and not offset_atoms:
+        if not terms and not self.intercept and not offset_variables:
             raise StatregError(f"The formula {self.formula!r} has no terms and no intercept.")
-        places = {old: new for new, old in enumerate(dict.fromkeys(atom for term in terms for atom in term))}
-        atoms = tuple(self.atoms[old] for old in places)
-        for atom in atoms:
-            if not atom.stop and (not atom.label or atom.label.startswith("Unnamed: ")):
+        indices = {old: new for new, old in enumerate(dict.fromkeys(variable for term in terms for variable in term))}
+        variables = tuple(self.variables[old] for old in indices)
+        for variable in variables:
+            if not variable.stop and (not variable.label or variable.label.startswith("Unnamed: ")):
                 raise StatregError(
-                    f"The dot would take in the column {atom.label!r}, which has no header: it is a saved index, or "
+                    f"The dot would take in the column {variable.label!r}, which has no header: it is a saved index, or "
                     "comes from a title row or a separator at each line's end. Read the file again, or drop the column."
                 )
-        everything = (response, *atoms, *offset_atoms)
+        everything = (response, *variables, *offset_variables)
         return Plan(
             self.formula,
             response,
-            atoms,
-            tuple(tuple([places[atom] for atom in term]) for term in terms),
-            offset_atoms,
+            variables,
+            tuple(tuple([indices[variable] for variable in term]) for term in terms),
+            offset_variables,
             self.intercept,
             tuple(self.warnings),
             tuple(expression for expression in everything if expression.tree is not None),
-            tuple(dict.fromkeys(name for expression in everything for name in expression.variables)),
+            tuple(dict.fromkeys(name for expression in everything for name in expression.inputs)),
             dot,
         )

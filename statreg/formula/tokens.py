@@ -26,12 +26,12 @@ class Token(NamedTuple):
     start: int
 
 
-def point_at(formula: str, place: int, message: str) -> StatregError:
-    """An error that shows the formula, or a window on a long one, with a caret under `place`."""
-    start = max(0, place - 50)
-    shown = ("..." if start else "") + re.sub(r"\s", " ", formula[start : place + 30])
-    caret = " " * (place - start + (3 if start else 0)) + "^"
-    return StatregError(f"{message}\n    {shown}{'...' if place + 30 < len(formula) else ''}\n    {caret}")
+def point_at(formula: str, position: int, message: str) -> StatregError:
+    """An error that shows the formula, or a window on a long one, with a caret under `position`."""
+    start = max(0, position - 50)
+    shown = ("..." if start else "") + re.sub(r"\s", " ", formula[start : position + 30])
+    caret = " " * (position - start + (3 if start else 0)) + "^"
+    return StatregError(f"{message}\n    {shown}{'...' if position + 30 < len(formula) else ''}\n    {caret}")
 
 
 def tokenise(formula: str) -> list[Token]:
@@ -56,25 +56,25 @@ def tokenise(formula: str) -> list[Token]:
     return tokens
 
 
-def closing(tokens: list[Token], place: int) -> int:
-    """The place of the bracket that closes the one at `place`."""
+def closing(tokens: list[Token], position: int) -> int:
+    """The place of the bracket that closes the one at `position`."""
     depth = 0
     while True:
-        token = tokens[place]
+        token = tokens[position]
         depth += (token.text in CLOSERS) - (token.kind == "operator" and token.text in ")]}")
         if not depth:
-            return place
-        place += 1
+            return position
+        position += 1
 
 
 def split_sides(formula: str) -> tuple[list[Token], list[Token]]:
     """The tokens before and after the first tilde outside brackets."""
-    tokens, place = tokenise(formula), 0
-    while place < len(tokens) and tokens[place].text != "~":
-        place = closing(tokens, place) + 1
-    if place == len(tokens):
+    tokens, position = tokenise(formula), 0
+    while position < len(tokens) and tokens[position].text != "~":
+        position = closing(tokens, position) + 1
+    if position == len(tokens):
         raise point_at(formula, 0, "A formula needs a tilde between the response and the terms, as in 'y ~ x'.")
-    return tokens[:place], tokens[place + 1 :]
+    return tokens[:position], tokens[position + 1 :]
 
 
 def substitute_dots(new: str, old: str) -> str:
@@ -88,9 +88,9 @@ def substitute_dots(new: str, old: str) -> str:
             sides.append(before)
             continue
         text, shift = new[tokens[0].start : tokens[-1].start + len(tokens[-1].text)], tokens[0].start
-        for place in reversed([place for place, token in enumerate(tokens) if token.text == "."]):
-            bare = len(earlier) == 1 or (sides and place == 0 and tokens[1].text in "+-")
-            at = tokens[place].start - shift
+        for position in reversed([position for position, token in enumerate(tokens) if token.text == "."]):
+            bare = len(earlier) == 1 or (sides and position == 0 and tokens[1].text in "+-")
+            at = tokens[position].start - shift
             text = text[:at] + (before if bare else f"({before})") + text[at + 1 :]
         sides.append(text)
     return " ~ ".join(sides)

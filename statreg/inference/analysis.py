@@ -64,7 +64,7 @@ class Analysis(Statistics):
         return isinstance(self.loss, GeneralisedLoss) and not self.options.is_sandwich and not self.options.penalty
 
     @lazy
-    def loadings(self) -> Array:
+    def back_transform(self) -> Array:
         """The matrix that takes working coefficients to those of `basis.kept`."""
         return self.solution.basis.local().expand(np.eye(self.solution.design.width))
 
@@ -74,13 +74,13 @@ class Analysis(Statistics):
         if solution.basis.is_identity and solution.separation is None:
             return np.sqrt(self.covariance.variances())
         errors = np.full(solution.basis.width, np.nan)
-        errors[solution.basis.kept] = np.sqrt(self.covariance.variances(self.loadings))
+        errors[solution.basis.kept] = np.sqrt(self.covariance.variances(self.back_transform))
         return np.where(np.isfinite(solution.params), errors, np.nan)
 
     def cov_params(self) -> Array:
         kept, known = self.solution.basis.kept, np.isfinite(self.bse)
         matrix = np.full((len(known), len(known)), np.nan)
-        matrix[np.ix_(kept, kept)] = self.loadings @ self.covariance.matrix @ self.loadings.T
+        matrix[np.ix_(kept, kept)] = self.back_transform @ self.covariance.matrix @ self.back_transform.T
         return np.where(np.outer(known, known), (matrix + matrix.T) / 2, np.nan)
 
     def unseen(self, contrasts: Matrix, aliased: bool = True) -> Array:

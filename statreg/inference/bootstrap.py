@@ -89,8 +89,10 @@ def bootstrap(fit: Analysis, n: int, seed: int | None) -> pd.DataFrame:
 
 
 def _determined_by_one(fit: Analysis) -> Array:
-    along = fit.loadings @ blind_directions(fit, len(fit.options.cluster))
-    return fit.solution.basis.kept[(along * along).sum(axis=1) > 1e-10 * quadratic_forms(fit.loadings, fit.hat_inverse)]
+    along = fit.back_transform @ blind_directions(fit, len(fit.options.cluster))
+    return fit.solution.basis.kept[
+        (along * along).sum(axis=1) > 1e-10 * quadratic_forms(fit.back_transform, fit.hat_inverse)
+    ]
 
 
 def _summarise(fit: Analysis, draws: Array, diverged: int, unit: str) -> pd.DataFrame:

@@ -50,7 +50,7 @@ def variance_inflation(fit: Analysis) -> pd.DataFrame:
     layout, kept = fit.model.layout, fit.solution.basis.kept
     if not layout.plan.intercept:
         raise StatregError("Variance inflation compares terms after removing their means, so it needs an intercept.")
-    covariance = (fit.loadings @ fit.hat_inverse @ fit.loadings.T)[1:, 1:]
+    covariance = (fit.back_transform @ fit.hat_inverse @ fit.back_transform.T)[1:, 1:]
     correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
     precision, rows = invert_symmetric(correlation), []
     for columns in layout.terms.values():

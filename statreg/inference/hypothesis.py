@@ -8,8 +8,8 @@ import numpy as np
 
 from statreg.errors import StatregError, listing, suggestion
 from statreg.formula.layout import Layout
-from statreg.formula.naming import squeeze
 from statreg.linalg import Array
+from statreg.naming import squeeze
 
 
 def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[Array, Array]:

@@ -95,6 +95,6 @@ class Inference(Analysis):
 
     def columns_for(self, names: list[str], exponentiate: bool = False, alpha: float = 0.05) -> dict[str, list[float]]:
         """For the coefficients named, with NaN for any that this fit lacks."""
-        places = dict(zip(self.model.layout.names, range(len(self.bse))))
-        rows = [places.get(name, -1) for name in names]
+        indices = dict(zip(self.model.layout.names, range(len(self.bse))))
+        rows = [indices.get(name, -1) for name in names]
         return {key: np.append(own, np.nan)[rows].tolist() for key, own in self.columns(exponentiate, alpha).items()}

@@ -118,23 +118,28 @@ def linear_test(fit: Analysis, hypothesis: str | Iterable[str], method: str | No
 
 def _conditional_remark(layout: Layout, contrasts: Array) -> str:
     """A term that is also part of an interaction is tested at one place only, unless that is in the hypothesis too."""
-    atoms = {term: set(layout.plan.terms[term]) for term in layout.terms}
+    variables = {term: set(layout.plan.terms[term]) for term in layout.terms}
     named = [term for term in np.unique(layout.term_of[contrasts.any(axis=0)]).tolist() if term >= 0]
-    pairs = [(term, other) for term in named for other in atoms if atoms[other] > atoms[term] and other not in named]
+    pairs = [
+        (term, other)
+        for term in named
+        for other in variables
+        if variables[other] > variables[term] and other not in named
+    ]
     if not pairs:
         return ""
-    partners = sorted({atom for term, other in pairs for atom in atoms[other] - atoms[term]})
-    references, places = dict(layout.references), []
-    factors = {coding.atom for piece in layout.pieces for coding in piece.codings if coding.is_factor}
-    for atom in partners:
-        label = layout.plan.atoms[atom].label
+    partners = sorted({variable for term, other in pairs for variable in variables[other] - variables[term]})
+    references, positions = dict(layout.references), []
+    factors = {coding.variable for piece in layout.pieces for coding in piece.codings if coding.is_factor}
+    for variable in partners:
+        label = layout.plan.variables[variable].label
         if label in references:
-            places.append(f"at the reference level {label} = {references[label]}")
+            positions.append(f"at the reference level {label} = {references[label]}")
         else:
-            places.append(f"where the contrasts of {label} are zero" if atom in factors else f"at {label} = 0")
+            positions.append(f"where the contrasts of {label} are zero" if variable in factors else f"at {label} = 0")
     tested, higher = (listing(dict.fromkeys(map(layout.label, terms))) for terms in zip(*pairs))
     return (
-        f"Because of {higher}, this tests {tested} only {' and '.join(places)}. To test for any effect at all, name "
+        f"Because of {higher}, this tests {tested} only {' and '.join(positions)}. To test for any effect at all, name "
         f"{higher} too; anova() tests main effects."
     )
 
@@ -160,8 +165,8 @@ def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
     if isinstance(kind, bool) or kind not in (1, 2, 3):
         raise StatregError(f"type= must be 1, 2 or 3, not {kind!r}.")
     layout, tester = fit.model.layout, Tester(fit)
-    atoms = {term: set(layout.plan.terms[term]) for term in layout.terms}
-    products = [term for term in atoms if len(atoms[term]) > 1]
+    variables = {term: set(layout.plan.terms[term]) for term in layout.terms}
+    products = [term for term in variables if len(variables[term]) > 1]
     known: dict[frozenset[int], tuple[float, int]] = {frozenset(): (0.0, 0)}
 
     def without(terms: frozenset[int]) -> tuple[float, int]:
@@ -174,8 +179,8 @@ def term_tests(fit: Analysis, kind: int) -> pd.DataFrame:
     outcomes = []
     untested: dict[str, list[str]] = {}
     for term, columns in layout.terms.items():
-        others = [other for other in atoms if other > term] if kind == 1 else []
-        others = [other for other in products if atoms[other] > atoms[term]] if kind == 2 else others
+        others = [other for other in variables if other > term] if kind == 1 else []
+        others = [other for other in products if variables[other] > variables[term]] if kind == 2 else others
         try:
             (base, before), (both, after) = without(frozenset(others)), without(frozenset([term, *others]))
             outcomes.append(tester.outcome(max(both - base, 0.0), after - before))

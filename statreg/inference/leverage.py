@@ -110,8 +110,8 @@ def _sparse_gram(fit: Statistics, block: Block) -> sparse.csr_array:
     weights = times(times(ones, _weights(fit, block, block.eta(fit.solution.working))), block.freq)
     used = np.flatnonzero(ones @ magnitudes(block.X))
     rows = scale_rows(as_dense(take_columns(block.X, used)), np.sqrt(weights))
-    places = np.repeat(used, len(used)), np.tile(used, len(used))
-    return sparse.csr_array(((rows.T @ rows).ravel(), places), shape=(block.X.shape[1],) * 2)
+    indices = np.repeat(used, len(used)), np.tile(used, len(used))
+    return sparse.csr_array(((rows.T @ rows).ravel(), indices), shape=(block.X.shape[1],) * 2)
 
 
 def high_leverage_rows(fit: Statistics) -> int:

@@ -85,7 +85,7 @@ def profile_intervals(fit: Analysis, alpha: float) -> Array:
         )
     likelihood, params = Likelihood(fit, all_rows=False), fit.solution.params
     target, limits = critical_value(alpha, fit.covariance.df), np.full((len(params), 2), np.nan)
-    for j, contrast in zip(fit.solution.basis.kept, fit.loadings):
+    for j, contrast in zip(fit.solution.basis.kept, fit.back_transform):
         if fit.bse[j] > 0:
             limits[j] = [_limit(likelihood, contrast, params[j], sign * fit.bse[j], target) for sign in (-1, 1)]
     separated = np.zeros(len(params), bool)
@@ -155,7 +155,7 @@ def _separated_limits(likelihood: Likelihood, column: int, estimate: float, targ
 def ratio_statistics(fit: Analysis) -> Array:
     """For each coefficient, the root of the likelihood ratio against its being zero."""
     likelihood, roots = Likelihood(fit, all_rows=False), np.full(len(fit.bse), np.nan)
-    for j, contrast in zip(fit.solution.basis.kept, fit.loadings):
+    for j, contrast in zip(fit.solution.basis.kept, fit.back_transform):
         with suppress(ConvergenceError):
             roots[j] = math.sqrt(likelihood.ratio(contrast[None], np.zeros(1)))
     if lost := [fit.model.layout.names[j] for j in fit.solution.basis.kept if np.isnan(roots[j])]:

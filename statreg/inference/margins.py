@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from statreg.data.frames import Frame
+from statreg.data.values import Factor, Value, as_number, as_series, like, plain, take
 from statreg.design.block import times
 from statreg.design.matrix import Matrix, as_dense
 from statreg.errors import StatregError, counted, listing, warn
-from statreg.formula.encoder import Encoder
 from statreg.formula.evaluate import evaluate
-from statreg.formula.frames import Frame
-from statreg.formula.naming import find
-from statreg.formula.values import Labels, Value, as_number, as_series, like, plain, take
 from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.inference.differences import column_slopes
-from statreg.inference.variables import constant, levels_of, predictor_names, used_rows
+from statreg.inference.predictors import constant, levels_of, predictor_names, used_rows
 from statreg.linalg import Array
+from statreg.model_frame.encoder import Encoder
+from statreg.naming import find
 
 MOST_CLASSES = 20  # of a number that enters in steps, for each to get a contrast
 TRIED = 200
@@ -63,8 +63,8 @@ class _Variable:
     def __init__(self, scenario: _Scenario, name: str) -> None:
         self.scenario, self.fit, self.name = scenario, scenario.fit, name
         self.observed, layout = scenario.data[name], self.fit.model.layout
-        self.atoms = {atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables}
-        terms = [term for term in layout.terms if self.atoms.intersection(layout.plan.terms[term])]
+        self.variables = {variable for variable in layout.variables if name in layout.plan.variables[variable].inputs}
+        terms = [term for term in layout.terms if self.variables.intersection(layout.plan.terms[term])]
         self.columns = np.flatnonzero(np.isin(layout.term_of, terms) | bool(self.fit.solution.separation))
         self.encoder = replace(self.fit.model.encoder, layout=layout.restrict(self.columns))
 
@@ -88,16 +88,16 @@ class _Variable:
 
     @property
     def _only_in_factors(self) -> bool:
-        in_offset = any(self.name in offset.variables for offset in self.fit.model.layout.plan.offsets)
-        return self.atoms <= self.encoder.levels.keys() and not in_offset
+        in_offset = any(self.name in offset.inputs for offset in self.fit.model.layout.plan.offsets)
+        return self.variables <= self.encoder.levels.keys() and not in_offset
 
     @property
     def _is_alone(self) -> bool:
-        return all(self.fit.model.layout.plan.atoms[atom].variables == (self.name,) for atom in self.atoms)
+        return all(self.fit.model.layout.plan.variables[variable].inputs == (self.name,) for variable in self.variables)
 
     def _steps(self, x: Array) -> list[Effect]:
         """Contrasts of the classes that the steps make. Many small steps, as from rounding, amount to a slope."""
-        atoms = [self.fit.model.layout.plan.atoms[atom] for atom in self.atoms]
+        variables = [self.fit.model.layout.plan.variables[variable] for variable in self.variables]
         rows = np.unique(x, return_index=True)[1]
         rows = rows[~np.isnan(x[rows])]
         frame = self.scenario.data.take(rows)
@@ -105,8 +105,8 @@ class _Variable:
             rows, others = rows[_evenly(len(rows), TRIED)], _evenly(len(x), 10 * TRIED)
             frame = self.scenario.data.take(np.tile(others, len(rows)))
             frame = frame.assign({self.name: take(self.observed, np.repeat(rows, len(others)))})
-        values = [evaluate(atom, frame, self.encoder.memory) for atom in atoms]
-        patterns = np.column_stack([value.codes if isinstance(value, Labels) else as_number(value) for value in values])
+        values = [evaluate(variable, frame, self.encoder.state) for variable in variables]
+        patterns = np.column_stack([value.codes if isinstance(value, Factor) else as_number(value) for value in values])
         patterns = np.nan_to_num(patterns).reshape(len(rows), -1)
         classes = rows[np.sort(np.unique(patterns, axis=0, return_index=True)[1])]
         if len(classes) == 1:
@@ -130,9 +130,9 @@ class _Variable:
         """Contrasts between the values that the variable has in these rows, each against the first."""
         shown = [f"{v:.8g}" if isinstance(v, float) else str(plain(v)) for v in as_series(take(self.observed, rows))]
         how = "each step, named by its least value,"
-        if len(self.atoms) == 1 and self._only_in_factors and len(rows) > 2 and self._is_alone:
-            atom, how = self.fit.model.layout.plan.atoms[min(self.atoms)], "each class"
-            shown = list(map(str, as_series(evaluate(atom, self.scenario.data.take(rows), self.encoder.memory))))
+        if len(self.variables) == 1 and self._only_in_factors and len(rows) > 2 and self._is_alone:
+            variable, how = self.fit.model.layout.plan.variables[min(self.variables)], "each class"
+            shown = list(map(str, as_series(evaluate(variable, self.scenario.data.take(rows), self.encoder.state))))
         names = [self.name] if len(rows) == 2 else [f"{self.name}[T.{value}]" for value in shown[1:]]
         settings = [take(self.observed, np.full(self.scenario.frame.length, row)) for row in rows]
         remark = f"{self.name}: {shown[1] if len(rows) == 2 else how} against {shown[0]}."
@@ -199,21 +199,19 @@ class _Variable:
 def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str, Any] | None) -> pd.DataFrame:
     frame, names = used_rows(fit, "margins()"), predictor_names(fit)
     if variable is not None:
-        names = [names[place] for place in find("variable=", variable, names)]
+        names = [names[index] for index in find("variable=", variable, names)]
     if at is not None and not isinstance(at, Mapping):
         raise StatregError('at= must be a dict from variables to values, such as {"age": [30, 60]}.')
-    variables = fit.model.layout.variables
-    grid = {
-        variables[find("at=", key, variables)[0]]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()
-    }
+    inputs = fit.model.layout.inputs
+    grid = {inputs[find("at=", key, inputs)[0]]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()}
     effects: list[Effect] = []
-    places: list[tuple[Any, ...]] = []
+    indices: list[tuple[Any, ...]] = []
     for values in itertools.product(*grid.values()):
         scenario = _Scenario(fit, frame, {name: constant(value, frame, name) for name, value in zip(grid, values)})
         found = [effect for name in names for effect in _effects(scenario, name)]
-        effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
+        effects, indices = effects + found, indices + [tuple(map(plain, values))] * len(found)
     result = _tabulate(fit, effects)
-    for name, column in zip(grid, zip(*places)):
+    for name, column in zip(grid, zip(*indices)):
         if len(grid[name]) > 1:
             result[f"at_{name}" if name in result else name] = column
     return result
@@ -237,13 +235,13 @@ def _tabulate(fit: Analysis, effects: list[Effect]) -> pd.DataFrame:
     undetermined = fit.unseen(gradients) | ~finite
     estimates[undetermined], errors = np.nan, fit.errors_of(gradients)
     gaps: dict[tuple[str, str], list[str]] = {}
-    for place, effect in enumerate(effects):
-        reason = "it rests on an aliased or separated coefficient" if undetermined[place] else effect.no_error
-        if not reason and np.isnan(errors[place]) and gradients[place][fit.solution.basis.kept].any():
+    for index, effect in enumerate(effects):
+        reason = "it rests on an aliased or separated coefficient" if undetermined[index] else effect.no_error
+        if not reason and np.isnan(errors[index]) and gradients[index][fit.solution.basis.kept].any():
             reason = fit.covariance.undefined or "a single row or cluster determines it"
         if reason:
-            errors[place] = np.nan
-            what = "margin" if np.isnan(estimates[place]) else "standard error"
+            errors[index] = np.nan
+            what = "margin" if np.isnan(estimates[index]) else "standard error"
             gaps.setdefault((what, reason), []).append(effect.name)
     reasons = [f"No {what} for {listing(dict.fromkeys(names))}: {why}." for (what, why), names in gaps.items()]
     for reason in reasons:

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import counted, listing, warn
-from statreg.formula.model import missing_remark
 from statreg.inference.analysis import Analysis
 from statreg.inference.leverage import high_leverage_rows
 from statreg.inference.uniqueness import not_unique
 from statreg.losses import Bisquare, Huber, NegativeBinomial, Poisson, Quantile, Squared
+from statreg.model_frame.training import missing_remark
 
 REFIT = "This refit ignores the selection, so its p-values are too small and its intervals too narrow; see infer()."
 

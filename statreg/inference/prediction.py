@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from statreg.data.frames import Frame
+from statreg.data.values import as_number
 from statreg.design.matrix import Matrix
 from statreg.errors import StatregError, check_choice, counted, warn
-from statreg.formula.frames import Frame
-from statreg.formula.values import as_number
 from statreg.inference.analysis import Analysis, critical_value
 from statreg.linalg import Array
 from statreg.losses import Squared
@@ -74,10 +74,10 @@ class Predictor:
     def needs(self) -> list[str]:
         """The columns that new data must have."""
         if self.interval != "prediction" or self.weights is None:
-            return self.encoder.layout.variables
+            return self.encoder.layout.inputs
         if not isinstance(self.weights, str):
             raise StatregError("A prediction interval needs each new row's weight. Give weights= as a column's name.")
-        return [*self.encoder.layout.variables, self.weights]
+        return [*self.encoder.layout.inputs, self.weights]
 
 
 def spread_out(values: Array, kept: Array | None, length: int) -> Array:

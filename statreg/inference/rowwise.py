@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.data.frames import Source
 from statreg.design import Block
 from statreg.errors import StatregError, listing, warn
-from statreg.formula.encoder import Encoder
-from statreg.formula.frames import Source
 from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser
 from statreg.inference.inference import Inference
 from statreg.inference.prediction import Predictor, spread_out
 from statreg.linalg import Array
+from statreg.model_frame.encoder import Encoder
 
 PerRow = Callable[[Block], list[Array]]
 
@@ -42,7 +42,7 @@ def for_rows_used(fit: Inference, per_row: PerRow, names: list[str]) -> Any:
         values, kept = _read(encoder, part, per_row)
         return _labelled(values, names, part.index if kept is None else part.index[kept])
 
-    data = model.source.select([*model.layout.plan.variables, *encoder.options.values()])
+    data = model.source.select([*model.layout.plan.inputs, *encoder.options.values()])
     return _lazily(data, work, _labelled([np.zeros(0)] * len(names), names, data._meta.index))
 
 
@@ -53,21 +53,11 @@ def residuals(fit: Inference) -> Any:
     )
 
 
-def _as_rows(newdata: Any, needed: list[str]) -> Any:
-    """A Series is one row if its index names a variable, and otherwise a column."""
-    if not hasattr(newdata, "to_frame") or hasattr(newdata, "columns") or not needed:
-        return newdata
-    if isinstance(newdata, pd.Series) and any(name in newdata.index for name in needed):
-        return newdata
-    return newdata.to_frame(needed[0]) if newdata.name in (None, "") and len(needed) == 1 else newdata.to_frame()
-
-
 def predictions(fit: Inference, newdata: Any, interval: str | None, alpha: float, scale: str) -> Any:
     predictor = Predictor(fit, interval, alpha, scale)
     if newdata is None:
         return for_rows_used(fit, lambda b: predictor.for_rows(b.X, b.offset, b.weights), predictor.names)
-    source = Source(_as_rows(newdata, predictor.needs()), keep=False)
-    source.require(predictor.needs(), "the new data")
+    source = Source.of_new_data(newdata, predictor.needs())
     if not source.partitioned:
         return _labelled(predictor.for_frame(source.frame()), predictor.names, source.index)
 

@@ -12,7 +12,6 @@ from statreg.design.matrix import as_dense, quadratic_forms, take_columns
 from statreg.errors import StatregError
 from statreg.estimation import Solution, estimate
 from statreg.estimation.penalised import kept_columns
-from statreg.formula import Model
 from statreg.formula.layout import Layout
 from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.inference.bootstrap import comparable_params
@@ -21,6 +20,7 @@ from statreg.inference.notes import explain_gaps
 from statreg.linalg import Array
 from statreg.losses import Squared
 from statreg.losses.generalised import Binomial
+from statreg.model_frame import TrainingData
 from statreg.options import Options, without_penalty
 from statreg.tuning.folds import assign_folds
 
@@ -63,7 +63,9 @@ def split(fit: Analysis) -> pd.DataFrame:
     rest = Analysis(held_out, plain, estimate(held_out, plain))
     if randomised:
         errors = np.full(len(columns), np.nan)
-        errors[rest.solution.basis.kept] = full.sigma * np.sqrt(2 * quadratic_forms(rest.loadings, rest.gram_inverse))
+        errors[rest.solution.basis.kept] = full.sigma * np.sqrt(
+            2 * quadratic_forms(rest.back_transform, rest.gram_inverse)
+        )
         frame = tidy_frame(held_out.layout.index, rest.solution.params, errors, full.df_resid)
     else:
         params = comparable_params(rest.solution, held_out.design, np.zeros(0, int))
@@ -101,7 +103,7 @@ def _halves(fit: Analysis) -> tuple[Block, Block]:
     return block.take(sides == 0), block.take(sides == 1)
 
 
-def _strongest(model: Model, options: Options, solution: Solution, room: float) -> Array:
+def _strongest(model: TrainingData, options: Options, solution: Solution, room: float) -> Array:
     """The selected columns, less the weakest terms if there are more than the other half can estimate."""
     columns = selected_columns(model.layout, options, solution)
     if len(columns) <= room:

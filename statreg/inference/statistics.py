@@ -13,7 +13,6 @@ from statreg.design.block import times
 from statreg.errors import StatregError
 from statreg.estimation import Solution
 from statreg.estimation.unpenalised import estimate_unpenalised
-from statreg.formula import Model
 from statreg.lazy import lazy
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses import (
@@ -28,6 +27,7 @@ from statreg.losses import (
     Squared,
 )
 from statreg.losses.location import mad_scale, rounding_floor
+from statreg.model_frame import TrainingData
 from statreg.options import Options
 from statreg.solvers.conditioning import condition, null_space
 from statreg.solvers.generalised import condition_for
@@ -41,7 +41,7 @@ MOST_COLUMNS_SEARCHED = 3000  # for a constant among them
 
 @dataclass(eq=False)
 class Statistics:
-    model: Model
+    model: TrainingData
     options: Options
     solution: Solution
 

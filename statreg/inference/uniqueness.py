@@ -47,9 +47,9 @@ def not_unique(fit: Analysis, tau: float) -> Array:
     if held.all():
         return nothing
     values, vectors = np.linalg.eigh(rows[held].T @ rows[held])
-    moves = fit.loadings @ (units[:, None] * vectors[:, values <= 1e-12 * values[-1]])
+    moves = fit.back_transform @ (units[:, None] * vectors[:, values <= 1e-12 * values[-1]])
     return fit.solution.basis.kept[
-        (moves * moves).sum(axis=1) > 1e-12 * quadratic_forms(fit.loadings, fit.gram_inverse)
+        (moves * moves).sum(axis=1) > 1e-12 * quadratic_forms(fit.back_transform, fit.gram_inverse)
     ]
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from statreg.errors import StatregError, check_choice, counted
 from statreg.formula.layout import Layout
-from statreg.formula.naming import find, matches
 from statreg.inference.inference import Inference
 from statreg.linalg import Array
+from statreg.naming import find, matches
 from statreg.options import check_fraction
 
 MOST_ROWS, ZEROS_SHOWN_UP_TO = 60, 25
@@ -66,9 +66,9 @@ class Style:
         if not self.labels:
             return names
         known = list(dict.fromkeys(name for fit in fits for name in fit.model.layout.names))
-        atoms = list(dict.fromkeys(atom.label for fit in fits for atom in fit.model.layout.plan.atoms))
+        variables = list(dict.fromkeys(variable.label for fit in fits for variable in fit.model.layout.plan.variables))
         whole = {known[k]: str(text) for key, text in self.labels.items() for k in matches(str(key), known)}
-        parts = {atoms[k]: str(text) for key, text in self.labels.items() for k in matches(str(key), atoms)}
+        parts = {variables[k]: str(text) for key, text in self.labels.items() for k in matches(str(key), variables)}
         composed: dict[str, str] = {}
         for fit in fits:
             composed |= _composed(fit.model.layout, parts, whole)
@@ -103,7 +103,7 @@ def _strengths(fit: Inference) -> Array:
 def _composed(layout: Layout, parts: dict[str, str], whole: dict[str, str]) -> dict[str, str]:
     composed: dict[str, str] = {}
     for piece in layout.pieces:
-        labels = [layout.plan.atoms[coding.atom].label for coding in piece.codings]
+        labels = [layout.plan.variables[coding.variable].label for coding in piece.codings]
         if not any(label in parts for label in labels):
             continue
         names: list[tuple[list[str], list[str]]] = [([], [])]

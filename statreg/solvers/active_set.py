@@ -20,13 +20,13 @@ def _solve_transposed(root: Array, count: int, values: Array) -> None:
 
 
 @kernel
-def _remove(root: Array, order: Array, signs: Array, count: int, place: int) -> None:
+def _remove(root: Array, order: Array, signs: Array, count: int, index: int) -> None:
     """Delete a column, and rotate the rows below it back to a triangle."""
     for a in range(count):
-        row = root[a, max(place, a - 1) : count]
+        row = root[a, max(index, a - 1) : count]
         for b in range(len(row) - 1):
             row[b] = row[b + 1]
-    for a in range(place, count - 1):
+    for a in range(index, count - 1):
         order[a], signs[a] = order[a + 1], signs[a + 1]
         upper, lower = root[a, a : count - 1], root[a + 1, a : count - 1]
         length = np.hypot(upper[0], lower[0])

@@ -16,9 +16,9 @@ from statreg.linalg import (
     independent_columns,
     invert_positive,
     invert_symmetric,
-    invert_triangle,
-    merge_triangles,
-    triangle,
+    invert_upper,
+    merge_qr_r,
+    qr_r,
 )
 
 # Normal equations lose about log10(variance inflation) digits. Small problems can afford QR much sooner.
@@ -95,11 +95,11 @@ def _orthogonalise(design: Design, columns: Array, means: Array | None, norms: A
     dense = columns[is_dense[columns]]
     dense = dense[_by_precedence(design, dense)]
     centred = design.in_basis(Basis(design.width, dense, None if shift is None else shift[dense]))
-    root = centred.reduce(lambda block: triangle(weighted_rows(block)), merge_triangles)
+    root = centred.reduce(lambda block: qr_r(weighted_rows(block)), merge_qr_r)
     independent = independent_columns(root, norms[dense], ALIASED_BY_QR)
     columns = np.setdiff1d(columns, np.delete(dense, independent))
-    transform, place = np.eye(len(columns)), np.searchsorted(columns, dense[independent])
-    transform[np.ix_(place, place)] = invert_triangle(triangle(root[:, independent]))
+    transform, index = np.eye(len(columns)), np.searchsorted(columns, dense[independent])
+    transform[np.ix_(index, index)] = invert_upper(qr_r(root[:, independent]))
     return Basis(design.width, columns, None if shift is None else shift[columns], transform)
 
 

@@ -14,7 +14,7 @@ from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
 from statreg.lazy import lazy
-from statreg.linalg import Array, invert_triangle, triangle
+from statreg.linalg import Array, invert_upper, qr_r
 from statreg.losses import Bisquare
 from statreg.parallel import parallel_map
 from statreg.solvers.conditioning import Conditioned
@@ -124,7 +124,7 @@ class _Batch:
             block, raw, counts = block.take(drawn), raw.take(drawn), (counts / chance)[drawn]
         X, y = scale_rows(as_dense(block.X), block.root_weights), times(block.target, block.root_weights)
         shares, columns = counts / counts.sum(), as_dense(raw.X)
-        whiten = invert_triangle(triangle(X * (np.sqrt(shares) / _wildness(columns))[:, None]))
+        whiten = invert_upper(qr_r(X * (np.sqrt(shares) / _wildness(columns))[:, None]))
         return _Batch(np.asfortranarray(X @ whiten), y, columns, shares, whiten, target, floor)
 
     def whitened(self, coefs: Array) -> Array:
@@ -183,9 +183,9 @@ class _Batch:
         if len(self.X) * width * width > MOST_PRODUCTS:
             return None
         first, second = np.triu_indices(width)
-        places = np.empty((width, width), int)
-        places[first, second] = places[second, first] = np.arange(len(first))
-        return (self.X.T[first] * self.X.T[second]).T, places
+        indices = np.empty((width, width), int)
+        indices[first, second] = indices[second, first] = np.arange(len(first))
+        return (self.X.T[first] * self.X.T[second]).T, indices
 
     def _least_squares(self, weights: Array, targets: Array) -> Array:
         """A fit for each row of `weights`, steadied where its rows leave a direction undetermined."""
@@ -193,8 +193,8 @@ class _Batch:
         if self._products is None:
             grams = np.array([(X.T * row) @ X for row in weights])
         else:
-            products, places = self._products
-            grams = (weights @ products).take(places, axis=1)
+            products, indices = self._products
+            grams = (weights @ products).take(indices, axis=1)
         steadied = grams * (1 + 1e-12 * identity) + 1e-10 * identity
         return np.linalg.solve(steadied, ((weights * targets) @ X)[..., None])[..., 0]
 

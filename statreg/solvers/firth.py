@@ -7,7 +7,7 @@ import numpy as np
 from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, gram, quadratic_forms
-from statreg.linalg import Array, cholesky, invert_triangle
+from statreg.linalg import Array, cholesky, invert_upper
 from statreg.solvers.newton import Local, Objective
 
 CHEAP_WORK, AFFORDABLE_WORK = 2e6, 1e9  # multiplications in an exact Hessian: at every step, and now and then
@@ -45,7 +45,7 @@ class FirthObjective(Objective):
         unusable = Local(np.inf, np.full(len(coef), np.nan), information)
         if root is None or root.diagonal().min(initial=1) < 1e-60:
             return unusable
-        half = invert_triangle(root)
+        half = invert_upper(root)
         inverse = half @ half.T
         if (inverse.diagonal() * information.diagonal()).max(initial=0) > MOST_INFLATION:
             return unusable

@@ -5,7 +5,7 @@ import numpy as np
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, gram, scale_rows
-from statreg.linalg import Array, accurate_dot, cholesky, invert_positive, merge_triangles, triangle
+from statreg.linalg import Array, accurate_dot, cholesky, invert_positive, merge_qr_r, qr_r
 from statreg.solvers.conditioning import INFLATION_LARGE, SMALL_CELLS, Conditioned, weighted_rows
 
 
@@ -63,7 +63,7 @@ def compress(design: Design, folds: int = 0) -> Block:
         return [ordered.take(slice(start, end)) for start, end in zip(np.append(0, ends), ends)]
 
     def merge(results: list[list[Array]]) -> list[Array]:
-        return [merge_triangles(list(roots)) for roots in zip(*results)]
+        return [merge_qr_r(list(roots)) for roots in zip(*results)]
 
     size = max(2**22 // (width + 1), 8 * count * width) if folds else 0
     roots: list[Array | None] = [None]
@@ -72,7 +72,7 @@ def compress(design: Design, folds: int = 0) -> Block:
         roots = [_trusted_root(products) for products in sums]
     found = [root for root in roots if root is not None]
     if len(found) < count:
-        found = design.reduce(lambda block: [triangle(_augmented(fold)) for fold in by_fold(block)], merge, size)
+        found = design.reduce(lambda block: [qr_r(_augmented(fold)) for fold in by_fold(block)], merge, size)
     rows = np.asfortranarray(np.vstack(found))
     return Block(rows[:, :-1], rows[:, -1], folds=np.repeat(np.arange(count), [len(root) for root in found]))
 

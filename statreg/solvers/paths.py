@@ -10,7 +10,7 @@ from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, take_columns
 from statreg.lazy import lazy
-from statreg.linalg import Array, triangle
+from statreg.linalg import Array, qr_r
 from statreg.losses import Huber, Loss, Quantile, Squared
 from statreg.losses.location import mad_scale, rounding_floor
 from statreg.penalties import Penalty
@@ -61,7 +61,7 @@ class RidgePath(Path):
     def root(self) -> Array:
         """The triangular factor of the free columns, the penalised ones and the response, in that order."""
         block = self.design.block
-        return triangle(np.column_stack([as_dense(block.X)[:, self.order], block.y]))
+        return qr_r(np.column_stack([as_dense(block.X)[:, self.order], block.y]))
 
     @lazy
     def order(self) -> Array:
@@ -87,7 +87,7 @@ class RidgePath(Path):
         if len(lams) == 1 and lams[0] > 0:
             ridge = np.diag(np.sqrt(self.n * lams[0]) * np.append(self.penalty.penalised[self.order], 0))
             width = self.design.width
-            root = triangle(np.vstack([self.root, ridge]))[:width]
+            root = qr_r(np.vstack([self.root, ridge]))[:width]
             coef = solve_triangular(root[:, :-1], root[:, -1]) if width else np.zeros(0)
             return [Point(coef[np.argsort(self.order)], self.loss)]
         directions, _, response, _ = self.spectrum
@@ -111,7 +111,7 @@ class WorkingSetPath(Path):
         self.admit(np.flatnonzero(~penalty.penalised))
         self.begin()
         self.null = self._point(0.0, True)
-        self.levels = penalty.entry_levels(self.gradient([self.null], True)) / self.n  # at the lambdas last checked
+        self.levels = penalty.lambda_max(self.gradient([self.null], True)) / self.n  # at the lambdas last checked
         self.first_levels, self.largest = self.levels[0], float(self.levels.max(initial=0))
         self.checked = np.array([self.largest or 1.0])
         if not penalty.l1_ratio or not design.in_memory or design.width <= min(design.totals.rows, self.narrow):
@@ -164,7 +164,7 @@ class WorkingSetPath(Path):
                 continue
             self._admit_likely(batch[-1])
             found = [self._point(lam, exact) for lam in batch]
-            self.checked, self.levels = batch, self.penalty.entry_levels(self.gradient(found, exact)) / self.n
+            self.checked, self.levels = batch, self.penalty.lambda_max(self.gradient(found, exact)) / self.n
             wrong = ((self.levels > (1 + 1e-10 if exact else 1 - 1e-4) * batch[:, None]) & self.outside).any(axis=1)
             points += found[: wrong.argmax() if wrong.any() else None]
         return points

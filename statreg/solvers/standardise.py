@@ -6,7 +6,7 @@ from scipy import sparse
 from statreg.design import Basis, Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import SplitMatrix, as_dense, take_columns
-from statreg.linalg import Array, merge_triangles, triangle
+from statreg.linalg import Array, merge_qr_r, qr_r
 from statreg.penalties import Penalty
 from statreg.solvers.conditioning import weighted_rows
 
@@ -74,7 +74,7 @@ def _orthonormalise(design: Design, basis: Basis, penalty: Penalty, means: Array
             blocks.append(basis.transform[span, None])
             continue
         group = design.in_basis(centred.restrict(span))
-        root = group.reduce(lambda block: triangle(weighted_rows(block)), merge_triangles)
+        root = group.reduce(lambda block: qr_r(weighted_rows(block)), merge_qr_r)
         _, values, directions = np.linalg.svd(root / np.sqrt(design.totals.weight), full_matrices=False)
         rank = np.count_nonzero(values > 1e-10 * values[0])
         blocks.append(basis.transform[span, None] * directions[:rank].T / values[:rank])

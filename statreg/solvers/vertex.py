@@ -113,9 +113,9 @@ def _nearest_basis(X: Array, r: Array, size: float) -> Array:
     if singular:
         raise SingularRowsError
     order: dict[int, int] = {}
-    for place, other in enumerate(swaps.tolist()):
-        order[place], order[other] = order.get(other, other), order.get(place, place)
-    return np.array([order[place] for place in range(width)])
+    for index, other in enumerate(swaps.tolist()):
+        order[index], order[other] = order.get(other, other), order.get(index, index)
+    return np.array([order[index] for index in range(width)])
 
 
 def _simplex(X: Array, y: Array, pull: Array, basis: Array) -> Array:

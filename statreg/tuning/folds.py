@@ -42,8 +42,8 @@ def _by_row(design: Design, count: int, salt: np.uint64, stratify: bool) -> Desi
 
     def folds_of(stratum: Array, part: int) -> Array:
         start = starts[part if len(starts) > 1 else 0]
-        places = np.where(stratum, start[1] + np.cumsum(stratum), start[0] + np.cumsum(~stratum)) - 1
-        return dealt[places] if dealt is not None else pd.util.hash_array(places.astype(np.uint64) ^ salt) % count
+        indices = np.where(stratum, start[1] + np.cumsum(stratum), start[0] + np.cumsum(~stratum)) - 1
+        return dealt[indices] if dealt is not None else pd.util.hash_array(indices.astype(np.uint64) ^ salt) % count
 
     def assign(block: Block) -> Block:
         if block.freq is None:

@@ -44,10 +44,10 @@ class LambdaPath:
     def table(self) -> dict[str, Array]:
         whole, points, _ = self.fits
         deviance, llf = np.empty((2, len(points)))
-        for place, (coef, loss) in enumerate(points):
+        for index, (coef, loss) in enumerate(points):
             fitted = whole.path.design.at(coef)
-            deviance[place] = loss.deviance(fitted)
-            llf[place] = loss.log_likelihood(fitted, deviance[place])
+            deviance[index] = loss.deviance(fitted)
+            llf[index] = loss.log_likelihood(fitted, deviance[index])
         edf = whole.edf(points, self.lams)
         selected = np.array([np.count_nonzero(point.coef[whole.path.penalty.penalised]) for point in points])
         return path_table({"lam": self.lams}, self.criteria, edf, selected, deviance, llf, self.errors)

@@ -11,17 +11,17 @@ from numpy.testing import assert_allclose
 from support import make_data, quietly
 
 import statreg as sr
+from statreg.data.frames import Source
+from statreg.data.levels import Tally
+from statreg.data.values import as_number
 from statreg.design import Whole
 from statreg.formula.evaluate import evaluate, learn
 from statreg.formula.expression import parse_expression
-from statreg.formula.frames import Source
 from statreg.formula.functions import FUNCTIONS
-from statreg.formula.interpreter import Memory
-from statreg.formula.levels import Tally
+from statreg.formula.interpreter import TransformState
 from statreg.formula.scope import capture
 from statreg.formula.tokens import tokenise
 from statreg.formula.transforms import LEARNERS
-from statreg.formula.values import as_number
 
 HERE = Path(__file__).parent.with_name("reference")
 FROM_R = json.loads((HERE / "functions.json").read_text())
@@ -33,11 +33,11 @@ table["grade"] = pd.Categorical(table.grade, ["low", "unused", "mid", "high"], o
 
 
 def value_of(text):
-    frame, memory = Source(table).frame(), Memory(partitioned=False)
+    frame, state = Source(table).frame(), TransformState(partitioned=False)
     expression = parse_expression(text, tokenise(text), list(table))
-    memory.captured.update(capture(expression, len(table), {}))
-    learn(expression, Whole(frame), lambda frame: None, memory)
-    return evaluate(expression, frame, memory, fitting=True)
+    state.captured.update(capture(expression, len(table), {}))
+    learn(expression, Whole(frame), lambda frame: None, state)
+    return evaluate(expression, frame, state, fitting=True)
 
 
 @pytest.mark.parametrize("text", FROM_R)
@@ -105,7 +105,7 @@ def test_a_failure_on_missing_values_says_so(d):
 
 def test_a_basis_is_refused_before_it_is_built(d, monkeypatch):
     monkeypatch.setattr(sr.limits, "ARRAY_BYTES", 8 * 150 * 100)
-    monkeypatch.setattr(sr.formula.transforms, "_formulaic", None)
+    monkeypatch.setattr(sr.formula.bases, "TRANSFORMS", None)
     for terms in ("poly(x, 40)", "bs(x, 20) + ns(z, 20)"):
         with pytest.raises(sr.StatregError, match="The bases.*past the limit"):
             sr.fit(f"y ~ {terms}", d)

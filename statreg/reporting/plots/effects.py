@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from statreg.data.frames import Frame
+from statreg.data.values import Value, as_factor, as_number, like, take
 from statreg.errors import StatregError
-from statreg.formula.frames import Frame
-from statreg.formula.naming import find
-from statreg.formula.values import Value, as_labels, as_number, like, take
 from statreg.inference.inference import Inference
 from statreg.inference.prediction import Predictor
-from statreg.inference.variables import first_rows, levels_of, predictor_names, used_rows
+from statreg.inference.predictors import first_rows, levels_of, predictor_names, used_rows
+from statreg.naming import find
 from statreg.reporting.plots.canvas import GREY, ORANGE, PALETTE, aside, caption, literal, scatter
 from statreg.reporting.style import Style, spellings
 
@@ -22,7 +22,7 @@ def _typical(fit: Inference, frame: Frame, grid: Frame, name: str) -> Value:
     """The median, or the commonest level."""
     if levels_of(fit, frame, name) is None:
         return like(frame[name], np.full(grid.length, np.nanmedian(as_number(frame[name]))))
-    labels = as_labels(frame[name])
+    labels = as_factor(frame[name])
     return take(
         frame[name],
         np.full(grid.length, np.argmax(labels.codes == np.bincount(labels.codes[labels.codes >= 0]).argmax())),
@@ -41,12 +41,12 @@ def effect(fit: Inference, ax: Any, variable: str | None) -> None:
         places = np.linspace(np.nanmin(x), np.nanmax(x), 200)
         values = like(frame[name], places)
     else:
-        places, labels = np.arange(len(levels)) * 1.0, as_labels(frame[name])
+        places, labels = np.arange(len(levels)) * 1.0, as_factor(frame[name])
         values = take(frame[name], first_rows(labels, levels))
         x = labels.spread([levels.index(v) if v in levels else np.nan for v in labels.levels], np.nan)
         x = x + np.random.default_rng(0).uniform(-0.15, 0.15, len(x))
     grid = Frame(frame.__getitem__, len(places))
-    others = {other: _typical(fit, frame, grid, other) for other in fit.model.layout.variables if other != name}
+    others = {other: _typical(fit, frame, grid, other) for other in fit.model.layout.inputs if other != name}
     curve, *band = Predictor(fit, None if fit.options.penalty else "confidence", 0.05, "response").for_frame(
         grid.assign(others | {name: values})
     )

@@ -6,7 +6,7 @@ and drops the next. The search runs on an explicit stack, so that it can stop an
 
 import numpy as np
 
-from statreg.linalg import Array, invert_triangle
+from statreg.linalg import Array, invert_upper
 from statreg.solvers.compiled import dot, entry, kernel, subtract_multiple
 from statreg.solvers.subset.frames import (
     COUNT,
@@ -29,7 +29,7 @@ from statreg.solvers.subset.frames import (
     keep_column,
     sort_down,
 )
-from statreg.solvers.subset.goal import Board, Clock, Goal, record
+from statreg.solvers.subset.goal import Clock, Goal, Incumbents, record
 
 ARENA_CELLS = 2**26
 WORK_PER_CALL = 2e7  # a few hundredths of a second, between looks at the clock and for Ctrl-C
@@ -56,7 +56,7 @@ def search_downward(
     scratch = Scratch(*spare, columns.copy())
     depth, blocked = 0, False
     while depth >= 0 and not blocked:
-        depth, nodes, blocked = _run(terms, stack, kept, scratch, goal.board, depth)
+        depth, nodes, blocked = _run(terms, stack, kept, scratch, goal.incumbents, depth)
         clock.tick(nodes)
         blocked = blocked or clock.expired()
     for level in range(min(1, count), depth + 1):
@@ -79,7 +79,7 @@ def _first_frame(terms: Terms, goal: Goal) -> Stack:
         np.empty(cells),
         np.zeros(count + 1, int),
     )
-    inverse = invert_triangle(terms.columns[:-1].T)
+    inverse = invert_upper(terms.columns[:-1].T)
     stack.arena[: width * width] = (inverse @ inverse.T).ravel()
     stack.coef[0] = inverse @ terms.columns[-1]
     stack.terms[0], stack.starts[0] = np.append(count, np.arange(count)), np.append(0, terms.starts[:-1])
@@ -89,10 +89,10 @@ def _first_frame(terms: Terms, goal: Goal) -> Stack:
 
 @entry
 def _run(
-    terms: Terms, stack: Stack, factored: Kept, scratch: Scratch, board: Board, depth: int
+    terms: Terms, stack: Stack, factored: Kept, scratch: Scratch, incumbents: Incumbents, depth: int
 ) -> tuple[int, int, bool]:
     """Search on from `depth`. Gives the depth reached (-1 when done), the nodes seen and whether memory ran out."""
-    state, limit, costs, listed, rises = stack.state, board.limit, terms.costs, stack.terms, stack.rises
+    state, limit, costs, listed, rises = stack.state, incumbents.limit, terms.costs, stack.terms, stack.rises
     work, nodes = 0.0, 0
     while depth >= 0 and work < WORK_PER_CALL:
         child = state[depth, NEXT]
@@ -121,7 +121,7 @@ def _run(
         state[depth + 1, KEPT], state[depth + 1, PLACE], state[depth + 1, DROPPED] = kept, place, listed[depth, child]
         stack.out[listed[depth, child]] = 1
         if _pass_small_sizes(terms, stack, factored, limit, depth, child) and _open(
-            terms, stack, scratch, board, depth, child
+            terms, stack, scratch, incumbents, depth, child
         ):
             depth += 1
         else:
@@ -155,11 +155,11 @@ def _pass_small_sizes(terms: Terms, stack: Stack, factored: Kept, limit: Array, 
 
 
 @kernel
-def _open(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int, child: int) -> bool:
+def _open(terms: Terms, stack: Stack, scratch: Scratch, incumbents: Incumbents, depth: int, child: int) -> bool:
     """Build a child's frame above `depth`, cheapest checks first. False if nothing below it can matter."""
     state, new = stack.state, depth + 1
     count = state[new, COUNT] = state[depth, COUNT] - child - 1
-    listed, order, rises = stack.terms[depth, child + 1 :], scratch.places[0], scratch.numbers[2]
+    listed, order, rises = stack.terms[depth, child + 1 :], scratch.indices[0], scratch.numbers[2]
     orphan = _orphan(terms.edges, stack.out, listed[:count])
     if orphan == -2:
         return False
@@ -167,8 +167,12 @@ def _open(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int
     size = state[new, KEPT]
     for i in range(count):
         size += terms.costs[listed[i]]
-    if orphan == -1 and size < len(board.limit) and rss - terms.slack * (rss - terms.base) < board.limit[size]:
-        _offer(terms, scratch.columns, stack.out, board, size, rss)
+    if (
+        orphan == -1
+        and size < len(incumbents.limit)
+        and rss - terms.slack * (rss - terms.base) < incumbents.limit[size]
+    ):
+        _offer(terms, scratch.columns, stack.out, incumbents, size, rss)
     state[new, HIGHEST] = min(size - 1, state[depth, HIGHEST])
     if state[new, LOWEST] > state[new, HIGHEST]:
         return False
@@ -183,7 +187,7 @@ def _open(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int
             reached -= 1
             if state[new, LOWEST] <= reached <= state[new, HIGHEST]:
                 bounds[reached] = rss + rises[order[i]]
-    if not _narrow(state[new], bounds, board.limit, terms.base, terms.slack):
+    if not _narrow(state[new], bounds, incumbents.limit, terms.base, terms.slack):
         return False
     if orphan >= 0:  # it has lost a parent, so it goes first, and the only child is the one that drops it
         for i in range(count - 1, 0, -1):
@@ -192,7 +196,7 @@ def _open(terms: Terms, stack: Stack, scratch: Scratch, board: Board, depth: int
     fill_frame(stack, scratch, depth, child)
     add_summed_bound(terms.costs, stack, scratch, new, size)
     state[new, NEXT] = 0 if orphan >= 0 else count - 1
-    return _narrow(state[new], bounds, board.limit, terms.base, terms.slack)
+    return _narrow(state[new], bounds, incumbents.limit, terms.base, terms.slack)
 
 
 @kernel
@@ -211,7 +215,7 @@ def _orphan(edges: Array, out: Array, free: Array) -> int:
 
 
 @kernel
-def _offer(terms: Terms, rows: Array, out: Array, board: Board, size: int, rss: float) -> None:
+def _offer(terms: Terms, rows: Array, out: Array, incumbents: Incumbents, size: int, rss: float) -> None:
     if terms.slack > 1e-11:  # V is not to be trusted with a winner: recompute by Gram-Schmidt
         for j in range(len(rows)):
             for k in range(rows.shape[1]):
@@ -222,12 +226,12 @@ def _offer(terms: Terms, rows: Array, out: Array, board: Board, size: int, rss: 
                 for k in range(j + 1, len(rows)):
                     subtract_multiple(rows[k], rows[j], dot(rows[k], rows[j]) / square)
         rss = terms.base + dot(rows[-1], rows[-1])
-    if rss < board.limit[size]:
-        record(board, size, rss)
+    if rss < incumbents.limit[size]:
+        record(incumbents, size, rss)
         for term in range(len(terms.fixed)):
-            board.members[size, term] = terms.fixed[term]
+            incumbents.members[size, term] = terms.fixed[term]
         for term in range(len(terms.ids)):
-            board.members[size, terms.ids[term]] = not out[term]
+            incumbents.members[size, terms.ids[term]] = not out[term]
 
 
 @kernel

@@ -60,7 +60,7 @@ class Scratch(NamedTuple):
     pivots: Array
     block: Array
     numbers: Array
-    places: Array
+    indices: Array
     columns: Array
 
 
@@ -96,11 +96,11 @@ def best_single_gain(terms: Terms, kept: Kept, level: int, free: Array) -> float
 def sort_down(values: Array, order: Array, count: int) -> None:
     """Insertion sort, since a child's order is close to its parent's."""
     for i in range(count):
-        place, value = i, values[i]
-        while place and values[order[place - 1]] < value:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = i
+        index, value = i, values[i]
+        while index and values[order[index - 1]] < value:
+            order[index] = order[index - 1]
+            index -= 1
+        order[index] = i
 
 
 @kernel
@@ -146,7 +146,7 @@ def drop_term(stack: Stack, scratch: Scratch, depth: int, child: int) -> None:
 def fill_frame(stack: Stack, scratch: Scratch, depth: int, child: int) -> None:
     """Write the child's terms, w and V in their new order."""
     state, starts, new = stack.state, stack.starts[depth], depth + 1
-    order, source, row = scratch.places[0], scratch.places[1], scratch.numbers[3]
+    order, source, row = scratch.indices[0], scratch.indices[1], scratch.numbers[3]
     width, parent_width = 0, starts[state[depth, COUNT]]
     for i in range(state[new, COUNT]):
         old = child + 1 + order[i]
@@ -172,7 +172,7 @@ def add_summed_bound(costs: Array, stack: Stack, scratch: Scratch, new: int, siz
     state, starts, coef = stack.state[new], stack.starts[new], stack.coef[new]
     count = state[COUNT]
     width, V = starts[count], stack.arena[state[PLACE] :]
-    scales, dual, shares, order = scratch.numbers[4], scratch.numbers[5], scratch.numbers[6], scratch.places[2]
+    scales, dual, shares, order = scratch.numbers[4], scratch.numbers[5], scratch.numbers[6], scratch.indices[2]
     for j in range(width):
         scales[j] = np.copysign(1 / np.sqrt(V[j * width + j]), coef[j])
     for j in range(width):

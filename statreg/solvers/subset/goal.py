@@ -15,7 +15,7 @@ MARGIN = 1 - 1e-10  # a model must win by more than rounding
 Subset = frozenset[int]
 
 
-class Board(NamedTuple):
+class Incumbents(NamedTuple):
     """Arrays by size. A model's score is value * factor[size] + charge[size], where its value is its misfit."""
 
     factor: Array
@@ -27,11 +27,13 @@ class Board(NamedTuple):
 
 
 @entry
-def record(board: Board, size: int, value: float) -> None:
-    board.value[size] = value
-    score = value * board.factor[size] + board.charge[size]
-    for other in range(size if board.each else 0, len(board.limit)):
-        board.limit[other] = min(board.limit[other], MARGIN * (score - board.charge[other]) / board.factor[other])
+def record(incumbents: Incumbents, size: int, value: float) -> None:
+    incumbents.value[size] = value
+    score = value * incumbents.factor[size] + incumbents.charge[size]
+    for other in range(size if incumbents.each else 0, len(incumbents.limit)):
+        incumbents.limit[other] = min(
+            incumbents.limit[other], MARGIN * (score - incumbents.charge[other]) / incumbents.factor[other]
+        )
 
 
 @dataclass(eq=False)
@@ -49,7 +51,7 @@ class Goal:
     def __init__(self, costs: Array, parents: list[Subset], factor: Array, charge: Array, each: bool) -> None:
         self.costs, self.parents, self.largest = costs, parents, len(factor) - 1
         unknown = np.full(len(factor), np.inf)
-        self.board = Board(
+        self.incumbents = Incumbents(
             factor, charge, unknown.copy(), unknown.copy(), np.zeros((len(factor), len(costs)), bool), each
         )
         self.lower = unknown  # on the values of the models left unexplored
@@ -63,26 +65,28 @@ class Goal:
 
     def offer(self, terms: Subset, value: float) -> None:
         size = self.size(terms)
-        if size <= self.largest and value < self.board.limit[size] and self.allows(terms):
-            record(self.board, size, value)
-            self.board.members[size] = False
-            self.board.members[size, list(terms)] = True
+        if size <= self.largest and value < self.incumbents.limit[size] and self.allows(terms):
+            record(self.incumbents, size, value)
+            self.incumbents.members[size] = False
+            self.incumbents.members[size, list(terms)] = True
 
     def room(self, size: int, bound: float, largest: int) -> int:
         """How much a model of `size` may grow and still matter, if its value cannot go below `bound`; else -1."""
-        open_sizes = np.flatnonzero(self.board.limit[size : largest + 1] > bound)
+        open_sizes = np.flatnonzero(self.incumbents.limit[size : largest + 1] > bound)
         return int(open_sizes[-1]) if len(open_sizes) else -1
 
     def leave_open(self, size: int, bounds: Array | float) -> None:
         self.lower[size:] = np.minimum(self.lower[size:], bounds)
 
     def best(self, largest: int | None = None) -> Subset:
-        scores = (self.board.value * self.board.factor + self.board.charge)[: None if largest is None else largest + 1]
-        return frozenset(np.flatnonzero(self.board.members[scores.argmin()]).tolist())
+        scores = (self.incumbents.value * self.incumbents.factor + self.incumbents.charge)[
+            : None if largest is None else largest + 1
+        ]
+        return frozenset(np.flatnonzero(self.incumbents.members[scores.argmin()]).tolist())
 
     @property
     def gap(self) -> float:
         """The largest share by which an unexplored model could undercut the value that it needs to win."""
-        limit = self.board.limit
+        limit = self.incumbents.limit
         possible = self.lower < limit
         return float(np.max(1 - self.lower[possible] / limit[possible], initial=0.0))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from statreg.linalg import Array, invert_triangle
+from statreg.linalg import Array, invert_upper
 from statreg.solvers.subset.goal import Clock, Goal, Subset
 from statreg.solvers.subset.spaces import Space, orthonormal
 
@@ -48,7 +48,7 @@ class LocalSearch:
 
     def _far_past_best(self, model: Subset) -> bool:
         best = len(self.goal.best())
-        return not self.goal.board.each and len(model) > 2 * best + 10
+        return not self.goal.incumbents.each and len(model) > 2 * best + 10
 
     def _changes(self, model: Subset) -> tuple[Array, Array, Array]:
         """The fall in the sum of squares from adding each term, the rise from dropping each, and each swap's fall."""
@@ -60,7 +60,7 @@ class LocalSearch:
         along = (y - q @ (y @ q)) @ X
         left = np.maximum(squares - np.einsum("ij,ij->j", shared, shared), 1e-12 * squares) + 1e-300
         own = np.zeros((len(columns), len(kept)))  # what each column alone adds to the span
-        own[kept] = invert_triangle(r)
+        own[kept] = invert_upper(r)
         own = own[space.base :] / (np.linalg.norm(own[space.base :], axis=1, keepdims=True) + 1e-300)
         freed, lost = own @ shared, own @ (y @ q)
         swaps = (along + lost[:, None] * freed) ** 2 / (left + freed * freed)
@@ -105,8 +105,8 @@ class LocalSearch:
             passed.append(model)
             inside, swaps = sorted(model), self._addable(model, self._changes(model)[2])
             ranked = np.argpartition(-swaps, min(TRIES, swaps.size - 1), axis=None)[:TRIES]
-            for place in sorted(ranked[swaps.flat[ranked] > 0], key=lambda place: -swaps.flat[place]):
-                out, term = divmod(int(place), swaps.shape[1])
+            for index in sorted(ranked[swaps.flat[ranked] > 0], key=lambda index: -swaps.flat[index]):
+                out, term = divmod(int(index), swaps.shape[1])
                 swapped = model - {inside[out]} | {term}
                 if self.goal.allows(swapped) and (better := self._value(swapped)) < value * (1 - 1e-10):
                     model, value = swapped, better

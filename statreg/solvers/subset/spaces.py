@@ -10,7 +10,7 @@ import numpy as np
 from statreg.design import Design
 from statreg.design.block import times
 from statreg.design.matrix import as_dense
-from statreg.linalg import Array, independent_columns, invert_symmetric, triangle
+from statreg.linalg import Array, independent_columns, invert_symmetric, qr_r
 from statreg.losses import Loss
 from statreg.solvers.conditioning import ALIASED_BY_QR
 from statreg.solvers.generalised import condition_for
@@ -97,12 +97,12 @@ class SquaresSpace(Space):
             return None
         if np.count_nonzero(useful) > len(rows) - q.shape[1]:
             return strongest, self.floor
-        root = triangle(rows)
-        for place in np.flatnonzero(widths > 1):  # a term needs only the columns that the fixed ones leave independent
-            own = np.flatnonzero(owner == place)
+        root = qr_r(rows)
+        for index in np.flatnonzero(widths > 1):  # a term needs only the columns that the fixed ones leave independent
+            own = np.flatnonzero(owner == index)
             useful[own] = np.isin(np.arange(len(own)), independent_columns(root[:, own], np.ones(len(own)), 1e-11))
         owner = owner[useful]
-        root = triangle(root[:, np.append(useful, True)] / np.append(np.sqrt(squares[useful]), 1))
+        root = qr_r(root[:, np.append(useful, True)] / np.append(np.sqrt(squares[useful]), 1))
         width = len(owner)
         base = float(root[width:, -1] @ root[width:, -1]) + self.floor
         widths = np.bincount(owner, minlength=len(free))
@@ -125,17 +125,17 @@ class SquaresSpace(Space):
         along, rss, size = y @ X, y @ y + self.floor, goal.size(fixed)
 
         def offer_best(values: Array, added: int, terms: Callable[[int], Array]) -> None:
-            promising = np.flatnonzero(values < goal.board.limit[size + added] + 1e-9 * rss)
+            promising = np.flatnonzero(values < goal.incumbents.limit[size + added] + 1e-9 * rss)
             while len(promising):
-                place = promising[values.flat[promising].argmin()]
-                model = fixed | frozenset(terms(place).tolist())
+                index = promising[values.flat[promising].argmin()]
+                model = fixed | frozenset(terms(index).tolist())
                 if goal.allows(model):
                     goal.offer(model, self.value(model))
-                limit = goal.board.limit[size + added]
-                alive = (values.flat[promising] < limit + 1e-9 * rss) & (promising != place)
+                limit = goal.incumbents.limit[size + added]
+                alive = (values.flat[promising] < limit + 1e-9 * rss) & (promising != index)
                 promising = promising[alive & (limit > 2 * self.floor)]
 
-        offer_best(rss - along**2, 1, lambda place: free[[place]])
+        offer_best(rss - along**2, 1, lambda index: free[[index]])
         step = max(16, 2**16 // len(free))
         for start in range(0, len(free) if room == 2 else 0, step):
             if clock.expired():
@@ -145,18 +145,18 @@ class SquaresSpace(Space):
             overlap = X[:, start : start + step].T @ X[:, start:]
             values = rss - first**2 - (second - first * overlap) ** 2 / np.maximum(1 - overlap * overlap, 1e-14)
             values[np.tril_indices(len(first))] = np.inf
-            offer_best(values, 2, lambda place, s=start: free[s + np.array(divmod(place, len(free) - s))])  # type: ignore[misc]
+            offer_best(values, 2, lambda index, s=start: free[s + np.array(divmod(index, len(free) - s))])  # type: ignore[misc]
             clock.tick(values.size)
 
 
 class LikelihoodSpace(Space):
-    """`misfit` turns a fit, as its loss and `Design.at`, into its value."""
+    """`deviance_of` turns a fit, as its loss and `Design.at`, into its value."""
 
     def __init__(
-        self, design: Design, base: int, widths: Array, loss: Loss, misfit: Callable[[Loss, Design], float]
+        self, design: Design, base: int, widths: Array, loss: Loss, deviance_of: Callable[[Loss, Design], float]
     ) -> None:
         super().__init__(design.stored(), base, widths)
-        self.loss, self.misfit = loss, misfit
+        self.loss, self.deviance_of = loss, deviance_of
         self.fit = lru_cache(4096)(self._fit)
 
     def _fit(self, terms: Subset) -> tuple[float, Array, Array, Loss]:
@@ -170,7 +170,7 @@ class LikelihoodSpace(Space):
         coef, back = problem.basis.expand(newton.coef), problem.basis.expand(np.eye(design.width))
         variances = np.einsum("jk,jk->j", back @ invert_symmetric(np.asarray(newton.hessian)), back)
         wald = coef * coef / (np.abs(variances) + 1e-200)
-        return self.misfit(loss, design.at(newton.coef)), coef, wald, loss
+        return self.deviance_of(loss, design.at(newton.coef)), coef, wald, loss
 
     def value(self, terms: Subset) -> float:
         return self.fit(terms)[0]

@@ -20,14 +20,14 @@ def matches(wanted: str, names: Sequence[str]) -> list[int]:
     """The places of the names that match best."""
     for form in (str, squeeze, _unordered):
         key = form(wanted)
-        if found := [place for place, name in enumerate(names) if form(name) == key]:
+        if found := [index for index, name in enumerate(names) if form(name) == key]:
             return found
     return []
 
 
 def find(option: str, wanted: str | Iterable[str], names: Sequence[str]) -> list[int]:
     """The place of each wanted name."""
-    places = []
+    indices = []
     for name in [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted:
         found = matches(str(name), names)
         if len(found) > 1:
@@ -37,5 +37,5 @@ def find(option: str, wanted: str | Iterable[str], names: Sequence[str]) -> list
                 f"{option} names {name!r}, which is not in the model.{suggestion(name, names)} "
                 f"It has {listing(names, 12)}."
             )
-        places += found
-    return places
+        indices += found
+    return indices

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.data.columns import read_column
+from statreg.data.frames import Frame
+from statreg.data.levels import Tally, recode
+from statreg.data.values import Factor, Value, as_factor, take, zone_of
 from statreg.formula.evaluate import evaluate
 from statreg.formula.expression import called_name, quoted_name
-from statreg.formula.frames import Frame
 from statreg.formula.functions import FACTOR_MAKERS
-from statreg.formula.levels import Tally, recode
-from statreg.formula.values import Labels, Value, as_labels, read_column, take, zone_of
 from statreg.inference.analysis import Analysis
 from statreg.linalg import Array
 
@@ -20,7 +21,7 @@ from statreg.linalg import Array
 def constant(value: Any, frame: Frame, name: str) -> Value:
     """A column of one value, of the kind that the variable has."""
     old, rows = frame[name], np.zeros(frame.length, int)
-    if isinstance(old, Labels):
+    if isinstance(old, Factor):
         for spelt in (lambda level: level, str):
             if spelt(value) in (levels := list(map(spelt, old.levels))):
                 return old.with_codes(rows + levels.index(spelt(value)))
@@ -30,10 +31,10 @@ def constant(value: Any, frame: Frame, name: str) -> Value:
     return take(read_column(np.array([value], object), name), rows)
 
 
-def first_rows(labels: Labels, levels: list[Any]) -> Array:
+def first_rows(factor: Factor, levels: list[Any]) -> Array:
     """A row that has each of the levels."""
-    codes, rows = np.unique(labels.codes, return_index=True)
-    found = {labels.levels[code]: row for code, row in zip(codes.tolist(), rows) if code >= 0}
+    codes, rows = np.unique(factor.codes, return_index=True)
+    found = {factor.levels[code]: row for code, row in zip(codes.tolist(), rows) if code >= 0}
     return np.array([found[level] for level in levels], int)
 
 
@@ -45,32 +46,34 @@ def used_rows(fit: Analysis, purpose: str) -> Frame:
 
 def predictor_names(fit: Analysis) -> list[str]:
     layout = fit.model.layout
-    return list(dict.fromkeys(name for atom in layout.atoms for name in layout.plan.atoms[atom].variables))
+    return list(dict.fromkeys(name for variable in layout.variables for name in layout.plan.variables[variable].inputs))
 
 
 def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
     """A variable's levels with the reference first, or None if it is numeric in the model."""
     layout, value = fit.model.layout, frame[name]
-    own = [atom for atom in layout.atoms if name in layout.plan.atoms[atom].variables]
-    trees = [layout.plan.atoms[atom].tree or ast.Pass() for atom in own]
+    own = [variable for variable in layout.variables if name in layout.plan.variables[variable].inputs]
+    trees = [layout.plan.variables[variable].tree or ast.Pass() for variable in own]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     arguments = [
         one for node in nodes if isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS) for one in node.args
     ]
     wrapped = any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
-    if not wrapped and not (isinstance(value, Labels) and (value.meant or not value.numbers)):
+    if not wrapped and not (isinstance(value, Factor) and (value.meant or not value.numbers)):
         return None
-    labels = replace(as_labels(value), meant=True, logical=False)
-    levels = Tally.of(labels, labels.codes[labels.codes >= 0]).learn(name)
-    encoder, examples = fit.model.encoder, first_rows(labels, levels)
-    for coding in (coding for piece in layout.pieces for coding in piece.codings if coding.atom in own):
-        atom = layout.plan.atoms[coding.atom]
+    factor = replace(as_factor(value), meant=True, logical=False)
+    levels = Tally.of(factor, factor.codes[factor.codes >= 0]).learn(name)
+    encoder, examples = fit.model.encoder, first_rows(factor, levels)
+    for coding in (coding for piece in layout.pieces for coding in piece.codings if coding.variable in own):
+        variable = layout.plan.variables[coding.variable]
         if (
             coding.indicated is not None
-            and atom.variables == (name,)
-            and len(encoder.levels[coding.atom]) == len(examples)
+            and variable.inputs == (name,)
+            and len(encoder.levels[coding.variable]) == len(examples)
         ):
-            coded = as_labels(evaluate(atom, frame, encoder.memory, fitting=True))  # which may reorder and rename them
-            places = recode(coded, coded.codes[examples], encoder.levels[coding.atom], name)
-            return [levels[k] for k in np.lexsort((places, np.isin(places, coding.indicated)))]
+            coded = as_factor(
+                evaluate(variable, frame, encoder.state, fitting=True)
+            )  # which may reorder and rename them
+            indices = recode(coded, coded.codes[examples], encoder.levels[coding.variable], name)
+            return [levels[k] for k in np.lexsort((indices, np.isin(indices, coding.indicated)))]
     return levels

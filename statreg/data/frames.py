@@ -6,14 +6,18 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_polars_series, is_pyarrow_chunked_array
+from narwhals.exceptions import DuplicateError
 
+from statreg.data.columns import as_list
+from statreg.data.hints import explain_absence
+from statreg.data.tables import read_array, read_table_column, series_to_pandas, table_to_pandas
+from statreg.data.values import Value, as_series, same_values, take
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
 from statreg.errors import StatregError
-from statreg.formula.hints import explain_absence
-from statreg.formula.tables import polars_to_pandas, read_polars, read_table_column, table_to_pandas
-from statreg.formula.values import Value, as_list, as_series, read_column, same_values, take
 from statreg.linalg import Array
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -47,53 +51,54 @@ class Frame:
         return Frame(self.__getitem__, self.length, self.part, dict(values))
 
 
-def _library(data: Any) -> str:
-    return type(data).__module__.partition(".")[0]
-
-
 class Source:
-    """The user's data. Its arrays may be shared with the caller, so `snapshot` holds the columns that a fit used."""
+    """The user's data, as a pandas, Dask or narwhals table.
+
+    Its arrays may be shared with the caller, so `snapshot` holds the columns that a fit used.
+    """
 
     def __init__(self, data: Any, keep: bool = True) -> None:
         self.data = _as_table(data, keep)
-        self.library = "pandas" if isinstance(self.data, pd.DataFrame) else _library(self.data)
-        self.partitioned = self.library.startswith("dask")
-        raw = self.data.column_names if self.library == "pyarrow" else self.data.columns
-        raw = as_list(raw.array) if type(raw) is pd.Index else raw
-        self.names = tuple(map(str, raw))
+        self.is_pandas = isinstance(self.data, pd.DataFrame)
+        self.partitioned = not self.is_pandas and _is_dask(self.data)
+        names = self.data.columns
+        self.names = tuple(map(str, as_list(names.array) if type(names) is pd.Index else names))
         self.length = 0 if self.partitioned else self.data.shape[0]
         self.counter = PassCounter()
         self.snapshot: Mapping[str, Value] = {}
         self.left_behind: frozenset[str] = frozenset()  # the columns that pickling dropped
+
+    @staticmethod
+    def of_new_data(data: Any, needed: list[str]) -> "Source":
+        source = Source(_as_rows(data, needed), keep=False)
+        source.require(needed, "the new data")
+        return source
 
     def __len__(self) -> int:
         return self.length
 
     @property
     def index(self) -> pd.Index:
-        return self.data.index if self.library == "pandas" else pd.RangeIndex(self.length)
+        return self.data.index if self.is_pandas else pd.RangeIndex(self.length)
 
     def holding(self, snapshot: Mapping[str, Value]) -> "Source":
         source = object.__new__(Source)
         source.__dict__ = self.__dict__ | {"snapshot": snapshot}
         return source
 
-    def narrowed(self, variables: Iterable[str]) -> "Source":
+    def narrowed(self, inputs: Iterable[str]) -> "Source":
         """With no other columns."""
-        source = Source(self.select(variables), keep=False)
+        source = Source(self.select(inputs), keep=False)
         source.snapshot, source.left_behind = self.snapshot, self.left_behind | set(self.names) - set(source.names)
-        if self.library == "pandas":
+        if self.is_pandas:
             source.data.attrs = {}
-        elif self.library == "pyarrow":
-            source.data = source.data.replace_schema_metadata()
+        elif not self.partitioned and self.data.implementation.is_pyarrow():
+            source.data = nw.from_native(source.data.to_native().replace_schema_metadata())
         return source
 
     def to_pandas(self) -> pd.DataFrame:
         """With the snapshot's values in any column that the caller has since overwritten."""
-        if self.library == "polars":
-            data = pd.DataFrame({series.name: polars_to_pandas(series) for series in self.data})
-        else:
-            data = self.data.copy(deep=False) if self.library == "pandas" else table_to_pandas(self.data)
+        data = self.data.copy(deep=False) if self.is_pandas else table_to_pandas(self.data)
         now = self._live_frame()
         for name, value in self.snapshot.items():
             if not same_values(value, now[name]):
@@ -107,17 +112,21 @@ class Source:
         return Frame(lambda name: snapshot[name] if name in snapshot else live[name], self.length)
 
     def _live_frame(self, part: int = 0) -> Frame:
-        data, places = self.data, dict(zip(self.names, range(len(self.names))))
-        if self.library == "polars":
-            return Frame(lambda name: read_polars(data.to_series(places[name]), name), self.length)
-        if self.library == "pyarrow":
-            return Frame(lambda name: read_table_column(data, places[name], name), self.length)
-        # The public route builds a Series for each column, which costs twenty times as much.
-        column = data._get_column_array
-        return Frame(lambda name: read_column(column(places[name]), name), self.length, part)
+        if not self.is_pandas:
+            return Frame(lambda name: read_table_column(self.data, name), self.length)
+        positions = dict(zip(self.names, range(len(self.names))))
+        return Frame(lambda name: read_array(self.raw_column(positions[name]), name), self.length, part)
 
-    def frames(self, variables: Iterable[str], in_order: bool = False) -> Parts[Frame]:
-        """`variables` are all that will be asked for, so that Dask reads no others.
+    def raw_column(self, position: int) -> Any:
+        """The array that a pandas table holds.
+
+        The call is private, so pyproject.toml bounds pandas. The public route builds a Series, at 16 microseconds a
+        column against 0.8, which would add a third to a small fit.
+        """
+        return self.data._get_column_array(position)
+
+    def frames(self, inputs: Iterable[str], in_order: bool = False) -> Parts[Frame]:
+        """`inputs` are all that will be asked for, so that Dask reads no others.
 
         With `in_order`, every pass must meet the rows in one order, which Dask's shuffle on disk does not keep.
         """
@@ -128,18 +137,18 @@ class Source:
 
         unstable = in_order and get_default_shuffle_method() == "disk"
         with dask.config.set({"dataframe.shuffle.method": "tasks"} if unstable else {}):
-            return Partitions(self.select(variables).to_delayed(), _partition_frame, self.counter)
+            return Partitions(self.select(inputs).to_delayed(), _partition_frame, self.counter)
 
-    def select(self, variables: Iterable[str]) -> Any:
-        wanted = set(variables)
-        if self.library == "pyarrow":
-            return self.data.select([name for name in self.names if name in wanted])
+    def select(self, inputs: Iterable[str]) -> Any:
+        wanted = set(inputs)
+        if isinstance(self.data, nw.DataFrame):
+            return self.data[:, [name for name in self.names if name in wanted]]
         return self.data[[raw for raw, name in zip(self.data.columns, self.names) if name in wanted]]
 
-    def require(self, variables: Iterable[str], where: str = "the data") -> None:
+    def require(self, inputs: Iterable[str], where: str = "the data") -> None:
         present = set(self.names)
         repeated = {name for name, n in Counter(self.names).items() if n > 1} if len(present) < len(self.names) else ()
-        for name in variables:
+        for name in inputs:
             if name not in present:
                 raise StatregError(explain_absence(self, name, where))
             if name in repeated:
@@ -149,7 +158,7 @@ class Source:
         """A row-wise option given as a Series, aligned by index, or as an array, by position."""
         if self.partitioned:
             raise StatregError(f"With a Dask DataFrame, {option}= must name a column.")
-        if isinstance(values, pd.Series) and self.library == "pandas" and not values.index.equals(self.index):
+        if isinstance(values, pd.Series) and self.is_pandas and not values.index.equals(self.index):
             if not values.index.is_unique or not self.index.isin(values.index).all():
                 raise StatregError(
                     f"The index of {option}= does not match the data's. To go by position, pass an array."
@@ -161,6 +170,15 @@ class Source:
         return Source(pd.DataFrame({option: column}, copy=True), False).frame()[option]
 
 
+def _as_rows(newdata: Any, needed: list[str]) -> Any:
+    """A Series is one row if its index names a variable, and otherwise a column."""
+    if not hasattr(newdata, "to_frame") or hasattr(newdata, "columns") or not needed:
+        return newdata
+    if isinstance(newdata, pd.Series) and any(name in newdata.index for name in needed):
+        return newdata
+    return newdata.to_frame(needed[0]) if newdata.name in (None, "") and len(needed) == 1 else newdata.to_frame()
+
+
 def _partition_frame(data: pd.DataFrame, part: int) -> Frame:
     return Source(data, keep=False).frame(part)
 
@@ -169,11 +187,8 @@ def _as_table(data: Any, keep: bool) -> Any:
     """With `keep`, a table that later changes to `data` will not reach."""
     if isinstance(data, pd.DataFrame):
         return data.copy(deep=not _COPY_ON_WRITE) if keep else data
-    library, kind = _library(data), type(data).__name__
-    if library.startswith("dask") and kind == "DataFrame":
+    if _is_dask(data):
         return data.copy()
-    if library == "polars" and kind in ("DataFrame", "LazyFrame"):
-        return data.collect() if kind == "LazyFrame" else data.clone()
     if isinstance(data, pd.Series):
         return data.to_frame().T
     if isinstance(data, Mapping | list) or getattr(getattr(data, "dtype", None), "names", None):
@@ -181,13 +196,32 @@ def _as_table(data: Any, keep: bool) -> Any:
             return _from_columns(data) if isinstance(data, Mapping) else pd.DataFrame(data, copy=True)
         except (ValueError, TypeError) as error:
             raise StatregError(f"The columns do not make a table. {error}.") from None
+    try:
+        table = nw.from_native(data, pass_through=True)
+    except DuplicateError as error:
+        raise StatregError(f"Columns of the data share a name. Rename or drop the repeats. {error}") from None
+    if isinstance(table, nw.LazyFrame):
+        return table.collect()
+    if isinstance(table, nw.DataFrame):
+        return table.clone()
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
-        import pyarrow
+        return nw.from_arrow(data, backend="pyarrow")
+    raise StatregError(
+        f"data must be a pandas, polars, Arrow or Dask table, or a dict of columns, not a {type(data).__name__}."
+        + _misplaced(data)
+    )
 
-        return pyarrow.table(data)
-    hint = " statreg reads no files: load it first, as with pd.read_csv." if isinstance(data, str | PathLike) else ""
-    hint = " The formula comes first, and then the data." if isinstance(data, str) and "~" in data[1:] else hint
-    raise StatregError(f"data must be a pandas, polars, Arrow or Dask table, or a dict of columns, not a {kind}.{hint}")
+
+def _is_dask(data: Any) -> bool:
+    return type(data).__name__ == "DataFrame" and type(data).__module__.startswith("dask")
+
+
+def _misplaced(data: Any) -> str:
+    if isinstance(data, str) and "~" in data[1:]:
+        return " The formula comes first, and then the data."
+    if isinstance(data, str | PathLike):
+        return " statreg reads no files: load it first, as with pd.read_csv."
+    return ""
 
 
 def _from_columns(data: Mapping[Any, Any]) -> pd.DataFrame:
@@ -197,10 +231,10 @@ def _from_columns(data: Mapping[Any, Any]) -> pd.DataFrame:
 
 def _as_column(values: Any) -> Any:
     """In a form that pandas takes without turning long integers with gaps into floats."""
-    if _library(values) == "polars":
-        return polars_to_pandas(values)
-    if _library(values) == "pyarrow":
+    if is_pyarrow_chunked_array(values) or hasattr(values, "__arrow_c_array__"):
         return pd.arrays.ArrowExtensionArray(values)
+    if is_polars_series(values):
+        return series_to_pandas(nw.from_native(values, series_only=True))
     if isinstance(values, list | tuple) and pd.api.types.infer_dtype(values) in ("integer", "integer-na"):
         return np.array(values, object) if pd.isna(list(values)).any() else values
     return values

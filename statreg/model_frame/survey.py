@@ -4,19 +4,19 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from statreg.data.levels import Tally
+from statreg.data.text import check_spellings
+from statreg.data.values import Columns, Factor, as_factor
 from statreg.design.block import times
 from statreg.design.design import row_totals
 from statreg.design.parts import add
 from statreg.errors import StatregError, listing
-from statreg.formula.levels import Tally
-from statreg.formula.rows import (
+from statreg.model_frame.rows import (
     CLUSTERS,
     Rows,
     numeric_option,
     time_kind,
 )
-from statreg.formula.text import check_spellings
-from statreg.formula.values import Columns, Labels, as_labels
 
 
 @dataclass
@@ -36,18 +36,20 @@ def survey_rows(rows: Rows) -> Survey:
     if isinstance(rows.response, Columns) and len(rows.response.names) > 1:
         weights = times(rows.used(rows.response.matrix).sum(axis=1), weights)
     survey = Survey(rows.frame.length, row_totals(rows.count, weights, freq), rows.count, rows.dropped, rows.invalid)
-    values: dict[Any, Any] = rows.atoms | {"response": rows.response}
+    survey.dated = {name: kind for name, value in rows.frame.known.items() if (kind := time_kind(value))}
+    for name in CLUSTERS:
+        if isinstance(labels := rows.options.get(name), Factor) and not labels.meant:
+            check_spellings(labels.name, labels.levels)
+    if not rows.count:
+        return survey
+    values: dict[Any, Any] = rows.variables | {"response": rows.response}
     if "folds" in rows.options:
-        values["folds"] = replace(as_labels(rows.options["folds"]), meant=True, logical=False)
-    for key, value in values.items() if rows.count else ():
-        if type(value) is Labels:
+        values["folds"] = replace(as_factor(rows.options["folds"]), meant=True, logical=False)
+    for key, value in values.items():
+        if type(value) is Factor:
             survey.tallies[key] = Tally.of(value, rows.used(value.codes))
         elif type(value) is Columns and key != "response":
             survey.bases[key] = value.names
-    survey.dated = {name: kind for name, value in rows.frame.known.items() if (kind := time_kind(value))}
-    for name in CLUSTERS:
-        if isinstance(labels := rows.options.get(name), Labels) and not labels.meant:
-            check_spellings(labels.name, labels.levels)
     return survey
 
 
@@ -57,8 +59,8 @@ def add_counts(counts: list[dict[str, int]]) -> dict[str, int]:
 
 
 def merge_surveys(surveys: list[Survey]) -> Survey:
-    bases = {atom: names for survey in surveys for atom, names in survey.bases.items()}
-    if clash := [names for survey in surveys for atom, names in survey.bases.items() if bases[atom] != names]:
+    bases = {variable: names for survey in surveys for variable, names in survey.bases.items()}
+    if clash := [names for survey in surveys for variable, names in survey.bases.items() if bases[variable] != names]:
         raise StatregError(
             f"A term has the columns {listing(clash[0])} in one partition and others in the next. Use factor()."
         )

@@ -6,21 +6,34 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic import ModelMatrix
 
+from statreg import limits
+from statreg.data.columns import read_column
+from statreg.data.frames import Frame, Source
+from statreg.data.levels import recode
+from statreg.data.values import Factor, as_factor, as_series, missing_rows
 from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import Matrix
 from statreg.errors import StatregError, counted, warn
-from statreg.formula.encode import encode
-from statreg.formula.frames import Frame
-from statreg.formula.interpreter import Memory
+from statreg.formula.interpreter import TransformState
 from statreg.formula.layout import Layout
-from statreg.formula.levels import recode
+from statreg.formula.materializer import Evaluated
+from statreg.formula.model_spec import materialise
 from statreg.formula.operators import is_text
-from statreg.formula.response import Response
-from statreg.formula.rows import CLUSTERS, Rows, cluster_codes, numeric_option, read_predictors, read_rows, time_kind
-from statreg.formula.values import Labels, as_labels, as_series, missing_rows, read_column
 from statreg.linalg import Array
+from statreg.model_frame.fill import Variables
+from statreg.model_frame.response import Response
+from statreg.model_frame.rows import (
+    CLUSTERS,
+    Rows,
+    cluster_codes,
+    numeric_option,
+    read_predictors,
+    read_rows,
+    time_kind,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +41,7 @@ class Encoder:
     """Turns a frame into rows of the design, as at the fit. It holds no data, so it is cheap to send to workers."""
 
     layout: Layout
-    memory: Memory
+    state: TransformState
     levels: dict[int, list[Any]]
     response: Response
     options: dict[str, str]
@@ -36,7 +49,7 @@ class Encoder:
     dated: dict[str, str]  # the variables that were dates or durations
 
     def read(self, frame: Frame) -> Rows:
-        return read_rows(self.layout.plan, frame, self.memory, self.options, self.response.kind == "binary")
+        return read_rows(self.layout.plan, frame, self.state, self.options, self.response.kind == "binary")
 
     def block(self, rows: Rows) -> Block:
         y, trials = self.response.encode(rows)
@@ -46,9 +59,9 @@ class Encoder:
             for name in CLUSTERS
             if name in rows.options
         ]
-        folds = as_labels(rows.options["folds"]) if self.fold_levels else None
+        folds = as_factor(rows.options["folds"]) if self.fold_levels else None
         return Block(
-            encode(self.layout, self.levels, rows),
+            Variables(self.layout, self.levels, rows).matrix(),
             y,
             weights if trials is None else times(trials, weights),
             freq,
@@ -61,26 +74,48 @@ class Encoder:
 
     def match_kinds(self, frame: Frame) -> None:
         """Read ISO text as dates where the fit had dates. Refuse numbers there, and the reverse: they would be days."""
-        for name in self.layout.variables:
+        for name in self.layout.inputs:
             value, fitted = frame[name], self.dated.get(name)
             if fitted == "dates" and is_text(value):
                 with suppress(ValueError):
                     dates = pd.to_datetime(as_series(value), format="ISO8601")
                     value = frame.known[name] = read_column(dates.array, name)
             if time_kind(value) != fitted and not missing_rows(value).all():
-                now = time_kind(value) or ("labels" if isinstance(value, Labels) else "numbers")
+                now = time_kind(value) or ("labels" if isinstance(value, Factor) else "numbers")
                 raise StatregError(
                     f"Column {name!r} held {fitted or 'no dates or durations'} in the fit, and now holds {now}."
                 )
 
     def predictors(self, frame: Frame, warning: bool = True) -> tuple[Matrix, Array | None, Array | None]:
-        """For new data: the matrix and offset of the complete rows, and their places, or None if all are complete."""
+        """For new data: the matrix and offset of the complete rows, and their indices, or None if all are complete."""
+        rows = self._new_rows(frame, warning)
+        offset = None if rows.offset is None else rows.used(rows.offset)
+        return Variables(self.layout, self.levels, rows).matrix(), offset, rows.kept
+
+    def _new_rows(self, frame: Frame, warning: bool = True) -> Rows:
         with np.errstate(all="ignore"):
-            rows = read_predictors(self.layout.plan, self.layout.atoms, frame, self.memory, False).close(strict=False)
-        for label, count in rows.invalid.items() if warning else ():
-            if count:
+            rows = read_predictors(self.layout.plan, self.layout.variables, frame, self.state, fitting=False)
+        rows.close(strict=False)
+        for label, count in rows.invalid.items():
+            if count and warning:
                 warn(
                     f"{label} is infinite or has no value in {counted(count, 'new row')}, where the prediction is NaN."
                 )
-        offset = None if rows.offset is None else rows.used(rows.offset)
-        return encode(self.layout, self.levels, rows), offset, rows.kept
+        return rows
+
+    def evaluate(self, data: Any) -> Evaluated:
+        """The complete rows of a new table, for formulaic."""
+        source = Source.of_new_data(data, self.layout.inputs)
+        if source.partitioned:
+            raise StatregError("model_matrix() is not supported on a Dask DataFrame. Use a sample that fits in memory.")
+        frame = source.frame()
+        self.match_kinds(frame)
+        return self.for_formulaic(self._new_rows(frame), source.index)
+
+    def for_formulaic(self, rows: Rows, index: pd.Index) -> Evaluated:
+        used = index if rows.kept is None else index[rows.kept]
+        return Variables(self.layout, self.levels, rows).for_formulaic(self.layout, used)
+
+    def model_matrix(self, frame: Evaluated) -> ModelMatrix:
+        limits.check_memory(len(frame.rows), len(self.layout.names), "The model matrix", "Ask for fewer rows.")
+        return materialise(self.layout, frame, self.evaluate)

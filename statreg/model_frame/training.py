@@ -7,28 +7,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic import ModelMatrix
 
 from statreg import limits
+from statreg.data.frames import Source
+from statreg.data.hints import check_alignment, explain_absence
+from statreg.data.values import Value
 from statreg.design import Design, Whole
 from statreg.design.design import Totals
 from statreg.errors import StatregError, counted, listing
-from statreg.formula.encoder import Encoder
 from statreg.formula.evaluate import learn
 from statreg.formula.expression import UnknownNameError, called_name
-from statreg.formula.frames import Source
 from statreg.formula.functions import lag
-from statreg.formula.hints import check_alignment, explain_absence
-from statreg.formula.interpreter import Memory
-from statreg.formula.layout import Layout, Shape, lay_out
-from statreg.formula.response import learn_response
-from statreg.formula.rows import ZERO_WEIGHT, read_rows, row_counts
+from statreg.formula.interpreter import TransformState
+from statreg.formula.layout import Layout
+from statreg.formula.materializer import Categorical, Kind, Multicolumn
+from statreg.formula.model_spec import lay_out
 from statreg.formula.scope import capture
-from statreg.formula.snapshot import Snapshot
-from statreg.formula.survey import Survey, add_counts, merge_surveys, survey_rows
 from statreg.formula.terms import Plan, parse_formula
 from statreg.formula.tokens import point_at, split_sides, substitute_dots, tokenise
-from statreg.formula.values import Value
 from statreg.linalg import Array
+from statreg.model_frame.encoder import Encoder
+from statreg.model_frame.response import learn_response
+from statreg.model_frame.rows import ZERO_WEIGHT, read_predictors, read_rows, row_counts
+from statreg.model_frame.snapshot import Snapshot
+from statreg.model_frame.survey import Survey, add_counts, merge_surveys, survey_rows
 
 _NOT_MISSING = (ZERO_WEIGHT, "no trials")
 
@@ -45,16 +48,28 @@ class RowOptions:
 
 
 @dataclass(frozen=True)
-class Inherited:
-    """What `update` carries over from an earlier fit."""
+class Context:
+    """What a formula is read with beside the data: `env=`, and what `update` carries over from an earlier fit."""
 
     captured: Mapping[str, Any] = field(default_factory=dict)  # these come before the caller's own names
     dot: tuple[str, ...] | None = None  # the columns that a dot stands for
     left_out: frozenset[str] | None = None  # the terms and coefficients that a selection removed
+    env: Mapping[str, Any] | None = None  # in place of the caller's own names
+
+    def with_env(self, env: object) -> "Context":
+        """A new `env` replaces the old one, and the values that were taken from there or from the caller."""
+        if env is None:
+            return replace(self, env=None)
+        if not isinstance(env, Mapping):
+            raise StatregError(f"env= must be a dict from names to functions or constants, not a {type(env).__name__}.")
+        kept = {name: value for name, value in self.captured.items() if name.partition(".")[0] not in env}
+        return replace(self, captured=kept, env=dict(env))
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class TrainingData:
+    """The rows that a model is fitted to: their design, their source, and what was dropped."""
+
     encoder: Encoder
     design: Design
     source: Source
@@ -62,7 +77,8 @@ class Model:
     length: int
     dropped: dict[str, int]
     warnings: tuple[str, ...]
-    left_out: frozenset[str] | None = None  # as in `Inherited`, for the refit of a selection
+    left_out: frozenset[str] | None = None  # as in `Context`, for the refit of a selection
+    env: Mapping[str, Any] | None = None
 
     @property
     def formula(self) -> str:
@@ -77,60 +93,75 @@ class Model:
     def index(self) -> pd.Index:
         return self.source.index if self.kept is None else self.source.index[self.kept]
 
-    def restrict(self, columns: Array) -> "Model":
+    def model_matrix(self) -> ModelMatrix:
+        self.design.whole("model_matrix()")
+        with np.errstate(all="ignore"):
+            rows = read_predictors(
+                self.layout.plan, self.layout.variables, self.source.frame(), self.encoder.state, fitting=True
+            )
+        rows.kept = self.kept
+        return self.encoder.model_matrix(self.encoder.for_formulaic(rows, self.source.index))
+
+    def restrict(self, columns: Array) -> "TrainingData":
         """The same rows and coding, with only some columns."""
         encoder = replace(self.encoder, layout=self.layout.restrict(columns))
         return replace(self, encoder=encoder, design=self.design.columns(columns).stored())
 
-    def selecting(self, columns: Array) -> "Model":
+    def selecting(self, columns: Array) -> "TrainingData":
         """`restrict`, in a way that a later `update` repeats."""
-        layout, model = self.layout, self.restrict(columns)
-        terms = {layout.label(term) for term in layout.terms if term not in model.layout.terms}
-        return replace(model, left_out=frozenset({*layout.names, *terms}.difference(model.layout.names)))
+        layout, data = self.layout, self.restrict(columns)
+        terms = {layout.label(term) for term in layout.terms if term not in data.layout.terms}
+        return replace(data, left_out=frozenset({*layout.names, *terms}.difference(data.layout.names)))
 
-    def inheritance(self, formula: str | None, source: Source) -> tuple[str, Inherited]:
+    def inheritance(self, formula: str | None, source: Source) -> tuple[str, Context]:
         """The text for `update` to fit to `source`, and what carries over. A dot stands for that side of this model."""
-        plan, captured = self.layout.plan, self.encoder.memory.captured
-        if formula is None and (self.left_out is None or set(plan.variables) <= set(source.names)):
-            return plan.formula, Inherited(captured, plan.dot, self.left_out)
+        plan, captured = self.layout.plan, self.encoder.state.captured
+        if formula is None and (self.left_out is None or set(plan.inputs) <= set(source.names)):
+            return plan.formula, Context(captured, plan.dot, self.left_out, self.env)
         text = substitute_dots("~ ." if formula is None else formula, self.formula)
         retyped = {token.text for token in tokenise(formula or "")}
         captured = {name: value for name, value in captured.items() if name not in retyped}
         if self.left_out is None or (formula and "." not in (token.text for token in split_sides(formula)[1])):
-            return text, Inherited(captured, plan.dot)
+            return text, Context(captured, plan.dot, None, self.env)
         # The text has only the selected terms, so what is left to leave out is single columns of those.
         single = self.left_out.intersection(self.layout.piece_names)
-        return text, Inherited(
-            captured, None, frozenset(name for name in single if name.partition("[")[0] not in retyped)
-        )
+        left_out = frozenset(name for name in single if name.partition("[")[0] not in retyped)
+        return text, Context(captured, None, left_out, self.env)
+
+    def for_pickling(self) -> "TrainingData":
+        """Without the columns, and the names in `env`, that the fit did not use."""
+        source = self.source.narrowed([*self.layout.plan.inputs, *self.encoder.options.values()])
+        captured = self.encoder.state.captured
+        env = None if self.env is None else {name: value for name, value in self.env.items() if name in captured}
+        return replace(self, source=source, env=env)
 
 
-def build_model(formula: str, source: Source, options: RowOptions, inherited: Inherited) -> Model:
+def prepare_data(formula: str, source: Source, options: RowOptions, context: Context) -> TrainingData:
     if not isinstance(formula, str):
         raise StatregError(f"The formula comes first, as text such as 'y ~ x', not as a {type(formula).__name__}.")
     columns, given = _option_columns(source, options.columns)
-    plan, memory = _read_formula(formula, source, frozenset(columns.values()), inherited)
+    plan, state = _read_formula(formula, source, frozenset(columns.values()), context)
     if "cluster" in columns:
-        _check_lags(plan, memory)
-    variables = [*plan.variables, *(name for name in columns.values() if name not in given)]
-    frames = source.frames(variables, options.in_order)
+        _check_lags(plan, state)
+    inputs = [*plan.inputs, *(name for name in columns.values() if name not in given)]
+    frames = source.frames(inputs, options.in_order)
     if isinstance(frames, Whole):
         frames.value.known.update(given)
     for expression in plan.computed:
-        learn(expression, frames, lambda frame: row_counts(frame, columns), memory)
-    parts = frames.map(lambda frame: read_rows(plan, frame, memory, columns, options.response == "binary"))
+        learn(expression, frames, lambda frame: row_counts(frame, columns), state)
+    parts = frames.map(lambda frame: read_rows(plan, frame, state, columns, options.response == "binary"))
     survey = parts.reduce(survey_rows, merge_surveys)
     dropped = add_counts([survey.dropped, survey.invalid])
     _check_rows(survey, dropped, options.raise_on_missing)
     try:
-        encoder = _learn_encoder(plan, memory, survey, options, columns)
+        encoder = _learn_encoder(plan, state, survey, options, columns)
     except StatregError as error:
         blame_missing(error, survey.length, survey.totals[0], dropped)
         raise
     layout, blocks, kept = encoder.layout, parts.map(encoder.block), None
     if isinstance(parts, Whole) and isinstance(blocks, Whole):
         kept = parts.value.kept
-        source = source.holding(Snapshot(parts.value.frame, variables, layout, blocks.value.X, kept))
+        source = source.holding(Snapshot(parts.value.frame, inputs, layout, blocks.value.X, kept))
     totals = Totals(*survey.totals)
     design = Design(blocks, totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence)
     invalid = [
@@ -138,11 +169,13 @@ def build_model(formula: str, source: Source, options: RowOptions, inherited: In
         for label, count in survey.invalid.items()
         if count
     ]
-    model = Model(encoder, design, source, kept, survey.length, dropped, (*plan.warnings, *invalid))
-    if inherited.left_out is None:
-        return model
-    removed = [columns for name, columns in layout.groups.items() if name in inherited.left_out]
-    return model.selecting(np.delete(np.arange(design.width), np.concatenate([np.zeros(0, int), *removed])))
+    data = TrainingData(
+        encoder, design, source, kept, survey.length, dropped, (*plan.warnings, *invalid), env=context.env
+    )
+    if context.left_out is None:
+        return data
+    removed = [columns for name, columns in layout.groups.items() if name in context.left_out]
+    return data.selecting(np.delete(np.arange(design.width), np.concatenate([np.zeros(0, int), *removed])))
 
 
 def missing_remark(length: int, used: int, dropped: Mapping[str, int]) -> str:
@@ -157,8 +190,10 @@ def blame_missing(error: StatregError, length: int, used: int, dropped: Mapping[
     error.args = ("\n".join([first + missing_remark(length, used, dropped), *rest]),)
 
 
-def _check_lags(plan: Plan, memory: Memory) -> None:
-    for expression in plan.computed if memory.captured.get("lag") is lag else ():
+def _check_lags(plan: Plan, state: TransformState) -> None:
+    if state.captured.get("lag") is not lag:
+        return
+    for expression in plan.computed:
         calls = [node for node in ast.walk(expression.tree or ast.Pass()) if isinstance(node, ast.Call)]
         for call in calls:
             if called_name(call, {"lag"}) and len(call.args) < 3 and "by" not in (word.arg for word in call.keywords):
@@ -180,21 +215,23 @@ def _option_columns(source: Source, options: Mapping[str, Any]) -> tuple[dict[st
     return columns, given
 
 
-def _read_formula(formula: str, source: Source, reserved: frozenset[str], inherited: Inherited) -> tuple[Plan, Memory]:
+def _read_formula(
+    formula: str, source: Source, reserved: frozenset[str], context: Context
+) -> tuple[Plan, TransformState]:
     if not source.partitioned and not len(source):
         raise StatregError("The data has no rows.")
     # Rounded up, so that fits on similar numbers of rows share the cached plan.
     most_terms = min(limits.TERMS, 2 ** (limits.ARRAY_BYTES // (8 * len(source) + 8)).bit_length())
-    memory = Memory(source.partitioned)
+    state = TransformState(source.partitioned)
     try:
-        plan = parse_formula(formula, source.names, reserved, most_terms, inherited.dot)
+        plan = parse_formula(formula, source.names, reserved, most_terms, context.dot)
         for expression in plan.computed:
-            memory.captured.update(capture(expression, len(source) or np.iinfo(int).max, inherited.captured))
+            state.captured.update(capture(expression, len(source) or np.iinfo(int).max, context.captured, context.env))
     except UnknownNameError as unknown:
-        raise point_at(formula, unknown.place, explain_absence(source, unknown.name)) from None
-    source.require(plan.variables)
+        raise point_at(formula, unknown.position, explain_absence(source, unknown.name)) from None
+    source.require(plan.inputs)
     check_alignment(source)
-    return plan, memory
+    return plan, state
 
 
 def _check_rows(survey: Survey, dropped: dict[str, int], raise_on_missing: bool) -> None:
@@ -208,16 +245,16 @@ def _check_rows(survey: Survey, dropped: dict[str, int], raise_on_missing: bool)
         raise StatregError(f'Values are missing in {causes}, and missing="raise".')
 
 
-def _learn_encoder(plan: Plan, memory: Memory, survey: Survey, options: RowOptions, columns: dict[str, str]) -> Encoder:
+def _learn_encoder(
+    plan: Plan, state: TransformState, survey: Survey, options: RowOptions, columns: dict[str, str]
+) -> Encoder:
     tallies = dict(survey.tallies)
     response = learn_response(plan.response.label, options.response, tallies.pop("response", None), options.event)
     fold_levels = tallies.pop("folds").learn("folds") if "folds" in tallies else []
-    shapes, levels = [Shape(atom, names) for atom, names in survey.bases.items()], {}
-    for atom, tally in tallies.items():
-        label, contrasts = plan.atoms[atom].label, tally.labels.contrasts
-        levels[atom] = own = tally.learn(label)
-        own = tally.labels.shown or own
-        shapes.append(Shape(atom, tuple(map(str, own)), own, contrasts, None if contrasts is None else object()))
-    return Encoder(
-        lay_out(plan, tuple(shapes), survey.longest), memory, levels, response, columns, fold_levels, survey.dated
-    )
+    kinds: dict[int, Kind] = {variable: Multicolumn(names) for variable, names in survey.bases.items()}
+    levels = {}
+    for variable, tally in tallies.items():
+        levels[variable] = tally.learn(plan.variables[variable].label)
+        kinds[variable] = Categorical.of(tally.factor.shown or levels[variable], tally.factor.contrasts)
+    layout = lay_out(plan, kinds, survey.longest)
+    return Encoder(layout, state, levels, response, columns, fold_levels, survey.dated)

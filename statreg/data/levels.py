@@ -8,60 +8,60 @@ from typing import Any
 
 import numpy as np
 
+from statreg.data.text import check_text
+from statreg.data.values import Factor
 from statreg.errors import StatregError, listing, suggestion
-from statreg.formula.text import check_text
-from statreg.formula.values import Labels
 from statreg.linalg import Array
 
 
 @dataclass(eq=False)
 class Tally:
-    """The rows at each level. `labels` has the levels and settings, but no codes."""
+    """The rows at each level. `factor` has the levels and settings, but no codes."""
 
-    labels: Labels
+    factor: Factor
     counts: Array
     orders: list[list[Any]]  # the different orders that the parts declare
 
     @staticmethod
-    def of(labels: Labels, codes: Array) -> "Tally":
-        counts = np.bincount(codes, minlength=len(labels.levels))
-        return Tally(labels.with_codes(codes[:0].copy()), counts, [labels.levels] if labels.ordered else [])
+    def of(factor: Factor, codes: Array) -> "Tally":
+        counts = np.bincount(codes, minlength=len(factor.levels))
+        return Tally(factor.with_codes(codes[:0].copy()), counts, [factor.levels] if factor.ordered else [])
 
     @staticmethod
     def merge(tallies: list["Tally"]) -> "Tally":
         totals: dict[Any, int] = {}
         keys: dict[Any, Any] = {}
         for tally in tallies:
-            keys |= tally.labels.sort_keys or {}
-            for level, count in zip(tally.labels.levels, tally.counts):
+            keys |= tally.factor.sort_keys or {}
+            for level, count in zip(tally.factor.levels, tally.counts):
                 totals[level] = totals.get(level, 0) + count
         orders = dict.fromkeys(tuple(order) for tally in tallies for order in tally.orders)
-        labels = replace(tallies[0].labels, levels=list(totals), sort_keys=keys or None)
-        return Tally(labels, np.array(list(totals.values()), int), list(map(list, orders)))
+        factor = replace(tallies[0].factor, levels=list(totals), sort_keys=keys or None)
+        return Tally(factor, np.array(list(totals.values()), int), list(map(list, orders)))
 
     def in_order(self, unused: bool = False) -> list[Any]:
         """The levels that occur, or with `unused` all of them."""
-        labels = self.labels
-        wanted = [level for level, count in zip(labels.levels, self.counts.tolist()) if count or unused]
+        factor = self.factor
+        wanted = [level for level, count in zip(factor.levels, self.counts.tolist()) if count or unused]
         if not self.orders:
-            return sorted(wanted, key=labels.sort_keys and labels.sort_keys.__getitem__)  # type: ignore[arg-type]
-        if self.orders == [labels.levels]:
+            return sorted(wanted, key=factor.sort_keys and factor.sort_keys.__getitem__)  # type: ignore[arg-type]
+        if self.orders == [factor.levels]:
             return wanted
         present = set(wanted)
         return [level for level in _combined_order(self.orders) if level in present]
 
     def learn(self, name: str, unused: bool = False) -> list[Any]:
         """The levels, checked, with the reference first."""
-        labels = self.labels
-        levels = self.in_order(unused or labels.logical)
-        if not labels.meant and levels and isinstance(levels[0], str):
-            occurring = [level for level, count in zip(labels.levels, self.counts.tolist()) if count]
-            check_text(name, occurring, self.counts[self.counts > 0], labels.had_blanks)
-        if labels.shown is not None and len(set(labels.shown)) != len(levels):
+        factor = self.factor
+        levels = self.in_order(unused or factor.logical)
+        if not factor.meant and levels and isinstance(levels[0], str):
+            occurring = [level for level, count in zip(factor.levels, self.counts.tolist()) if count]
+            check_text(name, occurring, self.counts[self.counts > 0], factor.had_blanks)
+        if factor.shown is not None and len(set(factor.shown)) != len(levels):
             raise StatregError(f"{name} needs one label for each of its {len(levels)} levels. ")
-        if labels.reference is None:
+        if factor.reference is None:
             return levels
-        first = _reference(name, labels.reference, levels)
+        first = _reference(name, factor.reference, levels)
         return [first, *(level for level in levels if level is not first)]
 
 
@@ -101,15 +101,15 @@ def _reference(name: str, reference: Any, levels: list[Any]) -> Any:
     return (named + placed)[0]
 
 
-def recode(labels: Labels, codes: Array, levels: list[Any], name: str) -> Array:
-    """`codes`, which are some of `labels`' own, as places in `levels`."""
-    if labels.levels == levels:
+def recode(factor: Factor, codes: Array, levels: list[Any], name: str) -> Array:
+    """`codes`, which are some of `factor`'s, as indices in `levels`."""
+    if factor.levels == levels:
         return codes
-    places = dict(zip(levels, range(len(levels))))
-    lookup = np.array([places.get(level, -1) for level in labels.levels], np.int32)
+    indices = dict(zip(levels, range(len(levels))))
+    lookup = np.array([indices.get(level, -1) for level in factor.levels], np.int32)
     recoded = lookup[codes]
     if recoded.min(initial=0) < 0:
-        unseen = [labels.levels[code] for code in np.unique(codes[recoded < 0])]
+        unseen = [factor.levels[code] for code in np.unique(codes[recoded < 0])]
         hint = suggestion(unseen[0], map(str, levels))
         hint = " Text and numbers are different levels." if str(unseen[0]) in map(str, levels) else hint
         raise StatregError(

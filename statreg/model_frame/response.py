@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from statreg.data.levels import Tally, recode
+from statreg.data.values import Columns, Factor, as_number, plain
 from statreg.errors import SeparationError, StatregError, listing
-from statreg.formula.levels import Tally, recode
-from statreg.formula.rows import Rows
-from statreg.formula.values import Columns, Labels, as_number, plain
 from statreg.linalg import Array
+from statreg.model_frame.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Response:
         value = rows.response
         if isinstance(value, Columns) and self.kind == "binary":
             return self._grouped(rows.used(value.matrix))
-        if isinstance(value, Labels) and self.kind == "binary":
+        if isinstance(value, Factor) and self.kind == "binary":
             return recode(value, rows.used(value.codes), list(self.levels), self.label).astype(float), None
         if isinstance(value, Columns) and len(value.names) > 1:
             raise StatregError(
@@ -62,8 +62,8 @@ def learn_response(label: str, kind: str, tally: Tally | None, event: Any) -> Re
         if event is not None:
             raise StatregError("event= does not apply to cbind(successes, failures): the event is its first column.")
         return Response(label, kind)
-    seen = [level for level, count in zip(tally.labels.levels, tally.counts) if count]
-    numeric = not tally.labels.meant and not isinstance(seen[0], str)
+    seen = [level for level, count in zip(tally.factor.levels, tally.counts) if count]
+    numeric = not tally.factor.meant and not isinstance(seen[0], str)
     if len(seen) == 1:
         raise SeparationError(
             f"The response {label} is {seen[0]!r} in every row used; a binary fit needs both outcomes."

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from statreg.data.frames import Frame
+from statreg.data.values import LONG, Columns, Factor, Value, as_factor, as_number, missing_rows, zone_of
+from statreg.design.block import times
 from statreg.errors import StatregError, counted
 from statreg.formula.evaluate import evaluate
 from statreg.formula.expression import Expression
-from statreg.formula.frames import Frame
-from statreg.formula.interpreter import Memory
+from statreg.formula.interpreter import TransformState
+from statreg.formula.sample import check_basis_memory
 from statreg.formula.terms import Plan
-from statreg.formula.transforms import check_basis_memory
-from statreg.formula.values import LONG, Columns, Labels, Value, as_labels, as_number, missing_rows, zone_of
 from statreg.linalg import Array
 
 CLUSTERS = ("cluster", "second cluster")
@@ -25,7 +26,7 @@ class Rows:
     """Values for all the part's rows. `kept` lists those that are used, or is None if all are."""
 
     frame: Frame
-    atoms: dict[int, Value] = field(default_factory=dict)
+    variables: dict[int, Value] = field(default_factory=dict)
     response: Value | None = None
     offset: Array | None = None
     options: dict[str, Value] = field(default_factory=dict)
@@ -48,15 +49,15 @@ class Rows:
             value = as_number(value) if value.dtype.kind in "mM" else value
             if value.dtype.kind != "f" or math.isfinite(value.dot(value)):
                 return value
-        elif isinstance(value, Labels) and value.codes.min(initial=0) >= 0:
+        elif isinstance(value, Factor) and value.codes.min(initial=0) >= 0:
             return value
-        if not isinstance(value, Labels):
+        if not isinstance(value, Factor):
             infinite = np.isinf(value.matrix if isinstance(value, Columns) else value[:, None]).sum(axis=1) > 0
             self._infinite.append((expression, infinite))
         missing = unexplained = missing_rows(value)
         if not missing.any():
             return value
-        for name in expression.variables:
+        for name in expression.inputs:
             source = self.frame[name]
             absent = missing & missing_rows(source)
             self.dropped[name] = max(self.dropped.get(name, 0), int(absent.sum()))
@@ -73,10 +74,11 @@ class Rows:
 
     def close(self, strict: bool = True) -> "Rows":
         """Infinite values are an error, or without `strict` count as missing."""
-        for expression, infinite in () if strict else self._infinite:
-            self.invalid[expression.label] = self.invalid.get(expression.label, 0) + int(infinite.sum())
-            if infinite.any():
-                self.lose(infinite)
+        if not strict:
+            for expression, infinite in self._infinite:
+                self.invalid[expression.label] = self.invalid.get(expression.label, 0) + int(infinite.sum())
+                if infinite.any():
+                    self.lose(infinite)
         if self._lost is not None:
             self.kept = np.flatnonzero(~self._lost)
         for expression, infinite in self._infinite:
@@ -89,29 +91,31 @@ class Rows:
 
 
 def _numbers_as_floats(value: Value) -> Value:
-    return as_number(value) if type(value) is Labels and value.numbers and not value.meant else value
+    return as_number(value) if type(value) is Factor and value.numbers and not value.meant else value
 
 
-def read_predictors(plan: Plan, atoms: list[int] | range, frame: Frame, memory: Memory, fitting: bool) -> Rows:
+def read_predictors(
+    plan: Plan, variables: list[int] | range, frame: Frame, state: TransformState, fitting: bool
+) -> Rows:
     """The right side alone. The caller closes the result."""
-    check_basis_memory(frame.length, memory.basis_columns)
+    check_basis_memory(frame.length, state.basis_columns)
     rows = Rows(frame)
-    for place in atoms:
-        atom = plan.atoms[place]
-        rows.atoms[place] = rows.admit(atom, _numbers_as_floats(evaluate(atom, frame, memory, fitting)))
+    for index in variables:
+        variable = plan.variables[index]
+        rows.variables[index] = rows.admit(variable, _numbers_as_floats(evaluate(variable, frame, state, fitting)))
     for term in plan.offsets:
-        offset = as_number(rows.admit(term, evaluate(term, frame, memory, fitting)))
+        offset = as_number(rows.admit(term, evaluate(term, frame, state, fitting)))
         if offset.ndim > 1:
             raise term.error("An offset must be one column.")
         rows.offset = offset if rows.offset is None else rows.offset + offset
     return rows
 
 
-def read_rows(plan: Plan, frame: Frame, memory: Memory, options: dict[str, str], binary: bool) -> Rows:
+def read_rows(plan: Plan, frame: Frame, state: TransformState, options: dict[str, str], binary: bool) -> Rows:
     """`options` gives the column for each row-wise option."""
     with np.errstate(all="ignore"):
-        rows = read_predictors(plan, range(len(plan.atoms)), frame, memory, True)
-        response = rows.admit(plan.response, evaluate(plan.response, frame, memory, True))
+        rows = read_predictors(plan, range(len(plan.variables)), frame, state, True)
+        response = rows.admit(plan.response, evaluate(plan.response, frame, state, True))
         rows.response = _two_levels(response) if binary and isinstance(response, np.ndarray) else response
         for option, name in options.items():
             rows.options[option] = rows.admit(Expression(name, (name,)), frame[name])
@@ -125,11 +129,11 @@ def read_rows(plan: Plan, frame: Frame, memory: Memory, options: dict[str, str],
     return rows.close()
 
 
-def _two_levels(y: Array) -> Labels:
+def _two_levels(y: Array) -> Factor:
     ones = y == 1
     if np.count_nonzero(y) == np.count_nonzero(ones):
-        return Labels(ones.view(np.int8), [0, 1], True, True)
-    return as_labels(y)
+        return Factor(ones.view(np.int8), [0, 1], True, True)
+    return as_factor(y)
 
 
 def row_counts(frame: Frame, options: dict[str, str]) -> Array | None:
@@ -142,17 +146,19 @@ def row_counts(frame: Frame, options: dict[str, str]) -> Array | None:
                 raise StatregError(f"{option}= ({options[option]}) has negative values, such as {np.nanmin(values):g}.")
             if option == "freq" and (values[np.isfinite(values)] % 1).any():
                 raise StatregError(f"freq= ({options[option]}) must hold whole numbers. For others, use weights=.")
-            if option == "freq" or (values == 0).any():
-                counts = values if option == "freq" else (values != 0) * (1.0 if counts is None else counts)
+            if option == "freq":
+                counts = values
+            elif (values == 0).any():
+                counts = times(1.0 * (values != 0), counts)
     return counts
 
 
 def cluster_codes(value: Value, name: str) -> Array:
     """A number for each label that is the same in every partition."""
-    if isinstance(value, Labels) and value.numbers:
+    if isinstance(value, Factor) and value.numbers:
         wrapped = [(level if abs(level) < 2**64 else hash(level)) % 2**64 for level in value.levels]
         return value.spread(wrapped, 0, np.uint64)
-    if isinstance(value, Labels):
+    if isinstance(value, Factor):
         return pd.util.hash_array(np.array([*map(str, value.levels), ""], object), categorize=False)[value.codes]
     assert isinstance(value, np.ndarray)
     if value.dtype.kind in "iumM":  # identifiers may be too long for a float
@@ -170,7 +176,9 @@ def cluster_codes(value: Value, name: str) -> Array:
 def time_kind(value: Value) -> str | None:
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "mM":
         return None
-    return "durations" if value.dtype.kind == "m" else "dates" if zone_of(value) is None else "dates with a time zone"
+    if value.dtype.kind == "m":
+        return "durations"
+    return "dates" if zone_of(value) is None else "dates with a time zone"
 
 
 def numeric_option(rows: Rows, option: str) -> Array | None:

@@ -4,28 +4,28 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from statreg.data.frames import Frame
+from statreg.data.values import Factor, Value
 from statreg.design.matrix import Matrix, SplitMatrix
-from statreg.formula.frames import Frame
 from statreg.formula.layout import Layout
-from statreg.formula.values import Labels, Value
 from statreg.linalg import Array
 
 
 class Snapshot(Mapping[str, Value]):
     """A float column that the design holds as it is, is read back from there, so a tall fit needs no second copy."""
 
-    def __init__(self, frame: Frame, variables: Iterable[str], layout: Layout, X: Matrix, kept: Array | None) -> None:
+    def __init__(self, frame: Frame, inputs: Iterable[str], layout: Layout, X: Matrix, kept: Array | None) -> None:
         self.dense, self.kept, self.length = X.dense if isinstance(X, SplitMatrix) else X, kept, frame.length
-        self.places: dict[str, int] = {}
+        self.indices: dict[str, int] = {}
         self.copies: dict[str, Value] = {}
-        self.rest: dict[str, Array] = {}  # of the columns in `places`, the rows that were dropped
+        self.rest: dict[str, Array] = {}  # of the columns in `indices`, the rows that were dropped
         dropped, bare = self._dropped(), layout.bare_columns
-        for name in variables:
+        for name in inputs:
             value = frame[name]
-            if isinstance(value, Labels):
+            if isinstance(value, Factor):
                 self.copies[name] = value.with_codes(value.codes.copy())
             elif name in bare and isinstance(value, np.ndarray) and value.dtype.kind == "f":
-                self.places[name] = bare[name]
+                self.indices[name] = bare[name]
                 if dropped is not None:
                     self.rest[name] = value[dropped]
             else:
@@ -35,19 +35,19 @@ class Snapshot(Mapping[str, Value]):
         return None if self.kept is None else np.delete(np.arange(self.length), self.kept)
 
     def __getitem__(self, name: str) -> Value:
-        if name not in self.places:
+        if name not in self.indices:
             return self.copies[name]
         if self.kept is None:
-            return self.dense[:, self.places[name]]
+            return self.dense[:, self.indices[name]]
         values = np.empty(self.length)
-        values[self.kept], values[self._dropped()] = self.dense[:, self.places[name]], self.rest[name]
+        values[self.kept], values[self._dropped()] = self.dense[:, self.indices[name]], self.rest[name]
         return values
 
     def __contains__(self, name: object) -> bool:
-        return name in self.places or name in self.copies
+        return name in self.indices or name in self.copies
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*self.places, *self.copies])
+        return iter([*self.indices, *self.copies])
 
     def __len__(self) -> int:
-        return len(self.places) + len(self.copies)
+        return len(self.indices) + len(self.copies)
