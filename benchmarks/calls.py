@@ -1,6 +1,7 @@
 """Other estimators, other kinds of input and the calls on a fit. The target is to be no slower than the peer."""
 
 import io
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ from sklearn import linear_model
 from targets import LM, RLM, check_loss, cv_glmnet, fitted, glum, in_our_order, rq, scikit, spelt_out
 
 import statreg as sr
-from statreg.inference.inference import Inference
+from statreg.inference.regression import Regression
 from statreg.result import Fit
 
 MEDIUM = partial(tall, n=10**5, d=20)
@@ -28,7 +29,7 @@ def both(method="ols"):
         peer = smf.ols(spelt_out(data), data).fit() if method == "ols" else smf.logit(spelt_out(data), data).fit(disp=0)
 
         def fresh():
-            return Fit(Inference(inner.model, inner.options, inner.solution))
+            return Fit(Regression(inner.spec, inner.data, replace(inner.solution)))
 
         return SimpleNamespace(data=data, row=data.head(1), fresh=fresh, peer=peer)
 

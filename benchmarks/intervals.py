@@ -12,8 +12,9 @@ from scipy.special import expit, ndtr
 from threadpoolctl import threadpool_limits
 
 import statreg as sr
-from statreg.inference.inference import Inference
-from statreg.options import resolve
+from statreg.inference.coefficients import confidence_intervals
+from statreg.inference.regression import Regression
+from statreg.spec import resolve
 
 ERRORS = ("normal", "heavy-tailed", "heteroskedastic", "clustered", "linear spread")
 SLOPES = np.array([0.5, -0.25, 0.0])
@@ -62,7 +63,8 @@ def cell(task):
         data = simulate(rng, options["method"], options.get("tau", 0.5), errors, n)
         once = sr.fit("y ~ x0 + x1 + x2", data, **options, cluster="id")._fit  # the covariances share one estimate
         for kind, extra in kinds.items():
-            low, high = Inference(once.model, resolve(options | extra), once.solution).conf_int()[1:].T
+            again = Regression(resolve(options | extra), once.data, once.solution)
+            low, high = confidence_intervals(again, 0.05, None)[1:].T
             covered[kind] += np.mean((low <= SLOPES) & (high >= SLOPES)) / repeats
     return covered
 

@@ -49,7 +49,7 @@ def measured_fit(cluster, files, method):
         answer = np.array([m.params, m.bse])
     finally:
         done.set()
-    return answer, m._fit.model.source.counter.passes, time.perf_counter() - started, peaks / 1e6
+    return answer, m._fit.data.source.counter.passes, time.perf_counter() - started, peaks / 1e6
 
 
 def main():

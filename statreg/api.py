@@ -2,23 +2,31 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import pandas as pd
+from formulaic import Formula
 
 from statreg.data.frames import Source
+from statreg.describe import figures, tables
+from statreg.describe.report import sections
 from statreg.errors import StatregError
-from statreg.inference.inference import Inference
+from statreg.fitting import run
+from statreg.formula.from_formulaic import as_text
 from statreg.inference.nested import nested_tests
+from statreg.inference.regression import Regression
 from statreg.model_frame.training import Context
-from statreg.options import check_names, resolve
-from statreg.reporting import plots
-from statreg.reporting.comparison import comparison, short_name
 from statreg.reporting.noted import noted
 from statreg.reporting.page import page
 from statreg.reporting.style import Style
 from statreg.reporting.table import Destination, Table, save
-from statreg.result import Fit, run
+from statreg.result import Fit
+from statreg.spec import resolve
+from statreg.spec.keywords import check_names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 P = ParamSpec("P")
 Fits = Fit | Mapping[Any, Fit] | Iterable[Fit]
@@ -35,34 +43,36 @@ def _naming_unknown_options(function: Callable[P, Fit]) -> Callable[P, Fit]:
 
 @_naming_unknown_options
 def fit(
-    formula: str,
-    data: Any,
+    formula: str | Formula,
+    data: object,
     method: str = "ols",
     *,
     penalty: str | None = None,
+    link: str | None = None,
     tau: float | None = None,
     c: float | None = None,
     delta: float | None = None,
-    event: Any = None,
+    event: object = None,
     firth: bool = False,
     lam: float | str | None = None,
     bound: float | None = None,
     size: int | str | None = None,
     l1_ratio: float | None = None,
     grid: Iterable[float] | None = None,
-    folds: Any = None,
+    folds: object = None,
     keep: str | Sequence[str] | None = None,
     standardize: bool | None = None,
     by: str | None = None,
     time_limit: float | None = None,
-    weights: Any = None,
-    freq: Any = None,
-    cluster: Any = None,
+    weights: object = None,
+    freq: object = None,
+    cluster: object = None,
     cov_type: str | None = None,
     lags: int | None = None,
     missing: str = "drop",
     seed: int = 0,
     progress: bool | None = None,
+    env: Mapping[str, object] | None = None,
 ) -> Fit:
     """Fit a regression: minimise L/n + lam * penalty, where L is half the method's deviance.
 
@@ -71,14 +81,17 @@ def fit(
     Parameters
     ----------
     formula
-        Such as "y ~ x + I(x**2) + g", in formulaic's or R's spelling. It is code: do not pass untrusted text.
+        Such as "y ~ x + I(x**2) + g", in formulaic's or R's spelling, or a `formulaic.Formula`. It is code: do not
+        pass untrusted text.
     data
         A pandas, polars, Arrow or Dask table, or a dict of columns. It is never changed.
     method
-        "ols", "lad", "quantile", "huber", "mm", "logistic", "probit", "poisson", "negbin" or "gamma"; or a penalty's
-        name, for least squares with that penalty.
+        "ols", "lad", "quantile", "huber", "mm", "logistic", "probit", "binomial", "poisson", "negbin", "gamma" or
+        "inverse_gaussian"; or a penalty's name, for least squares with that penalty.
     penalty
         "ridge", "lasso", "elasticnet", "grouplasso" or "subset".
+    link
+        For "binomial": "logit" (the default), "probit" or "cloglog". The other families take "log".
     tau
         The quantile; 0.5.
     c, delta
@@ -111,6 +124,13 @@ def fit(
         For folds, resamples and random starts. Global random state is never touched.
     progress
         Whether to show a bar; by default only for long work in a terminal or notebook.
+    env
+        The formula's own functions and constants, by name. By default they are looked up where `fit` is called.
+
+    Returns
+    -------
+    Fit
+        The same type for every method.
 
     Examples
     --------
@@ -120,19 +140,23 @@ def fit(
     [-41.03, 0.83, 0.93, -0.13]
     """
     given = dict(locals(), firth=firth or None)
-    del given["formula"], given["data"]
-    return run(formula, Source(data), resolve(given), Context())
+    del given["formula"], given["data"], given["env"]
+    context = Context() if env is None else Context().with_env(env)
+    return Fit(run(as_text(formula), Source(data), resolve(given), context))
 
 
-def _named(fits: Fits) -> dict[str, Inference]:
-    listed: Any = [fits] if isinstance(fits, Fit) else fits
-    pairs = list(
-        listed.items() if hasattr(listed, "items") else enumerate(listed if isinstance(listed, Iterable) else [])
-    )
+def _named(fits: Fits) -> dict[str, Regression]:
+    """Under the keys of a dict or a Series, or else under their methods' names, numbered if those repeat."""
+    keyed = hasattr(fits, "items")
+    if hasattr(fits, "items"):
+        pairs = list(fits.items())
+    else:
+        pairs = list(enumerate(fits if isinstance(fits, Iterable) else [fits]))
     if not pairs or not all(isinstance(one, Fit) for _, one in pairs):
         raise StatregError("Give a fit, a list of fits, or a dict from names to fits.")
-    names = [str(key) if hasattr(listed, "items") else short_name(one._fit) for key, one in pairs]
-    names = names if len(set(names)) == len(names) else [f"({number + 1})" for number in range(len(names))]
+    names = [str(key) if keyed else tables.short_name(one._fit) for key, one in pairs]
+    if len(set(names)) < len(names):
+        names = [f"({number + 1})" for number in range(len(names))]
     return {name: one._fit for name, (_, one) in zip(names, pairs)}
 
 
@@ -140,6 +164,16 @@ def anova(*fits: Fit) -> pd.DataFrame:
     """Test nested fits to the same rows, each against the next smaller one.
 
     The test is F for least squares, the likelihood ratio for generalised linear models, and otherwise Wald's.
+
+    Parameters
+    ----------
+    *fits
+        Two or more, in any order.
+
+    Returns
+    -------
+    DataFrame
+        For each fit but the smallest: df, statistic and p_value, with the test named beneath.
 
     Examples
     --------
@@ -185,6 +219,11 @@ def compare(
     alpha
         One less the intervals' level.
 
+    Returns
+    -------
+    Table
+        It prints as text, and converts to other formats.
+
     Examples
     --------
     >>> import statreg as sr
@@ -193,14 +232,54 @@ def compare(
     >>> table.to_frame().loc["income"].round(3).tolist()
     [0.485, 0.56]
     """
-    return comparison(_named(fits), Style(labels, digits, terms, show, stars, exponentiate, alpha))
+    return tables.compare(_named(fits), Style(labels, digits, terms, show, stars, exponentiate, alpha))
 
 
-def plot(fits: Fits, *, terms: str | Iterable[str] | None = None, ax: Any = None) -> Any:
-    """A matplotlib figure of the coefficients of several fits, with their 95% intervals."""
-    return plots.draw_across(_named(fits), ax, terms)
+def plot(fits: Fits, *, terms: str | Iterable[str] | None = None, ax: "Axes | None" = None) -> "Figure":
+    """The coefficients of several fits, with their 95% intervals.
+
+    Parameters
+    ----------
+    fits
+        A fit, a dict from names to fits, or a list.
+    terms
+        The terms or coefficients to show, in order; by default the clearest, without the intercept.
+    ax
+        matplotlib axes to draw on.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Made by pyplot, unless `ax` is given.
+
+    Examples
+    --------
+    >>> import statreg as sr
+    >>> data = sr.datasets.load("engel")
+    >>> fits = [sr.fit("foodexp ~ income", data, method=name) for name in ("ols", "lad")]
+    >>> sr.plot(fits).axes[0].get_legend_handles_labels()[1]
+    ['ols', 'lad']
+    """
+    return figures.draw_across(_named(fits), terms, ax)
 
 
 def report(fits: Fits, path: Destination, *, title: str = "Regression report") -> None:
-    """Write one self-contained HTML page of tables and plots. The same fits always give the same bytes."""
-    save(page(_named(fits), title), path)
+    """Write one self-contained HTML page of tables and plots. The same fits always give the same bytes.
+
+    Parameters
+    ----------
+    fits
+        A fit, a dict from names to fits, or a list.
+    path
+        The file to write.
+    title
+        The page's heading.
+
+    Examples
+    --------
+    >>> import statreg as sr
+    >>> data = sr.datasets.load("engel")
+    >>> fits = [sr.fit("foodexp ~ income", data, method=name) for name in ("ols", "lad")]
+    >>> sr.report(fits, "engel.html", title="Food and income")
+    """
+    save(page(sections(_named(fits)), title), path)

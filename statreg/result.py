@@ -1,30 +1,37 @@
 """The result of a fit."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import cloudpickle
 import numpy as np
 import pandas as pd
+from formulaic import Formula, ModelMatrix
 
 from statreg.data.frames import Source
-from statreg.errors import StatregError, check_choice, suggestion, warn
-from statreg.estimation import estimate
-from statreg.inference import bootstrap, debiased, diagnostics, joint, margins, notes, rowwise, split
-from statreg.inference.inference import Inference
+from statreg.describe import figures, tables
+from statreg.errors import StatregError, suggestion, warn
+from statreg.fitting import run, run_prepared
+from statreg.formula.from_formulaic import as_text
+from statreg.inference import after_selection, bootstrap, diagnostics, joint, margins, notes, rowwise
+from statreg.inference.coefficients import coefficient_columns, confidence_intervals, p_values, t_values
+from statreg.inference.regression import Regression, selected_columns
+from statreg.inference.statistics import GLANCE, statistic, why_undefined
+from statreg.inference.wald import covariance_matrix, standard_errors
 from statreg.linalg import Array
-from statreg.model_frame import TrainingData, prepare_data
-from statreg.model_frame.training import Context, blame_missing
-from statreg.options import Options, inherit, without_penalty
-from statreg.progress import progress_bar, silent
-from statreg.reporting import plots
+from statreg.parameters import INTERCEPT
 from statreg.reporting.noted import noted
 from statreg.reporting.style import Style
-from statreg.reporting.summary import method_title, summarise
 from statreg.reporting.table import Table
+from statreg.spec import updated, without_penalty
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# What other packages call a fit's members.
 _ELSEWHERE = {
     **dict.fromkeys(["coef", "coefficients", "coef_", "coefs", "intercept_"], "params"),
     **dict.fromkeys(["se", "std_errors", "stderr"], "bse"),
@@ -36,37 +43,6 @@ _ELSEWHERE = {
     **{"AIC": "aic", "BIC": "bic", "df_residual": "df_resid", "scale": "dispersion or sigma", "drop1": "anova()"},
     **{"get_prediction": "predict(interval=...)", "get_margeff": "margins()", "ssr": "deviance"},
 }
-_GLANCE = "nobs df_model df_resid edf sigma dispersion deviance null_deviance rsquared rsquared_adj llf aic bic"
-
-
-def run(formula: str, source: Source, options: Options, inherited: Context) -> "Fit":
-    if not source.partitioned:
-        return _finish(prepare_data(formula, source, options.row_options(), inherited), options)
-    with progress_bar(options.progress, "Reading partitions", None, "pass") as source.counter.tick:
-        try:
-            return _finish(prepare_data(formula, source, options.row_options(), inherited), options)
-        finally:
-            source.counter.tick = silent
-
-
-def _finish(model: TrainingData, options: Options) -> "Fit":
-    try:
-        inference = Inference(model, options, estimate(model, options))
-        warnings = notes.fit_warnings(inference)
-    except StatregError as error:
-        blame_missing(error, model.length, model.design.totals.rows, model.dropped)
-        raise
-    for warning in warnings:
-        warn(warning)
-    return Fit(inference)
-
-
-def _statistic(name: str, meaning: str) -> Any:
-    return property(lambda self: self._defined(name, getattr(self._fit, name)), doc=meaning)
-
-
-def _by_coefficient(name: str, meaning: str) -> Any:
-    return property(lambda self: self._series(self._defined(name, getattr(self._fit, name))), doc=meaning)
 
 
 class Fit:
@@ -74,228 +50,920 @@ class Fit:
 
     A statistic that is undefined for a fit is NaN, with a warning that says why. A pickled fit, which includes the
     columns that it used, can be read by another process that runs the same version of statreg.
+
+    Examples
+    --------
+    >>> import statreg as sr
+    >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+    >>> m
+    <Fit: Least squares, foodexp ~ income, 235 rows>
     """
 
     __slots__ = ("_fit",)
-    _fit: Inference
+    _fit: Regression
 
-    def __init__(self, inference: Inference) -> None:
-        object.__setattr__(self, "_fit", inference)
+    def __init__(self, regression: Regression) -> None:
+        object.__setattr__(self, "_fit", regression)
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError("A Fit cannot be changed. update() gives a new one.")
+    if not TYPE_CHECKING:  # or a type checker would take any name for a member
 
-    def __delattr__(self, name: str) -> NoReturn:
-        self.__setattr__(name, None)
+        def __setattr__(self, name: str, value: object) -> NoReturn:
+            raise AttributeError("A Fit cannot be changed. update() gives a new one.")
 
-    def __getattr__(self, name: str) -> NoReturn:
-        public = [known for known in dir(Fit) if not known.startswith("_")]
-        hint = f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else suggestion(name, public)
-        raise AttributeError(f"A Fit has no attribute {name!r}.{hint}")
+        def __delattr__(self, name: str) -> NoReturn:
+            self.__setattr__(name, None)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+        def __getattr__(self, name: str) -> NoReturn:
+            public = [known for known in dir(Fit) if not known.startswith("_")]
+            hint = f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else suggestion(name, public)
+            raise AttributeError(f"A Fit has no attribute {name!r}.{hint}")
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Fit"], tuple[bytes]]:
         # cloudpickle carries the caller's own functions to a process that has not defined them.
-        fit, model = self._fit, self._fit.model
-        source = model.source.narrowed([*model.layout.plan.inputs, *model.encoder.options.values()])
-        return _unpickle, (cloudpickle.dumps(Inference(replace(model, source=source), fit.options, fit.solution)),)
+        return _unpickle, (cloudpickle.dumps(replace(self._fit, data=self._fit.data.for_pickling())),)
 
     def __repr__(self) -> str:
         formula = self.formula if len(self.formula) < 60 else self.formula[:56] + " ..."
-        return f"<Fit: {method_title(self._fit)}, {formula}, {self.nobs:,} rows>"
+        return f"<Fit: {tables.title(self._fit)}, {formula}, {self.nobs:,} rows>"
 
-    def _defined(self, name: str, value: Any) -> Any:
-        first = next(value.flat, 0.0) if isinstance(value, np.ndarray) else value
-        if math.isnan(first) and np.isnan(value).all():
-            warn(f"{name} is undefined here: {self._fit.why_undefined(name)}.")
-        return value if isinstance(value, np.ndarray | int) else float(value)
+    def _warn_undefined(self, name: str) -> None:
+        warn(f"{name} is undefined here: {why_undefined(self._fit, name)}.")
+
+    def _defined(self, name: str, values: Array) -> Array:
+        if math.isnan(next(values.flat, 0.0)) and np.isnan(values).all():
+            self._warn_undefined(name)
+        return values
+
+    def _statistic(self, name: str) -> float:
+        value = statistic(self._fit, name)
+        if math.isnan(value):
+            self._warn_undefined(name)
+        return value if isinstance(value, int) else float(value)
 
     def _series(self, values: Array) -> pd.Series:
-        return pd.Series(values.copy(), self._fit.model.layout.index.view(), copy=False)
+        return pd.Series(values.copy(), self._fit.layout.index.view(), copy=False)
+
+    # The call.
 
     @property
     def formula(self) -> str:
-        return self._fit.model.formula
+        """As it was typed; for a refit, with just the terms selected.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.formula
+        'foodexp ~ income'
+        """
+        return self._fit.data.formula
 
     @property
     def method(self) -> str:
-        """The loss: "ols" for ridge, lasso and the other shorthands."""
-        return self._fit.options.method
+        """The loss: "ols" for ridge, lasso and the other shorthands.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "lasso", lam=1)
+        >>> m.method
+        'ols'
+        """
+        return self._fit.method.name
 
     @property
     def penalty(self) -> str | None:
-        return self._fit.options.penalty
+        """The penalty's name, or None.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "lasso", lam=1)
+        >>> m.penalty
+        'lasso'
+        """
+        penalty = self._fit.spec.penalty
+        return None if penalty is None else penalty.kind.name
 
     @property
     def cov_type(self) -> str:
-        return self._fit.options.cov_type
+        """The kind of standard errors in use.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.cov_type
+        'nonrobust'
+        """
+        return self._fit.spec.covariance.name
 
     @property
     def endog_names(self) -> str:
-        """The response, under the name by which maketables and statsmodels' users look for it."""
-        return self._fit.model.encoder.response.label
+        """The response, under the name by which maketables and statsmodels' users look for it.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.endog_names
+        'foodexp'
+        """
+        return self._fit.data.encoder.response.label
+
+    # Coefficients.
 
     @property
     def params(self) -> pd.Series:
-        """The coefficients, in the data's units: NaN if aliased, and infinite if separated."""
-        return self._series(self._fit.solution.params)
+        """The coefficients, in the data's units: NaN if aliased, and infinite if separated.
 
-    bse = _by_coefficient("bse", "Standard errors.")
-    tvalues = _by_coefficient("tvalues", "Coefficients divided by their standard errors.")
-    pvalues = _by_coefficient("pvalues", "Two-sided p-values.")
-    llf = _statistic("llf", "The log-likelihood, with any scale maximised out.")
-    aic = _statistic("aic", "-2 llf + 2 edf.")
-    bic = _statistic("bic", "-2 llf + log(nobs) edf.")
-    edf = _statistic("edf", "Effective degrees of freedom, counting the intercept and a negative binomial's theta.")
-    df_model = _statistic("df_model", "Degrees of freedom of the terms.")
-    df_resid = _statistic("df_resid", "Observations less the coefficients' degrees of freedom.")
-    sigma = _statistic("sigma", "The scale of the residuals, in the response's units.")
-    dispersion = _statistic("dispersion", "sigma squared; for gamma Pearson's estimate; for other likelihoods 1.")
-    theta = _statistic("theta", "The negative binomial's shape: the variance is mean + mean^2 / theta.")
-    deviance = _statistic("deviance", "Twice the loss: for least squares, the residual sum of squares.")
-    null_deviance = _statistic("null_deviance", "The deviance of the constant alone.")
-    rsquared = _statistic("rsquared", "The share of the null deviance explained; for MM, a weighted R-squared.")
-    rsquared_adj = _statistic("rsquared_adj", "rsquared adjusted for degrees of freedom.")
-    fvalue = _statistic("fvalue", "Wald's test of all the terms, divided by its degrees of freedom.")
-    f_pvalue = _statistic("f_pvalue", "The p-value of fvalue.")
-    lam = _statistic("lam", "The strength of the penalty.")
-    bound = _statistic("bound", "The norm of the penalised coefficients, or the bound given for it.")
-    gap = _statistic("gap", "The share by which a subset not examined could do better; 0 once optimality is proven.")
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.params.round(3).to_dict()
+        {'Intercept': 147.475, 'income': 0.485}
+        """
+        return self._series(self._fit.coefficients.params)
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.bse.round(3).to_dict()
+        {'Intercept': 15.957, 'income': 0.014}
+        """
+        return self._series(self._defined("bse", standard_errors(self._fit)))
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """Coefficients divided by their standard errors.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.tvalues.round(3).to_dict()
+        {'Intercept': 9.242, 'income': 33.772}
+        """
+        return self._series(self._defined("tvalues", t_values(self._fit)))
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> f"{m.pvalues['Intercept']:.1e}"
+        '1.6e-17'
+        """
+        return self._series(self._defined("pvalues", p_values(self._fit)))
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients.
+
+        Returns
+        -------
+        DataFrame
+            Labelled by the coefficients both ways, with NaN for those that have no standard error.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.cov_params().round(4)
+                   Intercept  income
+        Intercept   254.6283 -0.2028
+        income       -0.2028  0.0002
+        """
+        index = self._fit.layout.index
+        return pd.DataFrame(self._defined("cov_params", covariance_matrix(self._fit)), index.view(), index.view())
+
+    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """Confidence intervals for the coefficients.
+
+        Parameters
+        ----------
+        alpha
+            One less the intervals' level.
+        method
+            "wald", or "profile" for the likelihood's. The default is "profile" for Firth's fits, and otherwise "wald".
+
+        Returns
+        -------
+        DataFrame
+            Lower and upper limits, in columns 0 and 1.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.conf_int().round(2)
+                        0       1
+        Intercept  116.04  178.91
+        income       0.46    0.51
+        """
+        limits = self._defined("conf_int", confidence_intervals(self._fit, alpha, method))
+        return pd.DataFrame(limits, self._fit.layout.index.view())
+
+    # The model as a whole.
 
     @property
     def nobs(self) -> int:
-        """The rows used, counted by their frequencies."""
-        return round(self._fit.nobs)
+        """The rows used, counted by their frequencies.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.nobs
+        235
+        """
+        return round(self._fit.estimate.nobs)
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, with any scale maximised out.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.llf, 2)
+        -1445.68
+        """
+        return self._statistic("llf")
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion: -2 llf + 2 edf.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.aic, 2)
+        2895.35
+        """
+        return self._statistic("aic")
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion: -2 llf + log(nobs) edf.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.bic, 2)
+        2902.27
+        """
+        return self._statistic("bic")
+
+    @property
+    def edf(self) -> float:
+        """Effective degrees of freedom, counting the intercept and a negative binomial's theta.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.edf, 2)
+        2
+        """
+        return self._statistic("edf")
+
+    @property
+    def df_model(self) -> float:
+        """Degrees of freedom of the terms.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.df_model, 2)
+        1
+        """
+        return self._statistic("df_model")
+
+    @property
+    def df_resid(self) -> float:
+        """Observations less the coefficients' degrees of freedom.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.df_resid, 2)
+        233
+        """
+        return self._statistic("df_resid")
+
+    @property
+    def sigma(self) -> float:
+        """The scale of the residuals, in the response's units.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.sigma, 2)
+        114.11
+        """
+        return self._statistic("sigma")
+
+    @property
+    def dispersion(self) -> float:
+        """sigma squared; Pearson's estimate for gamma and inverse Gaussian fits; 1 for other likelihoods.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.dispersion, 1)
+        13020.6
+        """
+        return self._statistic("dispersion")
+
+    @property
+    def theta(self) -> float:
+        """The negative binomial's shape: the variance is mean + mean^2 / theta.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("mdvis ~ disea", sr.datasets.load("randhie"), "negbin")
+        >>> round(m.theta, 2)
+        0.74
+        """
+        return self._statistic("theta")
+
+    @property
+    def deviance(self) -> float:
+        """Twice the loss: for least squares, the residual sum of squares.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
+        >>> round(m.deviance, 1)
+        178.8
+        """
+        return self._statistic("deviance")
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of the constant alone.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
+        >>> round(m.null_deviance, 1)
+        2069.2
+        """
+        return self._statistic("null_deviance")
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the null deviance explained; for MM, a weighted R-squared.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.rsquared, 3)
+        0.83
+        """
+        return self._statistic("rsquared")
+
+    @property
+    def rsquared_adj(self) -> float:
+        """rsquared adjusted for degrees of freedom.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.rsquared_adj, 3)
+        0.83
+        """
+        return self._statistic("rsquared_adj")
+
+    @property
+    def fvalue(self) -> float:
+        """Wald's test of all the terms, divided by its degrees of freedom.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> round(m.fvalue, 1)
+        1140.5
+        """
+        return self._statistic("fvalue")
+
+    @property
+    def f_pvalue(self) -> float:
+        """The p-value of fvalue.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
+        >>> round(m.f_pvalue, 10)
+        3e-09
+        """
+        return self._statistic("f_pvalue")
 
     @property
     def notes(self) -> list[str]:
-        """What a reader should know about this fit, including its warnings."""
+        """What a reader should know about this fit, including its warnings.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "lasso", lam=1)
+        >>> m.notes
+        ['A coefficient that the penalty sets to zero has no standard error.']
+        """
         return notes.all_notes(self._fit)
 
-    @property
-    def fittedvalues(self) -> pd.Series:
-        return self.predict()
+    # Penalised fits.
 
     @property
-    def resid(self) -> pd.Series:
-        """The response less the fitted values."""
-        return rowwise.residuals(self._fit)
+    def lam(self) -> float:
+        """The strength of the penalty.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "lasso", grid=[0.1, 1, 3])
+        >>> round(m.lam, 2)
+        0.1
+        """
+        return self._statistic("lam")
+
+    @property
+    def bound(self) -> float:
+        """The norm of the penalised coefficients, or the bound given for it.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "lasso", lam=1)
+        >>> round(m.bound, 2)
+        8.88
+        """
+        return self._statistic("bound")
+
+    @property
+    def gap(self) -> float:
+        """The share by which a subset not examined could do better; 0 once optimality is proven.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "subset", size=2)
+        >>> m.gap
+        0.0
+        """
+        return self._fit.selection.gap if self._fit.selection else 0.0
 
     @property
     def optimal(self) -> bool:
-        """False only for a subset whose search ended without a proof."""
-        return not self._fit.gap
+        """False only for a subset whose search ended without a proof.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "subset", size=2)
+        >>> m.optimal
+        True
+        """
+        return not self.gap
 
     @property
     def selected(self) -> list[str]:
-        """The terms left in the model, or with `by="column"` the columns."""
-        fit, layout = self._fit, self._fit.model.layout
-        columns = [j for j in split.selected_columns(layout, fit.options, fit.solution) if layout.term_of[j] >= 0]
-        if fit.options.by == "column":
+        """The terms left in the model, or with `by="column"` the columns.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "subset", size=2)
+        >>> m.selected
+        ['airflow', 'watertemp']
+        """
+        layout, penalty = self._fit.layout, self._fit.spec.penalty
+        columns = [j for j in selected_columns(self._fit) if layout.term_of[j] != INTERCEPT]
+        if penalty and penalty.by_column:
             return [layout.names[j] for j in columns]
         return [layout.label(term) for term in np.unique(layout.term_of[columns])]
 
     @property
     def path(self) -> pd.DataFrame:
-        """A row for each candidate lambda, largest first, or for the best subset of each size."""
-        selection = self._fit.solution.selection
+        """A row for each candidate lambda, largest first, or for the best subset of each size.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "subset", size=2)
+        >>> m.path[["size", "deviance", "bic"]].round(1)
+           size  deviance    bic
+        0     0    2069.2  159.0
+        1     1     319.1  122.8
+        2     2     188.8  114.8
+        """
+        selection = self._fit.selection
         if selection is None:
             warn("path is empty here: the fit has no penalty.")
         return pd.DataFrame(selection.candidates.table if selection else {}, copy=True)
 
     @property
     def path_params(self) -> pd.DataFrame:
-        """The coefficients for each row of `path`."""
-        selection, index = self._fit.solution.selection, self._fit.model.layout.index
+        """The coefficients for each row of `path`.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "subset", size=2)
+        >>> m.path_params.round(2)
+           Intercept  airflow  watertemp  acidconc
+        0      17.52     0.00        0.0       0.0
+        1     -44.13     1.02        0.0       0.0
+        2     -50.36     0.67        1.3       0.0
+        """
+        selection, index = self._fit.selection, self._fit.layout.index
         if selection is None:
             warn("path_params is empty here: the fit has no penalty.")
         return pd.DataFrame(selection and selection.path_params(len(index)), columns=index.view())
 
-    def cov_params(self) -> pd.DataFrame:
-        """The covariance matrix of the coefficients."""
-        index = self._fit.model.layout.index
-        return pd.DataFrame(self._defined("cov_params", self._fit.cov_params()), index.view(), index.view())
-
-    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
-        """Lower and upper limits, in columns 0 and 1. `method` is "wald" or "profile"; Firth's default is "profile"."""
-        limits = self._defined("conf_int", self._fit.conf_int(alpha, method))
-        return pd.DataFrame(limits, self._fit.model.layout.index.view())
-
-    def tidy(self, exponentiate: bool = False, alpha: float = 0.05) -> pd.DataFrame:
-        """A row for each coefficient. `exponentiate` applies to the estimates and the limits."""
-        for note in notes.error_notes(self._fit) if not notes.warns_of_errors(self._fit) else ():
-            warn(note)
-        return pd.DataFrame({"term": self._fit.model.layout.index, **self._fit.columns(exponentiate, alpha)})
-
-    def glance(self) -> pd.DataFrame:
-        """The fit's statistics in one row, with the same columns for every method."""
-        names = [*_GLANCE.split(), "fvalue", "f_pvalue", "lam", "bound"]
-        row = {"method": self.method, "penalty": self.penalty} | {
-            name: float(getattr(self._fit, name)) for name in names
-        }
-        return pd.DataFrame([row | {"nobs": self.nobs}])
-
-    def augment(self) -> pd.DataFrame:
-        """The data with fitted, resid, std_resid, leverage, cooks_distance and weight; NaN in rows not used."""
-        return rowwise.augmented(self._fit)
-
-    def predict(
-        self, newdata: Any = None, interval: str | None = None, alpha: float = 0.05, scale: str = "response"
-    ) -> Any:
-        """Predictions on `newdata`'s index, NaN where an input is missing.
-
-        With `interval="confidence"` or `"prediction"`, a frame of fit, lower and upper. `scale="link"` gives the
-        linear predictor.
-        """
-        return rowwise.predictions(self._fit, newdata, interval, alpha, scale)
-
-    def model_matrix(self, newdata: Any = None) -> Any:
-        encoder = self._fit.model.encoder
-        return self._fit.model.model_matrix() if newdata is None else encoder.model_matrix(encoder.evaluate(newdata))
-
-    def test(self, hypothesis: str | Iterable[str], method: str | None = None) -> pd.DataFrame:
-        """A joint test of linear equations such as "x = z, u = 0". `method="wald"` replaces a likelihood ratio."""
-        return noted(joint.linear_test(self._fit, hypothesis, method))
-
-    def anova(self, type: int = 2) -> pd.DataFrame:
-        """A test of each term: after earlier ones (1), after those that do not contain it (2), or after all (3)."""
-        return noted(joint.term_tests(self._fit, type))
-
-    def vif(self) -> pd.DataFrame:
-        """For each term, the generalised variance inflation and the factor by which it widens a standard error."""
-        return diagnostics.variance_inflation(self._fit)
-
-    def margins(self, variable: str | Iterable[str] | None = None, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Average slopes, or contrasts for levels and steps, on the response's scale; `at` sets variables' values."""
-        return noted(margins.margins(self._fit, variable, at))
-
-    def bootstrap(self, n: int = 999, seed: int | None = None) -> pd.DataFrame:
-        """Standard errors and percentile intervals from `n` resamples of the rows, or of the fit's clusters."""
-        return noted(bootstrap.bootstrap(self._fit, n, seed))
-
     def infer(self, method: str | None = None) -> pd.DataFrame:
-        """Valid inference after a penalised fit: "debiased" for the full model, "split" for a selected one."""
-        fit = self._fit
-        if not self.penalty:
-            raise StatregError("infer() is for penalised and selected fits. This fit's own tidy() is already valid.")
-        if method is None:
-            method = "debiased" if self.penalty != "subset" and debiased.supports_debiasing(fit) else "split"
-        check_choice("method", method, ["debiased", "split"])
-        return noted(debiased.debiased(fit) if method == "debiased" else split.split(fit))
+        """Valid tests and intervals after a penalised fit.
 
-    def update(self, formula: str | None = None, data: Any = None, **options: Any) -> "Fit":
-        """Fit again with changes. A dot stands for that side of the old formula, and None resets an option."""
-        model = self._fit.model
-        source = model.source if data is None else Source(data)
-        text, inherited = model.inheritance(formula, source)
-        return run(text, source, inherit(self._fit.options, options), inherited)
+        Parameters
+        ----------
+        method
+            "debiased" for the model with all the terms, or "split" for a selected one. The default is "split" for
+            subsets and robust fits, and otherwise "debiased".
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `tidy`, and a note beneath.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "lasso", lam=1)
+        >>> m.infer()["p_value"].round(4).tolist()
+        [0.0038, 0.0001, 0.0026, 0.344]
+        """
+        return noted(after_selection.infer(self._fit, method))
 
     def refit(self) -> "Fit":
-        """The unpenalised fit of the selected terms to the same rows. Its tests ignore the selection."""
+        """The unpenalised fit of the selected terms to the same rows. Its tests ignore the selection.
+
+        Returns
+        -------
+        Fit
+            A later `update` of it keeps the selection.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"), "lasso", lam=1)
+        >>> m.refit().formula
+        'stackloss ~ airflow + watertemp'
+        """
         fit = self._fit
         if not self.penalty:
             raise StatregError("refit() removes a penalty, and this fit has none. To fit again, use update().")
-        model = fit.model.selecting(split.selected_columns(fit.model.layout, fit.options, fit.solution))
-        return _finish(replace(model, warnings=()), without_penalty(fit.options))
+        data = replace(fit.data.selecting(selected_columns(fit)), warnings=())
+        return Fit(run_prepared(data, without_penalty(fit.spec)))
+
+    # Rows.
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted means of the rows used, on the data's index.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.fittedvalues.head(3).round(1).tolist()
+        [351.3, 410.2, 584.7]
+        """
+        return self.predict()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted values.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.resid.head(3).round(1).tolist()
+        [-95.5, -99.2, -99.0]
+        """
+        return rowwise.residuals(self._fit)
+
+    @overload
+    def predict(
+        self, newdata: object = None, interval: None = None, alpha: float = 0.05, scale: str = "response"
+    ) -> pd.Series: ...
+
+    @overload
+    def predict(self, newdata: object, interval: str, alpha: float = 0.05, scale: str = "response") -> pd.DataFrame: ...
+
+    @overload
+    def predict(self, *, interval: str, alpha: float = 0.05, scale: str = "response") -> pd.DataFrame: ...
+
+    def predict(
+        self, newdata: object = None, interval: str | None = None, alpha: float = 0.05, scale: str = "response"
+    ) -> pd.Series | pd.DataFrame:
+        """Predictions on `newdata`'s index, NaN where an input is missing.
+
+        Parameters
+        ----------
+        newdata
+            A table of any kind that `fit` takes, with the formula's columns. By default, the rows used in the fit.
+        interval
+            "confidence" for the mean, or for least squares "prediction" for a new response.
+        alpha
+            One less the intervals' level.
+        scale
+            "response", or "link" for the linear predictor.
+
+        Returns
+        -------
+        Series or DataFrame
+            With `interval`, a frame of fit, lower and upper. For a Dask table, Dask's lazy kind of either.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.predict({"income": [500, 1000]}, interval="confidence").round(1)
+             fit  lower  upper
+        0  390.1  370.0  410.1
+        1  632.7  618.0  647.3
+        """
+        return rowwise.predictions(self._fit, newdata, interval, alpha, scale)
+
+    def model_matrix(self, newdata: object = None) -> ModelMatrix:
+        """The design, as formulaic materialises it, with a column for each coefficient.
+
+        Parameters
+        ----------
+        newdata
+            A table of any kind that `fit` takes, with the formula's columns. By default, the rows used in the fit.
+
+        Returns
+        -------
+        formulaic.ModelMatrix
+            A pandas frame of the complete rows, on their index. Its `model_spec` applies to other tables too.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.model_matrix({"income": [500, 1000]})
+           Intercept  income
+        0        1.0   500.0
+        1        1.0  1000.0
+        """
+        data, encoder = self._fit.data, self._fit.data.encoder
+        return data.model_matrix() if newdata is None else encoder.model_matrix(encoder.evaluate(newdata))
+
+    # Frames.
+
+    def tidy(self, exponentiate: bool = False, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each coefficient.
+
+        Parameters
+        ----------
+        exponentiate
+            Whether to give the estimates and limits as ratios.
+        alpha
+            One less the intervals' level.
+
+        Returns
+        -------
+        DataFrame
+            term, estimate, std_error, statistic, p_value, conf_low and conf_high.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("I(mdvis > 0) ~ disea", sr.datasets.load("randhie"), "logistic")
+        >>> m.tidy(exponentiate=True)[["term", "estimate", "conf_low", "conf_high"]].round(3)
+                term  estimate  conf_low  conf_high
+        0  Intercept     1.169     1.101      1.241
+        1      disea     1.061     1.055      1.066
+        """
+        if not self._fit.spec.covariance.uses_scores:  # else the fit itself has warned
+            for note in notes.error_notes(self._fit):
+                warn(note)
+        return pd.DataFrame({"term": self._fit.layout.index, **coefficient_columns(self._fit, exponentiate, alpha)})
+
+    def glance(self) -> pd.DataFrame:
+        """The fit's statistics.
+
+        Returns
+        -------
+        DataFrame
+            One row, with the same columns for every method.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.glance()[["method", "nobs", "rsquared", "aic"]].round(2)
+          method  nobs  rsquared      aic
+        0    ols   235      0.83  2895.35
+        """
+        statistics = {name: float(statistic(self._fit, name)) for name in GLANCE} | {"nobs": self.nobs}
+        return pd.DataFrame([{"method": self.method, "penalty": self.penalty, **statistics}])
+
+    def augment(self) -> pd.DataFrame:
+        """The data, with each row's diagnostics beside it.
+
+        Returns
+        -------
+        DataFrame
+            It adds fitted, resid, std_resid, leverage, cooks_distance and weight, which are NaN in rows not used.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.augment().nlargest(1, "cooks_distance")[["income", "leverage", "cooks_distance"]].round(2)
+              income  leverage  cooks_distance
+        137  4957.81      0.25            9.28
+        """
+        return rowwise.augmented(self._fit)
+
+    # Inference.
+
+    def test(self, hypothesis: str | Iterable[str], method: str | None = None) -> pd.DataFrame:
+        """A joint test of linear equations in the coefficients.
+
+        Parameters
+        ----------
+        hypothesis
+            Such as "x = z, u = 0", or a list of equations. A term's name alone sets all its coefficients to zero.
+        method
+            "wald" replaces the likelihood ratio that generalised linear models otherwise use.
+
+        Returns
+        -------
+        DataFrame
+            One row of df, statistic and p_value, with the test named beneath.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
+        >>> m.test("airflow = watertemp, acidconc = 0")["p_value"].round(3).item()
+        0.288
+        """
+        return noted(joint.linear_test(self._fit, hypothesis, method))
+
+    def anova(self, type: int = 2) -> pd.DataFrame:
+        """A test of each term.
+
+        Parameters
+        ----------
+        type
+            Each is tested after the earlier terms (1), after those that do not contain it (2), or after all (3).
+
+        Returns
+        -------
+        DataFrame
+            For each term, df, statistic and p_value, with the test named beneath.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
+        >>> m.anova()["statistic"].round(1).to_dict()
+        {'airflow': 28.2, 'watertemp': 12.4, 'acidconc': 0.9}
+        """
+        return noted(joint.term_tests(self._fit, type))
+
+    def vif(self) -> pd.DataFrame:
+        """Each term's collinearity with the others.
+
+        Returns
+        -------
+        DataFrame
+            The generalised variance inflation, its df, and the factor by which it widens a standard error.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
+        >>> m.vif().round(2)
+                    vif  df  se_inflation
+        term
+        airflow    2.91   1          1.70
+        watertemp  2.57   1          1.60
+        acidconc   1.33   1          1.15
+        """
+        return diagnostics.variance_inflation(self._fit)
+
+    def margins(
+        self, variable: str | Iterable[str] | None = None, at: Mapping[str, object] | None = None
+    ) -> pd.DataFrame:
+        """Average slopes, or contrasts for levels and steps, on the response's scale.
+
+        Parameters
+        ----------
+        variable
+            Columns of the data; by default all that the terms use.
+        at
+            Values, or lists of them, to set variables to in every row.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `tidy`, and a note beneath.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("I(mdvis > 0) ~ disea", sr.datasets.load("randhie"), "logistic")
+        >>> m.margins("disea")["estimate"].round(4).item()
+        0.0123
+        """
+        return noted(margins.margins(self._fit, variable, at))
+
+    def bootstrap(self, n: int = 999, seed: int | None = None) -> pd.DataFrame:
+        """Standard errors and percentile intervals from resamples of the rows, or of the fit's clusters.
+
+        Parameters
+        ----------
+        n
+            The number of resamples.
+        seed
+            By default the fit's own.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `tidy`, and a note beneath. For a penalised fit, also the share of resamples that select
+            each term.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.bootstrap(199)["std_error"].round(2).iloc[1].item()
+        0.05
+        """
+        return noted(bootstrap.bootstrap(self._fit, n, seed))
+
+    # Again, and on paper.
+
+    def update(self, formula: str | Formula | None = None, data: object = None, **options: Any) -> "Fit":
+        """Fit again with changes.
+
+        Parameters
+        ----------
+        formula
+            A dot stands for that side of the old formula.
+        data
+            Another table.
+        **options
+            Any keywords of `fit`. None resets one, and old ones that no longer apply are dropped.
+
+        Returns
+        -------
+        Fit
+            A new one.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
+        >>> m.update("~ . - acidconc", method="huber").params.round(2).to_dict()
+        {'Intercept': -49.88, 'airflow': 0.8, 'watertemp': 0.92}
+        """
+        training = self._fit.data
+        source = training.source if data is None else Source(data)
+        text, context = training.inheritance(None if formula is None else as_text(formula), source)
+        if "env" in options:
+            context = context.with_env(options.pop("env"))
+        return Fit(run(text, source, updated(self._fit.spec, options), context))
 
     def summary(
         self,
@@ -308,12 +976,69 @@ class Fit:
         exponentiate: bool = False,
         alpha: float = 0.05,
     ) -> Table:
-        """The coefficients, how they were obtained, and the fit's statistics. See `compare` for the options."""
-        return summarise(self._fit, Style(labels, digits, terms, show, stars, exponentiate, alpha))
+        """The coefficients, how they were obtained, and the fit's statistics.
 
-    def plot(self, kind: str | None = None, variable: str | None = None, *, ax: Any = None) -> Any:
-        """A matplotlib figure, by default of the plots that suit the method. `ax` takes one axes for each panel."""
-        return plots.draw(self._fit, kind, ax, variable)
+        Parameters
+        ----------
+        labels
+            Text to show for coefficients or variables.
+        digits
+            Significant digits.
+        terms
+            The terms or coefficients to show, in order, or "all". By default a long table is cut short, and says so.
+        show
+            Standard errors ("se"), intervals ("ci") or "both".
+        stars
+            Whether to mark small p-values.
+        exponentiate
+            Whether to show odds or rate ratios.
+        alpha
+            One less the intervals' level.
+
+        Returns
+        -------
+        Table
+            It prints as text, and converts to other formats.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.summary(labels={"income": "Income"}, show="se").to_frame().round(3)
+                   Estimate  Std. error       t    p
+        Intercept   147.475      15.957   9.242  0.0
+        Income        0.485       0.014  33.772  0.0
+        """
+        return tables.summarise(self._fit, Style(labels, digits, terms, show, stars, exponentiate, alpha))
+
+    def plot(
+        self, kind: str | None = None, variable: str | None = None, *, ax: "Axes | Sequence[Axes] | None" = None
+    ) -> "Figure":
+        """Diagnostic and other plots, by default those that suit the method.
+
+        Parameters
+        ----------
+        kind
+            "diagnostics", "residuals", "qq", "scale_location", "leverage", "weights", "calibration", "roc", "path",
+            "cv", "subsets", "coefficients" or "effect".
+        variable
+            The one whose effect is drawn.
+        ax
+            matplotlib axes to draw on, one for each panel.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            Made by pyplot, unless `ax` is given.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.plot("effect", "income").axes[0].get_xlabel()
+        'income'
+        """
+        return figures.draw(self._fit, kind, variable, ax)
 
 
 def _unpickle(payload: bytes) -> Fit:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from support import METHODS, fit, make_data, quietly
 
 import statreg as sr
-from statreg.methods import PENALTIES
+from statreg.spec.types import PENALTIES
 
 d = make_data(400).sort_values("g", ignore_index=True)
 d.loc[[3, 399], "x"] = np.nan
@@ -57,7 +57,7 @@ def test_tuned_least_squares_takes_a_few_passes(penalty):
     options = {"method": "ols", "penalty": penalty, "size" if penalty == "subset" else "lam": "cv"}
     agree(**options)
     agree(**options, cluster="site")
-    assert fit(d=partitioned(d), **options)._fit.model.source.counter.passes == (6 if penalty == "subset" else 4)
+    assert fit(d=partitioned(d), **options)._fit.data.source.counter.passes == (6 if penalty == "subset" else 4)
 
 
 def test_penalised_likelihoods_and_separation():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import statreg as sr
-from statreg.methods import pairs_table
+from statreg.spec.keywords import pairs_table
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

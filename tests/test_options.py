@@ -9,8 +9,8 @@ import pytest
 from support import METHODS, fit, make_data, quietly
 
 import statreg as sr
-from statreg.methods import PENALTIES
-from statreg.options import NAMES
+from statreg.spec.keywords import NAMES
+from statreg.spec.types import PENALTIES
 
 d = make_data(80)
 d.loc[3, "z"] = np.nan

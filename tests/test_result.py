@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import METHODS, fit, quietly
 
 import statreg as sr
-from statreg.methods import PENALTIES
+from statreg.spec.types import PENALTIES
 
 FITS = [{"method": method} for method in METHODS]
 FITS += [{"method": "ols", "penalty": kind, "lam": 4 if kind == "subset" else 0.05} for kind in PENALTIES]

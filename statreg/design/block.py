@@ -9,11 +9,12 @@ from statreg.design.matrix import Matrix, SplitMatrix, stack_rows, take_rows
 from statreg.lazy import lazy
 from statreg.linalg import Array
 
-CHUNK_CELLS = 2**19
-_BY_ROW = ("y", "weights", "freq", "offset", "trials", "clusters", "folds", "sides")
+CHUNK_CELLS, CHUNK_FROM_ROWS = 2**19, 3000
+_BY_ROW = ("y", "weights", "freq", "offset", "trials", "clusters", "folds", "sides", "predictor", "score")
 
 
 def times(values: Array, factors: Array | None) -> Array:
+    """The product, where None stands for factors of one."""
     return values if factors is None else values * factors
 
 
@@ -31,6 +32,8 @@ class Block:
     folds: Array | None = None
     part: int = 0
     sides: Array | None = None  # of the quantile solver's band: -1 below, 0 inside, 1 above
+    predictor: Array | None = None  # the linear predictor, in a design made by `Design.at`
+    score: Array | None = None  # each row's score as a multiple of its x, for a sandwich covariance
 
     def __len__(self) -> int:
         return len(self.y)
@@ -47,6 +50,11 @@ class Block:
     def mass(self) -> Array | None:
         """Precision weights times frequencies."""
         return self.freq if self.weights is None else times(self.weights, self.freq)
+
+    @property
+    def counts(self) -> Array:
+        """The frequencies, written out even where all are one."""
+        return np.ones(len(self.y)) if self.freq is None else self.freq
 
     @property
     def root_weights(self) -> Array | None:
@@ -82,7 +90,7 @@ class Block:
     @property
     def chunks(self) -> list["Block"]:
         """Runs of rows that fit in the cache, yet outweigh the Gram matrix that each may return."""
-        return self._chunks if len(self.y) > 3000 else []
+        return self._chunks if len(self.y) > CHUNK_FROM_ROWS else []
 
     @lazy
     def _chunks(self) -> list["Block"]:

@@ -16,6 +16,7 @@ from statreg.linalg import Array
 from statreg.parallel import parallel_map
 
 U = TypeVar("U")
+WHOLE_PARTS = 2**62  # as `rows` for `reduce`, so that no part is cut into chunks
 
 
 class Totals(NamedTuple):
@@ -159,14 +160,14 @@ class Design:
         return replace(self, parts=self.parts.map(view), view=None)
 
     def at(self, coef: Array) -> "Design":
-        """The rows with their linear predictor as the only column, for statistics that need no other."""
+        """The rows with their linear predictor in place of their columns, for statistics that need nothing else."""
         view = self.view or (lambda block: block)
 
         def predict(block: Block) -> Block:
             eta = _over_chunks(block, lambda chunk: view(chunk).eta(coef), np.concatenate)
-            return block.replace(X=eta[:, None], offset=None)
+            return block.replace(X=np.empty((len(eta), 0)), offset=None, predictor=eta)
 
-        return Design(self.parts.map(predict), self.totals, 1)
+        return Design(self.parts.map(predict), self.totals, 0)
 
     def total(self, per_row: Callable[[Block, Array], Array]) -> Any:
         """For a design made by `at`: the sum of a function of the rows and their linear predictor."""
@@ -175,7 +176,8 @@ class Design:
 
 def predictor(block: Block) -> Array:
     """The linear predictor of a block of `Design.at`."""
-    return block.X[:, 0]  # type: ignore[index]
+    assert block.predictor is not None
+    return block.predictor
 
 
 def residuals_of(block: Block) -> Array:

@@ -1,21 +1,22 @@
-"""From a model and its options to a `Solution`: which solver serves which method and penalty."""
+"""From training data and a `Spec` to a `Solution`, and for a penalised fit the `Selection` that led to it."""
 
-import math
-
-from statreg.estimation.penalised import estimate_penalised
-from statreg.estimation.solution import Solution
-from statreg.estimation.subset import estimate_subset
-from statreg.estimation.unpenalised import estimate_unpenalised
+from statreg.estimation.best_subset import solve_subset
+from statreg.estimation.selection import Selection
+from statreg.estimation.shrinkage import solve_shrunk
 from statreg.model_frame import TrainingData
-from statreg.options import Options
 from statreg.parallel import serial_blas
+from statreg.solvers.solution import Solution
+from statreg.spec import BestSubset, Spec
 
-__all__ = ["Solution", "estimate"]
+__all__ = ["Selection", "solve"]
 
 
-def estimate(model: TrainingData, options: Options) -> Solution:
-    design = model.design
-    with serial_blas(math.inf if options.penalty else design.totals.rows * design.width):
-        if options.penalty is None:
-            return estimate_unpenalised(design, options.loss, options)
-        return (estimate_subset if options.penalty == "subset" else estimate_penalised)(model, options)
+def solve(data: TrainingData, spec: Spec) -> tuple[Solution, Selection | None]:
+    design, penalty = data.design, spec.penalty
+    if penalty is None:
+        with serial_blas(design.totals.rows * design.width):
+            return spec.method.solve(design), None
+    with serial_blas():
+        if isinstance(penalty, BestSubset):
+            return solve_subset(data, spec, penalty)
+        return solve_shrunk(data, spec, penalty)

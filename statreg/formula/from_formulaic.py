@@ -7,13 +7,14 @@ from statreg.errors import StatregError
 from statreg.formula.tokens import closing, tokenise
 
 
-def formula_text(formula: Formula) -> str:
+def as_text(formula: str | Formula) -> str:
+    """Anything else passes through, for the caller to refuse in its own words."""
+    if isinstance(formula, str) or not isinstance(formula, SimpleFormula | StructuredFormula):
+        return formula
     if isinstance(formula, SimpleFormula):
         return f"~ {_right_side(formula)}"
     left, right = (getattr(formula, side, None) for side in ("lhs", "rhs"))
-    if not (
-        isinstance(formula, StructuredFormula) and isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)
-    ):
+    if not (isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)):
         raise StatregError("A Formula of several parts is not supported. Give one response and one set of terms.")
     if len(left) != 1 or len(left[0].factors) != 1:
         raise StatregError(f"The Formula's response must be one variable, not {left}. Put arithmetic inside I().")

@@ -12,8 +12,7 @@ from statreg.formula.materializer import Categorical, Kind
 from statreg.formula.terms import Plan
 from statreg.lazy import lazy
 from statreg.linalg import Array
-
-INTERCEPT = -1  # in place of a term's number
+from statreg.parameters import ParameterIndex, Part, columns_by_term
 
 
 class Coding(NamedTuple):
@@ -99,6 +98,15 @@ class Layout:
         return sum(2 if piece.coded else piece.width for piece in self.pieces)
 
     @lazy
+    def parameters(self) -> ParameterIndex:
+        parts = []
+        for piece in self.pieces:
+            labels = [self.plan.variables[coding.variable].label for coding in piece.codings]
+            parts += [tuple(map(Part, labels, names)) for names in piece.name_parts]
+        chosen = parts if self.chosen is None else [parts[j] for j in self.chosen]
+        return ParameterIndex(self.names, self.term_of, {term: self.label(term) for term in self.terms}, tuple(chosen))
+
+    @lazy
     def index(self) -> pd.Index:
         return pd.Index(self.names)
 
@@ -115,20 +123,13 @@ class Layout:
     @lazy
     def terms(self) -> dict[int, Array]:
         """The columns of each term that has any."""
-        starts = np.flatnonzero(np.diff(self.term_of, prepend=-1))
-        return dict(zip(self.term_of[starts].tolist(), np.split(np.arange(len(self.names)), starts)[1:]))
+        return columns_by_term(self.term_of)
 
     @lazy
     def is_coded(self) -> Array | None:
         """For each of the pieces' columns, whether it is kept sparse; None if none is."""
         coded = [piece.coded for piece in self.pieces]
         return np.repeat(coded, [piece.width for piece in self.pieces]) if any(coded) else None
-
-    @lazy
-    def groups(self) -> dict[str, Array]:
-        """The columns that each name of a coefficient or of a term stands for."""
-        single = {name: np.array([j]) for j, name in enumerate(self.names)}
-        return {self.label(term): columns for term, columns in self.terms.items()} | single
 
     @lazy
     def column_pieces(self) -> list[Piece]:
@@ -182,13 +183,6 @@ class Layout:
         ranks = list(map(rank, self.column_pieces))
         order = sorted(range(len(ranks)), key=ranks.__getitem__)
         return None if order == sorted(order) else np.argsort(order)
-
-    @lazy
-    def unordered_names(self) -> list[frozenset[str]]:
-        """For each column, a key that ignores the order in which an interaction was typed."""
-        keys = [frozenset(parts) for piece in self.pieces for parts in piece.name_parts]
-        keys = keys if self.chosen is None else [keys[j] for j in self.chosen]
-        return [key if len(key) > 1 else frozenset([name]) for key, name in zip(keys, self.names)]
 
     def label(self, term: int) -> str:
         return self.plan.label(term)

@@ -22,10 +22,11 @@ from formulaic.transforms.contrasts import TreatmentContrasts
 
 from statreg import limits
 from statreg.errors import StatregError
-from statreg.formula.layout import INTERCEPT, Coding, Layout, Piece
+from statreg.formula.layout import Coding, Layout, Piece
 from statreg.formula.materializer import Categorical, Evaluated, Kind, ModelFrameMaterializer, Multicolumn
 from statreg.formula.terms import Plan
 from statreg.linalg import Array
+from statreg.parameters import INTERCEPT
 
 SPARSE_FROM_COLUMNS, SPARSE_FROM_ROWS = 32, 2000  # of indicators
 

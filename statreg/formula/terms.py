@@ -294,8 +294,9 @@ class _Reader:
         for variable in variables:
             if not variable.stop and (not variable.label or variable.label.startswith("Unnamed: ")):
                 raise StatregError(
-                    f"The dot would take in the column {variable.label!r}, which has no header: it is a saved index, or "
-                    "comes from a title row or a separator at each line's end. Read the file again, or drop the column."
+                    f"The dot would take in the column {variable.label!r}, which has no header: it is a saved index, "
+                    "or comes from a title row or a separator at each line's end. Read the file again, or drop the "
+                    "column."
                 )
         everything = (response, *variables, *offset_variables)
         return Plan(

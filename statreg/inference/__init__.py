@@ -1,1 +1,1 @@
-"""From a solution to standard errors, tests, intervals, predictions and diagnostics."""
+"""Standard errors, tests, intervals, predictions and diagnostics, as plain functions of a `Regression`."""

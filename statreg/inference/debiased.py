@@ -12,91 +12,87 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from statreg.covariance import Sandwich
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import as_dense
 from statreg.errors import StatregError
-from statreg.estimation import estimate
-from statreg.estimation.subset import likely_support
-from statreg.inference.analysis import Analysis, tidy_frame
-from statreg.inference.leverage import inflated
-from statreg.inference.meat import meat
+from statreg.estimation.subset_units import Subsets
 from statreg.inference.notes import explain_gaps
+from statreg.inference.regression import Regression
+from statreg.inference.wald import coefficient_df, standard_errors, tidy_frame
 from statreg.linalg import Array
-from statreg.losses import GeneralisedLoss, Logistic, Squared
-from statreg.losses.generalised import Binomial
-from statreg.options import without_penalty
 from statreg.parallel import parallel_map
+from statreg.spec import BestSubset, PenaltySpec, without_penalty
+from statreg.spec.types import PENALTIES
+from statreg.tolerances import TINY_ROOT, TINY_SQUARE
+from statreg.tuning.rules import Rule, Tuning
 
 CHUNK = 256
 MOST_NEIGHBOURS = 20
+ROUNDING = 1e-10  # the share of a column that may be left when others explain it completely
+SEPARATED_ETA = (-30, 700)  # stand-ins for the infinite linear predictors of separated rows
+_VALID = "Valid for each coefficient of the model with all the terms, one at a time, whatever was selected"
 
 
-def supports_debiasing(fit: Analysis) -> bool:
-    return isinstance(fit.loss, Squared | GeneralisedLoss)
-
-
-def has_rows_to_spare(fit: Analysis) -> bool:
-    design = fit.model.design
-    if isinstance(fit.loss, Squared):
-        return design.totals.nobs - design.width >= min(max(design.width / 10, 5), 30)
-    information = design.totals.nobs
-    if isinstance(fit.loss, Binomial):
-        events = design.reduce(lambda block: times(block.y, block.mass).sum())
-        information = 2 * min(events, design.totals.weight - events)
-    return information >= 8 * (design.width - 1)
-
-
-def debiased(fit: Analysis) -> pd.DataFrame:
-    if not supports_debiasing(fit):
-        raise StatregError(f'infer("debiased") is not available for method={fit.options.method!r}. Use infer("split").')
-    # Firth's penalty removes the logistic fit's own bias, and keeps it finite.
-    options = replace(without_penalty(fit.options), firth=isinstance(fit.loss, Logistic))
-    note = "Valid for each coefficient of the model with all the terms, one at a time, whatever was selected"
-    if has_rows_to_spare(fit):
-        full = Analysis(fit.model, options, estimate(fit.model, options))
-        frame = tidy_frame(fit.model.layout.index, full.solution.params, full.bse, full.covariance.df)
-        frame.attrs["note"] = f"{note}. Standard errors: {full.covariance.label}."
+def debiased(fit: Regression, penalty: PenaltySpec) -> pd.DataFrame:
+    method = fit.method.full_model_method
+    if method is None:
+        raise StatregError(f'infer("debiased") is not available for method={fit.method.name!r}. Use infer("split").')
+    spec = replace(without_penalty(fit.spec), method=method)
+    if fit.method.has_rows_to_spare(fit.data.design):
+        full = Regression.of(fit.data, spec)
+        frame = tidy_frame(fit.layout.index, full.coefficients.params, standard_errors(full), coefficient_df(full))
+        frame.attrs["note"] = f"{_VALID}. Standard errors: {full.covariance.label}."
         return explain_gaps(frame, full, "In the model with all the terms", "the data do not determine it")
-    block = fit.model.design.whole('infer("debiased") with so many columns')
-    support = likely_support(fit.model, fit.options)
-    model = fit.model.restrict(support)
-    sparse = Analysis(model, options, estimate(model, options))
-    frame = tidy_frame(fit.model.layout.index, *_corrected(sparse, block, support), sparse.covariance.df)
+    block = fit.data.design.whole('infer("debiased") with so many columns')
+    by_bic = BestSubset(PENALTIES["subset"], Tuning(Rule.BIC), penalty.keep, by_column=True, time_limit=math.inf)
+    support = Subsets.of(fit.data, fit.spec, by_bic).search_locally(fit.data.design)
+    sparse = Regression.of(fit.data.restrict(support), spec)
+    frame = tidy_frame(fit.layout.index, *_corrected(sparse, block, support), sparse.covariance.denominator_df)
     frame.attrs["note"] = (
-        f"{note}, provided that few coefficients are large. Standard errors: {sparse.covariance.label}."
+        f"{_VALID}, provided that few coefficients are large. Standard errors: {sparse.covariance.label}."
     )
     return explain_gaps(frame, sparse, "In the sparse fit that is corrected", "other columns explain it completely")
 
 
-def _corrected(sparse: Analysis, block: Block, support: Array) -> tuple[Array, Array]:
-    solution, loss = sparse.solution, sparse.loss
-    own = sparse.model.design.block
-    eta = np.clip(solution.eta(own.X, own.offset), *((-30, 700) if solution.separation else (-np.inf, np.inf)))
-    slope, root = loss.derivatives(block, eta)[1], np.sqrt(times(loss.information(block, eta), block.freq) + 1e-200)
-    X, residuals = as_dense(block.X) * root[:, None], -times(slope, block.freq) / root
-    support = support[solution.basis.kept]
-    adjusted = inflated(sparse, own.replace(X=solution.basis.apply(own.X)), eta, slope)
-    estimates, variances = np.zeros((2, X.shape[1]))
-    estimates[support] = solution.coef[solution.basis.kept]
+def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array, Array]:
+    """Estimates and errors for all of `block`'s columns, from the fit to those in `support`.
 
-    basis, triangle = np.linalg.qr(X[:, support])
-    left, sizes = X - basis @ (basis.T @ X), np.linalg.norm(X, axis=0)
-    residuals -= basis @ (residuals @ basis)  # Firth's scores are not zero on the support, and must not be undone
+    A likelihood is first made a least-squares problem by its working weights.
+    """
+    coefficients, estimate, estimator = sparse.coefficients, sparse.estimate, sparse.spec.covariance
+    rows, loss = sparse.data.design.block, estimate.loss
+    eta = coefficients.eta(rows.X, rows.offset)
+    if coefficients.separation:
+        eta = np.clip(eta, *SEPARATED_ETA)
+    slopes = loss.derivatives(block, eta)[1]
+    root = np.sqrt(times(loss.information(block, eta), block.freq) + TINY_SQUARE)
+    X, residuals = as_dense(block.X) * root[:, None], -times(slopes, block.freq) / root
+    if isinstance(estimator, Sandwich):
+        slopes = estimator.corrected(estimate, rows.replace(X=coefficients.basis.apply(rows.X)), eta, slopes)
+
+    support = support[coefficients.basis.kept]
+    estimates, variances = np.zeros((2, X.shape[1]))
+    estimates[support] = coefficients.finite[coefficients.basis.kept]
+    q, r = np.linalg.qr(X[:, support])
+    left, sizes = X - q @ (q.T @ X), np.linalg.norm(X, axis=0)
+    residuals -= q @ (residuals @ q)  # Firth's scores are not zero on the support, and must not be undone
 
     def correct(columns: Array, unit: Array, targets: Array) -> None:
-        Z = _unexplained(columns, unit, targets, sparse.nobs - len(support))
+        Z = _unexplained(columns, unit, targets, estimate.nobs - len(support))
         squares = np.einsum("ij,ij->j", Z, Z)
-        squares[squares <= (1e-10 * sizes[targets]) ** 2] = np.nan
+        squares[squares <= (ROUNDING * sizes[targets]) ** 2] = np.nan
         estimates[targets] += residuals @ Z / squares
-        variances[targets] = sparse.dispersion / squares
-        if sparse.options.is_sandwich:
-            scores = Design.of(block.replace(X=Z / root[:, None], y=adjusted))
-            variances[targets] = np.abs(meat(scores, sparse.options, sparse.df_resid).matrix.diagonal()) / squares**2
+        if isinstance(estimator, Sandwich):
+            meat = estimator.meat(Design.of(block.replace(X=Z / root[:, None], score=slopes)), estimate.df_resid)
+            variances[targets] = np.abs(meat.matrix.diagonal()) / squares**2
+        else:
+            variances[targets] = estimate.dispersion / squares
 
     others, unit = np.setdiff1d(np.arange(X.shape[1]), support), _unit_columns(left, sizes)
     parallel_map(lambda start: correct(left, unit, others[start : start + CHUNK]), range(0, len(others), CHUNK))
-    for j, alone in zip(support, np.linalg.solve(triangle, basis.T)):  # what column j alone adds to the support's span
+    for j, alone in zip(support, np.linalg.solve(r, q.T)):  # what column j alone adds to the support's span
         freed = left + np.outer(alone, alone @ X / (alone @ alone))
         correct(freed, _unit_columns(freed, sizes), np.array([j]))
     return estimates, np.sqrt(variances)
@@ -105,18 +101,17 @@ def _corrected(sparse: Analysis, block: Block, support: Array) -> tuple[Array, A
 def _unit_columns(columns: Array, sizes: Array) -> Array:
     """In single precision, which is enough to rank correlations. What is only rounding error becomes zero."""
     norms = np.linalg.norm(columns, axis=0)
-    return (columns / np.where(norms > 1e-10 * sizes, norms, np.inf)).astype(np.float32)
+    return (columns / np.where(norms > ROUNDING * sizes, norms, np.inf)).astype(np.float32)
 
 
 def _unexplained(columns: Array, unit: Array, targets: Array, df: float) -> Array:
     """Each target's residual on those other columns that forward selection finds to matter, for all targets at once."""
     Z, going = columns[:, targets].T.copy(), np.arange(len(targets))
     chosen: list[Array] = []
-    threshold = (
-        1.5 * math.log(columns.shape[1]) / df
-    )  # on the squared correlation; chance alone gives about 2 log d / n
+    # On the squared correlation; chance alone gives about 2 log d / n.
+    threshold = 1.5 * math.log(columns.shape[1]) / df
     for _ in range(int(min(MOST_NEIGHBOURS, df / 4))):
-        sizes = np.linalg.norm(Z[going], axis=1, keepdims=True) + 1e-150
+        sizes = np.linalg.norm(Z[going], axis=1, keepdims=True) + TINY_ROOT
         overlap = np.abs((Z[going] / sizes).astype(np.float32) @ unit)
         overlap[np.arange(len(going)), targets[going]] = 0
         best = overlap.argmax(axis=1)
@@ -127,7 +122,7 @@ def _unexplained(columns: Array, unit: Array, targets: Array, df: float) -> Arra
         chosen = [earlier[matters] for earlier in chosen]
         for earlier in chosen:
             new -= earlier * np.einsum("ij,ij->i", earlier, new)[:, None]
-        new /= np.linalg.norm(new, axis=1, keepdims=True) + 1e-150
+        new /= np.linalg.norm(new, axis=1, keepdims=True) + TINY_ROOT
         Z[going] -= new * np.einsum("ij,ij->i", new, Z[going])[:, None]
         chosen.append(new)
     return Z.T

@@ -1,61 +1,75 @@
 """Measures of each row's influence, and of each term's collinearity."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from statreg.design import Block
-from statreg.design.block import times
-from statreg.design.matrix import quadratic_forms
 from statreg.errors import StatregError
-from statreg.inference.analysis import Analysis
+from statreg.inference.regression import Regression, require_unpenalised
+from statreg.lazy import remembered
 from statreg.linalg import Array, invert_symmetric
-from statreg.losses import Bisquare, GeneralisedLoss, Huber
+from statreg.losses import Loss
+from statreg.methods import Method
+from statreg.solvers.solution import Coefficients, leverages
 
 DIAGNOSTICS = ["fitted", "resid", "std_resid", "leverage", "cooks_distance", "weight"]
+LEAST_ROOM = 1e-10  # between a leverage and one; with less, the residual is rounding
 
 
+@dataclass(frozen=True, eq=False)
 class Diagnoser:
-    """Holds no rows, so that it can be sent to each partition."""
+    """Gives the `DIAGNOSTICS` of any rows. It holds none, so that it can be sent to each partition."""
 
-    def __init__(self, fit: Analysis) -> None:
-        self.solution, self.inverse = fit.solution.without_rows(), fit.hat_inverse
-        self.dispersion, self.count = fit.dispersion, fit.nobs - fit.df_resid
+    method: Method
+    loss: Loss
+    coefficients: Coefficients
+    hat_inverse: Array
+    dispersion: float
+    fitted_df: float
+
+    @staticmethod
+    def of(fit: Regression) -> "Diagnoser":
+        estimate = fit.estimate
+        fitted_df = estimate.nobs - estimate.df_resid
+        return Diagnoser(
+            fit.method, estimate.loss, fit.coefficients, estimate.hat_inverse, estimate.dispersion, fitted_df
+        )
 
     def __call__(self, block: Block) -> list[Array]:
-        loss, eta = self.solution.loss, self.solution.eta(block.X, block.offset)
-        mean, weight, finite = loss.mean(eta), np.ones(len(block)), np.isfinite(eta)
-        leverage = quadratic_forms(self.solution.basis.apply(block.X), self.inverse)
+        loss, eta = self.loss, self.coefficients.eta(block.X, block.offset)
+        mean, finite = loss.link.inverse(eta), np.isfinite(eta)  # a separated row has no leverage
+        working = block.replace(X=self.coefficients.basis.apply(block.X))
         with np.errstate(divide="ignore", invalid="ignore"):
-            pearson = residual = block.residuals(mean)
-            if isinstance(loss, GeneralisedLoss):
-                eta = np.where(finite, eta, 0)
-                leverage = leverage * loss.information(block, eta) * finite
-                pearson = np.where(residual == 0, 0, residual / np.sqrt(loss.variance(mean)))
-                residual = np.sign(residual) * np.sqrt(np.maximum(loss.deviances(block, eta), 0))
-            else:
-                leverage = times(leverage, block.weights)
-            if isinstance(loss, Huber | Bisquare):
-                weight = (
-                    loss.robustness(residual) if self.dispersion else np.isclose(block.y, mean, 1e-10, 1e-300) * 1.0
-                )
-            room = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
-            standardised = residual / np.sqrt(self.dispersion * room)
-            cook = (weight * pearson / room) ** 2 * leverage / (self.dispersion * self.count)
+            leverage = leverages(working, np.where(finite, eta, 0), loss, self.hat_inverse) * finite
+            weight = self.method.robustness(loss, block, eta, self.dispersion)
+            room = np.where(1 - leverage > LEAST_ROOM, 1 - leverage, np.nan)
+            standardised = loss.diagnostic_residuals(block, eta) / np.sqrt(self.dispersion * room)
+            left_out = weight * loss.pearson_residuals(block, eta) / room
+            cook = left_out**2 * leverage / (self.dispersion * self.fitted_df)
         return [mean, block.y - mean, standardised, leverage, cook, weight]
 
 
-def variance_inflation(fit: Analysis) -> pd.DataFrame:
+@remembered
+def row_diagnostics(fit: Regression) -> dict[str, Array]:
+    fit.data.design.whole("A plot of the rows")
+    return dict(zip(DIAGNOSTICS, fit.data.design.columns_of(Diagnoser.of(fit))))
+
+
+def variance_inflation(fit: Regression) -> pd.DataFrame:
     """Fox and Monette's (1992) generalised factors, from the model-based correlations of the coefficients."""
-    fit.require_unpenalised("Variance inflation")
-    layout, kept = fit.model.layout, fit.solution.basis.kept
+    require_unpenalised(fit, "Variance inflation")
+    layout, kept = fit.layout, fit.coefficients.basis.kept
     if not layout.plan.intercept:
         raise StatregError("Variance inflation compares terms after removing their means, so it needs an intercept.")
-    covariance = (fit.back_transform @ fit.hat_inverse @ fit.back_transform.T)[1:, 1:]
+    back_transform = fit.coefficients.back_transform
+    covariance = (back_transform @ fit.estimate.hat_inverse @ back_transform.T)[1:, 1:]
     correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
     precision, rows = invert_symmetric(correlation), []
     for columns in layout.terms.values():
-        own = np.ix_(*[np.flatnonzero(np.isin(kept[1:], columns))] * 2)
-        factor = np.exp(np.linalg.slogdet(correlation[own])[1] + np.linalg.slogdet(precision[own])[1])
-        factor = factor if own[0].size == len(columns) else np.inf
+        block = np.ix_(*[np.flatnonzero(np.isin(kept[1:], columns))] * 2)
+        factor = np.exp(np.linalg.slogdet(correlation[block])[1] + np.linalg.slogdet(precision[block])[1])
+        factor = factor if block[0].size == len(columns) else np.inf
         rows.append((factor, len(columns), factor ** (0.5 / len(columns))))
     return pd.DataFrame(rows, pd.Index(map(layout.label, layout.terms), name="term"), ["vif", "df", "se_inflation"])

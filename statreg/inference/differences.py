@@ -10,7 +10,8 @@ from statreg.linalg import Array
 Moved = Callable[[Array | slice, Array], tuple[Array, Array]]
 STEP = 1e-5  # of the value or its spread
 SMOOTH = 1e-3  # the relative difference between the slopes on the two sides, up to which their mean is trusted
-SHRINKINGS = 8
+SHRINKINGS, SHRINK_BY = 8, 30
+SETTLED = 1e-4  # the relative change in a slope, over one shrinking of its step, that counts as none
 
 
 def column_slopes(moved: Moved, x: Array, spread: float) -> Array:
@@ -45,11 +46,11 @@ def _one_sided(moved: Moved, rows: Array, step: Array, typical: Array) -> Array:
         slopes = (far - near) / (second - first)[:, None]
         # With no other row to go by, a slope that dies away from its first value is zero.
         floor[waiting] = np.where(np.isnan(floor[waiting]), 1e-3 * np.abs(slopes), floor[waiting])
-        agree = np.abs(slopes - earlier[waiting]) <= 1e-4 * np.abs(slopes) + floor[waiting]
+        agree = np.abs(slopes - earlier[waiting]) <= SETTLED * np.abs(slopes) + floor[waiting]
         unsettled = np.where(np.isnan(slopes), limits[waiting], np.inf)
         limits[waiting] = np.where(settled[waiting], limits[waiting], np.where(agree, slopes, unsettled))
         settled[waiting] |= agree
-        earlier[waiting], waiting, step = slopes, waiting[~settled[waiting].all(axis=1)], step / 30
+        earlier[waiting], waiting, step = slopes, waiting[~settled[waiting].all(axis=1)], step / SHRINK_BY
         if not len(waiting):
             break
     return limits

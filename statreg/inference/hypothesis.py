@@ -18,7 +18,7 @@ def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[A
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise StatregError('A hypothesis is text, such as "x = z, u = 0".')
     width = len(layout.names)
-    groups = layout.groups | ({"(Intercept)": np.zeros(1, int)} if layout.plan.intercept else {})
+    groups = layout.parameters.groups | ({"(Intercept)": np.zeros(1, int)} if layout.plan.intercept else {})
     known: dict[str, list[str]] = {}
     for name in groups:
         if not re.fullmatch(r"[\d.]+", name):
@@ -40,7 +40,8 @@ def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[A
     rows = []
     for equation in re.split("[,;]", aliased):
         sides = [_linear(side, found, width, list(groups)) for side in re.split("==?", equation)]
-        sides += [np.zeros((1, width + 1))] * (len(sides) == 1)
+        if len(sides) == 1:
+            sides.append(np.zeros((1, width + 1)))
         if any(len({len(a), len(b)} - {1}) > 1 for a, b in zip(sides, sides[1:])):
             raise StatregError("The two sides of an equation name terms with different numbers of columns.")
         rows += [left - right for left, right in zip(sides, sides[1:])]

@@ -6,37 +6,43 @@ from contextlib import suppress
 import numpy as np
 
 from statreg.errors import ConvergenceError, StatregError, listing, warn
-from statreg.inference.analysis import Analysis, critical_value
+from statreg.inference.regression import Regression
+from statreg.inference.wald import critical_value, standard_errors
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.roots import fixed_point
-from statreg.solvers.firth import FirthObjective
 from statreg.solvers.generalised import condition_for
-from statreg.solvers.newton import Newton, Objective, StalledError, SubspaceStep
+from statreg.solvers.newton import Newton, StalledError
+from statreg.solvers.objective import SubspaceStep
 
 CLOSE_OUTSIDE = 1.05  # a fit this little past a limit is still a good start for the next
+REFIT_TOLERANCE = 1e-8  # on Newton's decrement; the value's own error is then far smaller
+LIMIT_TOLERANCE = 1e-4  # relative, before a last secant step
+ROOT_TOLERANCE, LOWER_VALLEY = 1e-2, 1e-3  # differences in the root of the likelihood ratio
+MOST_VALLEYS = 8
 TOO_FAR = "the refit puts some fitted values beyond what floating point can resolve"
+
+
+def has_likelihood_tests(fit: Regression) -> bool:
+    """A likelihood ratio presumes the model, which a robust covariance was asked for in order not to."""
+    return fit.method.likelihood_test is not None and not fit.spec.covariance.is_robust and not fit.spec.penalty
 
 
 class Likelihood:
     """A fit's objective, with theta and the dispersion held where they were estimated."""
 
-    def __init__(self, fit: Analysis, all_rows: bool = True) -> None:
+    def __init__(self, fit: Regression, all_rows: bool = True) -> None:
         """Without `all_rows`, separated rows are left out, which changes nothing for the finite coefficients."""
         solution = fit.solution
-        self.fit, self.separated = fit, all_rows and solution.separation is not None
+        self.dispersion, self.separated = fit.estimate.dispersion, all_rows and fit.coefficients.separation is not None
         if self.separated:
-            problem = condition_for(fit.model.design, fit.loss)
-            self.basis, design, self.centre, self.hessian = problem.basis, problem.design, problem.start, problem.gram
+            problem = condition_for(fit.data.design, solution.loss)
+            self.basis, design = problem.basis, problem.design
+            self.centre, self.hessian = problem.start, problem.gram
         else:
-            self.basis, design, self.centre, self.hessian = (
-                solution.basis,
-                solution.design,
-                solution.working,
-                fit.information,
-            )
+            self.basis, design = fit.coefficients.basis, solution.design
+            self.centre, self.hessian = solution.working, solution.information
         self.metric = invert_symmetric(self.hessian)
-        self.objective = (FirthObjective if fit.options.firth else Objective)(design.stored(), fit.loss)
-        self.rugged = isinstance(self.objective, FirthObjective) and self.objective.rugged
+        self.objective = fit.method.objective(design.stored(), solution.loss)
         self.least = self.minimum(np.zeros((0, design.width)), np.zeros(0))[0]
 
     def minimum(self, contrasts: Array, values: Array, near: Newton | None = None) -> tuple[float, Newton]:
@@ -50,7 +56,7 @@ class Likelihood:
         rule = SubspaceStep(units * np.linalg.qr(units * contrasts.T, mode="complete")[0][:, len(contrasts) :])
         reuse = not self.objective.cheap_hessian and not self.separated
         origins = [Newton(self.centre, self.hessian) if near is None else near, Newton(0 * self.centre)]
-        if every_start := self.rugged and near is None:
+        if every_start := self.objective.rugged and near is None:
             origins += [Newton(shrink * self.centre, self.hessian) for shrink in (0.5, 2)]
         found: list[tuple[float, Newton]] = []
         for origin in origins:  # zero is there for a hypothesis so far off that the estimate is a hopeless start
@@ -60,7 +66,7 @@ class Likelihood:
             newton = Newton(start, origin.hessian if reuse else None)
             try:
                 with np.errstate(all="ignore"):
-                    newton.minimise(self.objective, rule, 1e-8)
+                    newton.minimise(self.objective, rule, REFIT_TOLERANCE)
             except StalledError:
                 if not self.separated:  # else the Hessian has vanished on the way to the infimum
                     continue
@@ -71,30 +77,31 @@ class Likelihood:
 
     def lost(self, value: float) -> float:
         """Twice the log-likelihood lost at this value of the objective, in units of the dispersion."""
-        return max(2 * (value - self.least), 0.0) / self.fit.dispersion
+        return max(2 * (value - self.least), 0.0) / self.dispersion
 
     def ratio(self, contrasts: Array, values: Array) -> float:
         return self.lost(self.minimum(contrasts, values)[0])
 
 
-def profile_intervals(fit: Analysis, alpha: float) -> Array:
-    if not fit.has_likelihood_tests:
+def profile_intervals(fit: Regression, alpha: float) -> Array:
+    if not has_likelihood_tests(fit):
         raise StatregError(
             'method="profile" needs a likelihood that is taken as true: least squares or a generalised linear model, '
             "without cov_type= or cluster=."
         )
-    likelihood, params = Likelihood(fit, all_rows=False), fit.solution.params
-    target, limits = critical_value(alpha, fit.covariance.df), np.full((len(params), 2), np.nan)
-    for j, contrast in zip(fit.solution.basis.kept, fit.back_transform):
-        if fit.bse[j] > 0:
-            limits[j] = [_limit(likelihood, contrast, params[j], sign * fit.bse[j], target) for sign in (-1, 1)]
+    likelihood, params = Likelihood(fit, all_rows=False), fit.coefficients.params
+    errors = standard_errors(fit)
+    target, limits = float(critical_value(alpha, fit.covariance.denominator_df)), np.full((len(params), 2), np.nan)
+    for j, contrast in zip(fit.coefficients.basis.kept, fit.coefficients.back_transform):
+        if errors[j] > 0:
+            limits[j] = [_limit(likelihood, contrast, params[j], sign * errors[j], target) for sign in (-1, 1)]
     separated = np.zeros(len(params), bool)
-    if fit.solution.separation:
-        separated, whole = fit.solution.separation.limits != 0, Likelihood(fit)
+    if fit.coefficients.separation:
+        separated, whole = fit.coefficients.separation.limits != 0, Likelihood(fit)
         for j in np.flatnonzero(separated).tolist():
             limits[j] = _separated_limits(whole, j, params[j], target)
-    wanted = (fit.bse > 0) | separated
-    if lost := [fit.model.layout.names[j] for j in np.flatnonzero(wanted & np.isnan(limits).any(axis=1))]:
+    wanted = (errors > 0) | separated
+    if lost := [fit.layout.names[j] for j in np.flatnonzero(wanted & np.isnan(limits).any(axis=1))]:
         warn(f"The profile of {listing(lost)} could not be followed to its limit, which is NaN: {TOO_FAR}.")
     return limits
 
@@ -122,12 +129,16 @@ def _limit(likelihood: Likelihood, contrast: Array, estimate: float, error: floa
 
     distance = target
     with suppress(ConvergenceError):
-        for _ in range(8):  # again whenever another valley turns out to lie lower at the limit
-            distance = fixed_point(stretched, distance, 1e-4, reach=1.5)
+        for _ in range(MOST_VALLEYS):  # again whenever another valley turns out to lie lower at the limit
+            distance = fixed_point(stretched, distance, LIMIT_TOLERANCE, reach=1.5)
             (earlier, before), (_, root) = tried[-2:]
-            if abs(root - target) < 1e-2 and not (likelihood.rugged and follow(distance, None) < target - 1e-3):
-                last_secant = (target - root) * (distance - earlier) / (root - before or math.inf)
-                return estimate + (distance + np.clip(last_secant, -1e-3 * distance, 1e-3 * distance)) * error
+            if not abs(root - target) < ROOT_TOLERANCE:
+                continue
+            if likelihood.objective.rugged and follow(distance, None) < target - LOWER_VALLEY:
+                continue
+            last_secant = (target - root) * (distance - earlier) / (root - before or math.inf)
+            most = 10 * LIMIT_TOLERANCE * distance
+            return estimate + (distance + np.clip(last_secant, -most, most)) * error
     return math.nan
 
 
@@ -152,12 +163,12 @@ def _separated_limits(likelihood: Likelihood, column: int, estimate: float, targ
     return [limit, estimate] if estimate > 0 else [estimate, limit]
 
 
-def ratio_statistics(fit: Analysis) -> Array:
+def ratio_statistics(fit: Regression) -> Array:
     """For each coefficient, the root of the likelihood ratio against its being zero."""
-    likelihood, roots = Likelihood(fit, all_rows=False), np.full(len(fit.bse), np.nan)
-    for j, contrast in zip(fit.solution.basis.kept, fit.back_transform):
+    likelihood, roots = Likelihood(fit, all_rows=False), np.full(fit.data.design.width, np.nan)
+    for j, contrast in zip(fit.coefficients.basis.kept, fit.coefficients.back_transform):
         with suppress(ConvergenceError):
             roots[j] = math.sqrt(likelihood.ratio(contrast[None], np.zeros(1)))
-    if lost := [fit.model.layout.names[j] for j in fit.solution.basis.kept if np.isnan(roots[j])]:
+    if lost := [fit.layout.names[j] for j in fit.coefficients.basis.kept if np.isnan(roots[j])]:
         warn(f"No p-value for {listing(lost)}: at zero, {TOO_FAR}.")
     return roots

@@ -14,9 +14,11 @@ from statreg.design.block import times
 from statreg.design.matrix import Matrix, as_dense
 from statreg.errors import StatregError, counted, listing, warn
 from statreg.formula.evaluate import evaluate
-from statreg.inference.analysis import Analysis, tidy_frame
 from statreg.inference.differences import column_slopes
 from statreg.inference.predictors import constant, levels_of, predictor_names, used_rows
+from statreg.inference.regression import Regression
+from statreg.inference.statistics import PENALISED
+from statreg.inference.wald import tidy_frame
 from statreg.linalg import Array
 from statreg.model_frame.encoder import Encoder
 from statreg.naming import find
@@ -37,12 +39,12 @@ class Effect(NamedTuple):
 class _Scenario:
     """The rows used, with any `at` values set."""
 
-    def __init__(self, fit: Analysis, data: Frame, setting: dict[str, Value]) -> None:
-        block = fit.model.design.block
+    def __init__(self, fit: Regression, data: Frame, setting: dict[str, Value]) -> None:
+        block = fit.data.design.block
         self.fit, self.data, self.frame = fit, data, data.assign(setting)
-        self.X, self.offset = _encode(fit.model.encoder, self.frame) if setting else (block.X, block.offset)
-        self.eta = fit.solution.eta(self.X, self.offset)
-        shares = times(times(np.ones(len(block)), block.freq), block.trials)
+        self.X, self.offset = _encode(fit.data.encoder, self.frame) if setting else (block.X, block.offset)
+        self.eta = fit.coefficients.eta(self.X, self.offset)
+        shares = times(block.counts, block.trials)
         self.shares = shares / shares.sum()
 
 
@@ -57,16 +59,16 @@ def _encode(encoder: Encoder, frame: Frame) -> tuple[Matrix, Array | None]:
     return X, offset
 
 
-class _Variable:
+class _Input:
     """One variable's effects in a scenario. Only the columns that it can move are encoded again."""
 
     def __init__(self, scenario: _Scenario, name: str) -> None:
         self.scenario, self.fit, self.name = scenario, scenario.fit, name
-        self.observed, layout = scenario.data[name], self.fit.model.layout
+        self.observed, layout = scenario.data[name], self.fit.layout
         self.variables = {variable for variable in layout.variables if name in layout.plan.variables[variable].inputs}
         terms = [term for term in layout.terms if self.variables.intersection(layout.plan.terms[term])]
-        self.columns = np.flatnonzero(np.isin(layout.term_of, terms) | bool(self.fit.solution.separation))
-        self.encoder = replace(self.fit.model.encoder, layout=layout.restrict(self.columns))
+        self.columns = np.flatnonzero(np.isin(layout.term_of, terms) | bool(self.fit.coefficients.separation))
+        self.encoder = replace(self.fit.data.encoder, layout=layout.restrict(self.columns))
 
     def effects(self) -> list[Effect]:
         name, data = self.name, self.scenario.data
@@ -88,16 +90,16 @@ class _Variable:
 
     @property
     def _only_in_factors(self) -> bool:
-        in_offset = any(self.name in offset.inputs for offset in self.fit.model.layout.plan.offsets)
+        in_offset = any(self.name in offset.inputs for offset in self.fit.layout.plan.offsets)
         return self.variables <= self.encoder.levels.keys() and not in_offset
 
     @property
     def _is_alone(self) -> bool:
-        return all(self.fit.model.layout.plan.variables[variable].inputs == (self.name,) for variable in self.variables)
+        return all(self.fit.layout.plan.variables[variable].inputs == (self.name,) for variable in self.variables)
 
     def _steps(self, x: Array) -> list[Effect]:
         """Contrasts of the classes that the steps make. Many small steps, as from rounding, amount to a slope."""
-        variables = [self.fit.model.layout.plan.variables[variable] for variable in self.variables]
+        variables = [self.fit.layout.plan.variables[variable] for variable in self.variables]
         rows = np.unique(x, return_index=True)[1]
         rows = rows[~np.isnan(x[rows])]
         frame = self.scenario.data.take(rows)
@@ -120,10 +122,10 @@ class _Variable:
     def _secants(self, classes: Array) -> Array:
         """As `_slopes`, between the classes a little below and above each row's own."""
         starts, reach = as_number(self.observed)[classes], 1 + len(classes) // 50
-        own = np.searchsorted(starts, as_number(self.scenario.frame[self.name]), "right") - 1
-        ends = [np.clip(own - reach, 0, len(classes) - 2), np.clip(own + reach, 1, len(classes) - 1)]
+        containing = np.searchsorted(starts, as_number(self.scenario.frame[self.name]), "right") - 1
+        ends = [np.clip(containing - reach, 0, len(classes) - 2), np.clip(containing + reach, 1, len(classes) - 1)]
         (low, low_offset), (high, high_offset) = (self._with(take(self.observed, classes[end])) for end in ends)
-        offset = np.zeros(len(own)) if high_offset is None else high_offset - low_offset
+        offset = np.zeros(len(containing)) if high_offset is None else high_offset - low_offset
         return np.column_stack([as_dense(high) - as_dense(low), offset]) / (starts[ends[1]] - starts[ends[0]])[:, None]
 
     def _between_rows(self, rows: Array) -> list[Effect]:
@@ -131,7 +133,7 @@ class _Variable:
         shown = [f"{v:.8g}" if isinstance(v, float) else str(plain(v)) for v in as_series(take(self.observed, rows))]
         how = "each step, named by its least value,"
         if len(self.variables) == 1 and self._only_in_factors and len(rows) > 2 and self._is_alone:
-            variable, how = self.fit.model.layout.plan.variables[min(self.variables)], "each class"
+            variable, how = self.fit.layout.plan.variables[min(self.variables)], "each class"
             shown = list(map(str, as_series(evaluate(variable, self.scenario.data.take(rows), self.encoder.state))))
         names = [self.name] if len(rows) == 2 else [f"{self.name}[T.{value}]" for value in shown[1:]]
         settings = [take(self.observed, np.full(self.scenario.frame.length, row)) for row in rows]
@@ -151,16 +153,19 @@ class _Variable:
 
     def _moved(self, X: Matrix, offset: Array | None) -> Array:
         """The part of the linear predictor that the variable can move."""
-        return X @ self.fit.solution.coef[self.columns] + (0 if offset is None else offset)
+        return X @ self.fit.coefficients.finite[self.columns] + (0 if offset is None else offset)
 
     def _average(self, setting: Value, present: Array) -> tuple[float, Array, int]:
         """The mean prediction, its gradient, and the number of rows that separation decides."""
-        scenario, solution, (X, offset) = self.scenario, self.fit.solution, self._with(setting)
-        eta = solution.eta(X, offset) if solution.separation else scenario.eta - present + self._moved(X, offset)
-        weights = scenario.shares * self.fit.loss.mean_derivatives(eta)[0]
+        scenario, coefficients, (X, offset) = self.scenario, self.fit.coefficients, self._with(setting)
+        if coefficients.separation:  # an infinite linear predictor cannot be taken apart
+            eta = coefficients.eta(X, offset)
+        else:
+            eta = scenario.eta - present + self._moved(X, offset)
+        weights = scenario.shares * self.fit.predictor.link.derivatives(eta)[0]
         gradient = weights @ scenario.X
         gradient[self.columns] = weights @ X
-        return scenario.shares @ self.fit.loss.mean(eta), gradient, int(np.isinf(eta).sum())
+        return scenario.shares @ self.fit.predictor.link.inverse(eta), gradient, int(np.isinf(eta).sum())
 
     def _slopes(self, frame: Frame) -> Array:
         """Of the columns that the variable can move, and then of the offset, with every step held where it is."""
@@ -190,19 +195,19 @@ class _Variable:
             )
             warn(remark)
         change, rate = slopes[:, :-1], self._moved(slopes[:, :-1], slopes[:, -1])
-        first, second = self.fit.loss.mean_derivatives(scenario.eta)
+        first, second = self.fit.predictor.link.derivatives(scenario.eta)
         gradient = (shares * second * rate) @ scenario.X if second.any() else np.zeros(scenario.X.shape[1])
         gradient[self.columns] += (shares * first) @ change
         return Effect(self.name, (shares * first) @ rate, gradient, remark=remark)
 
 
-def margins(fit: Analysis, variable: str | Iterable[str] | None, at: Mapping[str, Any] | None) -> pd.DataFrame:
+def margins(fit: Regression, variable: str | Iterable[str] | None, at: Mapping[str, Any] | None) -> pd.DataFrame:
     frame, names = used_rows(fit, "margins()"), predictor_names(fit)
     if variable is not None:
         names = [names[index] for index in find("variable=", variable, names)]
     if at is not None and not isinstance(at, Mapping):
         raise StatregError('at= must be a dict from variables to values, such as {"age": [30, 60]}.')
-    inputs = fit.model.layout.inputs
+    inputs = fit.layout.inputs
     grid = {inputs[find("at=", key, inputs)[0]]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()}
     effects: list[Effect] = []
     indices: list[tuple[Any, ...]] = []
@@ -221,23 +226,24 @@ def _effects(scenario: _Scenario, name: str) -> list[Effect]:
     """A variable that fails gets a row of NaN, with the reason."""
     try:
         with np.errstate(all="ignore"):  # separation can make a prediction infinite
-            return _Variable(scenario, name).effects()
+            return _Input(scenario, name).effects()
     except StatregError as error:
         cause = str(error).partition("\n")[0].removesuffix(".")
         return [Effect(name, np.nan, np.zeros(scenario.X.shape[1]), cause)]
 
 
-def _tabulate(fit: Analysis, effects: list[Effect]) -> pd.DataFrame:
+def _tabulate(fit: Regression, effects: list[Effect]) -> pd.DataFrame:
     estimates = np.array([effect.estimate for effect in effects])
-    gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), fit.model.design.width)
+    gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), fit.data.design.width)
     finite = np.isfinite(gradients).all(axis=1)
     gradients[~finite] = 0
-    undetermined = fit.unseen(gradients) | ~finite
-    estimates[undetermined], errors = np.nan, fit.errors_of(gradients)
+    undetermined = fit.predictor.non_estimable(gradients) | ~finite
+    variances, df = fit.model.variances(gradients)
+    estimates[undetermined], errors = np.nan, np.sqrt(variances)
     gaps: dict[tuple[str, str], list[str]] = {}
     for index, effect in enumerate(effects):
         reason = "it rests on an aliased or separated coefficient" if undetermined[index] else effect.no_error
-        if not reason and np.isnan(errors[index]) and gradients[index][fit.solution.basis.kept].any():
+        if not reason and np.isnan(errors[index]) and gradients[index][fit.coefficients.basis.kept].any():
             reason = fit.covariance.undefined or "a single row or cluster determines it"
         if reason:
             errors[index] = np.nan
@@ -248,9 +254,9 @@ def _tabulate(fit: Analysis, effects: list[Effect]) -> pd.DataFrame:
         warn(reason)
     if np.isnan(errors).sum() > sum(map(len, gaps.values())):
         reasons.append("An effect whose coefficients are all zero has no standard error.")
-    if fit.options.penalty:
-        reasons.append(f"No p-values or intervals: {fit.why_undefined('pvalues')}.")
-    result = tidy_frame([effect.name for effect in effects], estimates, errors, fit.reference_df)
+    if fit.spec.penalty:
+        reasons.append(f"No p-values or intervals: {PENALISED}.")
+    result = tidy_frame([effect.name for effect in effects], estimates, errors, None if fit.spec.penalty else df)
     remarks = dict.fromkeys(effect.remark for effect in effects if effect.remark)
     heading = "Average slopes, and differences from each reference level, on the response's scale."
     result.attrs["note"] = " ".join([heading, *remarks, *reasons])

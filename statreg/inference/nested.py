@@ -1,5 +1,8 @@
 """Comparing fits: whether they describe the same observations, and tests of nested ones."""
 
+import itertools
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -7,80 +10,116 @@ from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import as_dense
 from statreg.errors import StatregError
-from statreg.inference.analysis import Analysis
-from statreg.inference.joint import Outcome, Tester, coordinates_of
+from statreg.inference.regression import Regression, require_unpenalised
+from statreg.inference.tester import Outcome, Tester
 from statreg.linalg import Array
 from statreg.solvers.generalised import condition_for
 
+SPANNED = 1e-8  # the share of a column's sum of squares that a model which holds it may leave
+SAME_VALUES = 1e-10
+Constraints = tuple[Array, Array]
 
-def nested_test(small: Analysis, large: Analysis, tester: Tester) -> Outcome:
-    """That the larger fit's coefficients lie where the smaller model confines them."""
-    if small.model.design.in_memory and large.model.design.in_memory:
-        own, other = (fit.model.design.block for fit in (small, large))
-        X = condition_for(small.model.design, small.loss).design.block.X
-        gap = own.eta(np.zeros(own.X.shape[1])) - other.eta(np.zeros(other.X.shape[1]))  # between the offsets
-        coordinates, left = coordinates_of(large, tester, lambda _: np.column_stack([as_dense(X), gap]))
-        nested = left.max() < 1e-8
-        contrasts = np.linalg.qr(coordinates[:, :-1], mode="complete")[0][:, coordinates.shape[1] - 1 :].T
-        values = contrasts @ coordinates[:, -1]
-    else:
-        names, offsets = (
-            large.model.layout.names,
-            [[o.label for o in f.model.layout.plan.offsets] for f in (small, large)],
+
+def nested_tests(fits: list[Regression]) -> pd.DataFrame:
+    """Each fit against the next smaller one."""
+    fits, outcomes = sorted(fits, key=lambda fit: fit.estimate.edf), []
+    for small, large in itertools.pairwise(fits):
+        _check_comparable(small, large)
+        tester = Tester(large)
+        outcomes.append(_nested_test(small, large, tester))
+    return tester.frame(outcomes, [fit.data.formula for fit in fits[1:]], "model")
+
+
+def _check_comparable(small: Regression, large: Regression) -> None:
+    def settings(fit: Regression) -> tuple[object, ...]:
+        return fit.method.loss, fit.method.likelihood_test, fit.spec.covariance.name, fit.covariance.clusters
+
+    for fit in (small, large):
+        require_unpenalised(fit, "A test")
+    cause = _difference(small, large)
+    if cause == "rows":
+        raise StatregError(
+            f"The fits have different rows ({small.data.design.totals.rows:,} and {large.data.design.totals.rows:,} "
+            "used). Drop the rows with missing values first, and fit both to the same frame."
         )
-        nested = set(small.model.layout.names) <= set(names) and offsets[0] == offsets[1]
-        extra = np.eye(len(names))[~np.isin(names, small.model.layout.names)]
-        contrasts, values = tester.working(extra, np.zeros(len(extra)))
-    if not nested or not len(contrasts):
-        formulas = [fit.model.formula for fit in (small, large)]
-        raise StatregError(f"{formulas[0]!r} is not nested in, and smaller than, {formulas[1]!r}. Compare them by AIC.")
-    if tester.likelihood and large.loss.extra_parameters:  # each model has its own theta
-        return tester.outcome(max(2 * (large.llf - small.llf), 0.0), len(contrasts))
-    return tester.test(contrasts, values)
+    if cause:
+        raise StatregError(f"The fits have different {cause}.")
+    if settings(small) != settings(large):
+        raise StatregError(
+            "The fits differ in method, its options or the covariance, so neither is nested in the other."
+        )
 
 
-def difference(first: Analysis, second: Analysis, weights: bool = True) -> str | None:
-    """What keeps two fits from describing the same observations, if anything. Partitions are compared by sums."""
-    a, b = first.model, second.model
-    in_memory = a.design.in_memory and b.design.in_memory
-    if a.design.totals.rows != b.design.totals.rows or (in_memory and not a.index.equals(b.index)):
-        return "rows"
-    for field in ("freq", "y", *["weights"] * weights):
-        own, other = (_column(fit, field, in_memory) for fit in (first, second))
-        if not np.allclose(own, other, rtol=1e-10, atol=0):
-            return "responses" if field == "y" else "weights"
+def _nested_test(small: Regression, large: Regression, tester: Tester) -> Outcome:
+    """That the larger fit's coefficients lie where the smaller model confines them."""
+    in_memory = small.data.design.in_memory and large.data.design.in_memory
+    constraints = _by_span(small, large, tester) if in_memory else _by_name(small, large, tester)
+    if constraints is None or not len(constraints[0]):
+        raise StatregError(
+            f"{small.data.formula!r} is not nested in, and smaller than, {large.data.formula!r}. Compare them by AIC."
+        )
+    if tester.likelihood and large.solution.loss.extra_parameters:  # each model has its own theta
+        return tester.outcome(max(2 * (large.estimate.llf - small.estimate.llf), 0.0), len(constraints[0]))
+    return tester.test(*constraints)
+
+
+def _by_span(small: Regression, large: Regression, tester: Tester) -> Constraints | None:
+    """None unless the larger model's columns span the smaller one's, and the difference of their offsets."""
+
+    def offset(fit: Regression) -> Array:
+        return fit.data.design.block.eta(np.zeros(fit.data.design.width))
+
+    X = as_dense(condition_for(small.data.design, small.solution.loss).design.block.X)
+    coordinates, left = tester.coordinates_of(lambda _: np.column_stack([X, offset(small) - offset(large)]))
+    if not left.max() < SPANNED:
+        return None
+    contrasts = np.linalg.qr(coordinates[:, :-1], mode="complete")[0][:, X.shape[1] :].T
+    return contrasts, contrasts @ coordinates[:, -1]
+
+
+def _by_name(small: Regression, large: Regression, tester: Tester) -> Constraints | None:
+    """For partitions, whose rows cannot be set side by side."""
+    names = large.layout.names
+    offsets = [[offset.label for offset in fit.layout.plan.offsets] for fit in (small, large)]
+    if not set(small.layout.names) <= set(names) or offsets[0] != offsets[1]:
+        return None
+    extra = np.eye(len(names))[~np.isin(names, small.layout.names)]
+    return tester.working(extra, np.zeros(len(extra)))
+
+
+def incomparable(fits: list[Regression]) -> str | None:
+    """Why the fits' likelihoods cannot be set against one another, if they cannot."""
+    fits = [fit for fit in fits if fit.solution.loss.likelihood]
+    supports = [fit.solution.loss.support for fit in fits]
+    for fit, support in zip(fits[1:], supports[1:]):
+        # A density allows for its weights. Those of counts multiply the log-likelihood.
+        if cause := _difference(fits[0], fit, weights=not support.is_continuous):
+            return f"the fits have different {cause}"
+    if len({None if support.is_continuous else support for support in supports}) > 1:
+        return "the fits have different kinds of likelihood (densities, counts or binary outcomes)"
     return None
 
 
-def _column(fit: Analysis, field: str, whole: bool) -> Array:
-    def summarise(block: Block) -> Array:
-        values = times(np.ones(len(block)), getattr(block, field))
-        return values if whole else np.array([np.abs(values), np.abs(values - 0.3), values * values]).sum(axis=1)
+def _difference(first: Regression, second: Regression, weights: bool = True) -> str | None:
+    """What keeps two fits from describing the same observations, if anything. Partitions are compared by sums."""
+    a, b = first.data, second.data
+    in_memory = a.design.in_memory and b.design.in_memory
 
-    return fit.model.design.parts.reduce(summarise)
+    def differ(per_row: Callable[[Block], Array]) -> bool:
+        def summarise(block: Block) -> Array:
+            values = per_row(block)
+            if in_memory:
+                return values
+            return np.array([np.abs(values), np.abs(values - 0.3), values * values]).sum(axis=1)
 
+        return not np.allclose(a.design.parts.reduce(summarise), b.design.parts.reduce(summarise), SAME_VALUES, 0)
 
-def nested_tests(fits: list[Analysis]) -> pd.DataFrame:
-    """Each fit against the next smaller one."""
-    fits = sorted(fits, key=lambda fit: fit.edf)
-    outcomes = []
-    for small, large in zip(fits, fits[1:]):
-        for fit in (small, large):
-            fit.require_unpenalised("A test")
-        if cause := difference(small, large):
-            counts = f" ({small.model.design.totals.rows:,} and {large.model.design.totals.rows:,} used)"
-            cure = (
-                " Drop the rows with missing values first, and fit both to the same frame." if cause == "rows" else ""
-            )
-            raise StatregError(f"The fits have different {cause}{counts if cause == 'rows' else ''}.{cure}")
-        settings = [
-            (fit.options.loss, fit.options.firth, fit.options.cov_type, fit.covariance.clusters)
-            for fit in (small, large)
-        ]
-        if settings[0] != settings[1]:
-            raise StatregError(
-                "The fits differ in method, its options or the covariance, so neither is nested in the other."
-            )
-        tester = Tester(large)
-        outcomes.append(nested_test(small, large, tester))
-    return tester.frame(outcomes, [fit.model.formula for fit in fits[1:]], "model")
+    if a.design.totals.rows != b.design.totals.rows or (in_memory and not a.index.equals(b.index)):
+        return "rows"
+    if differ(lambda block: block.counts):
+        return "weights"
+    if differ(lambda block: block.y):
+        return "responses"
+    if weights and differ(lambda block: times(np.ones(len(block)), block.weights)):
+        return "weights"
+    return None

@@ -14,7 +14,7 @@ from statreg.data.values import Factor, Value, as_factor, take, zone_of
 from statreg.formula.evaluate import evaluate
 from statreg.formula.expression import called_name, quoted_name
 from statreg.formula.functions import FACTOR_MAKERS
-from statreg.inference.analysis import Analysis
+from statreg.inference.regression import Regression
 from statreg.linalg import Array
 
 
@@ -38,22 +38,22 @@ def first_rows(factor: Factor, levels: list[Any]) -> Array:
     return np.array([found[level] for level in levels], int)
 
 
-def used_rows(fit: Analysis, purpose: str) -> Frame:
-    fit.model.design.whole(purpose)
-    frame = fit.model.source.frame()
-    return frame if fit.model.kept is None else frame.take(fit.model.kept)
+def used_rows(fit: Regression, purpose: str) -> Frame:
+    fit.data.design.whole(purpose)
+    frame = fit.data.source.frame()
+    return frame if fit.data.kept is None else frame.take(fit.data.kept)
 
 
-def predictor_names(fit: Analysis) -> list[str]:
-    layout = fit.model.layout
+def predictor_names(fit: Regression) -> list[str]:
+    layout = fit.layout
     return list(dict.fromkeys(name for variable in layout.variables for name in layout.plan.variables[variable].inputs))
 
 
-def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
+def levels_of(fit: Regression, frame: Frame, name: str) -> list[Any] | None:
     """A variable's levels with the reference first, or None if it is numeric in the model."""
-    layout, value = fit.model.layout, frame[name]
-    own = [variable for variable in layout.variables if name in layout.plan.variables[variable].inputs]
-    trees = [layout.plan.variables[variable].tree or ast.Pass() for variable in own]
+    layout, value = fit.layout, frame[name]
+    using = [variable for variable in layout.variables if name in layout.plan.variables[variable].inputs]
+    trees = [layout.plan.variables[variable].tree or ast.Pass() for variable in using]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     arguments = [
         one for node in nodes if isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS) for one in node.args
@@ -63,8 +63,8 @@ def levels_of(fit: Analysis, frame: Frame, name: str) -> list[Any] | None:
         return None
     factor = replace(as_factor(value), meant=True, logical=False)
     levels = Tally.of(factor, factor.codes[factor.codes >= 0]).learn(name)
-    encoder, examples = fit.model.encoder, first_rows(factor, levels)
-    for coding in (coding for piece in layout.pieces for coding in piece.codings if coding.variable in own):
+    encoder, examples = fit.data.encoder, first_rows(factor, levels)
+    for coding in (coding for piece in layout.pieces for coding in piece.codings if coding.variable in using):
         variable = layout.plan.variables[coding.variable]
         if (
             coding.indicated is not None

@@ -9,9 +9,9 @@ import pandas as pd
 from statreg.data.frames import Source
 from statreg.design import Block
 from statreg.errors import StatregError, listing, warn
-from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser
-from statreg.inference.inference import Inference
-from statreg.inference.prediction import Predictor, spread_out
+from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser, row_diagnostics
+from statreg.inference.prediction import Prediction, spread_out
+from statreg.inference.regression import Regression
 from statreg.linalg import Array
 from statreg.model_frame.encoder import Encoder
 
@@ -24,8 +24,15 @@ def _labelled(values: list[Array], names: list[str], index: pd.Index) -> Any:
     return pd.DataFrame(dict(zip(names, values)), index.view(), copy=False)
 
 
-def _lazily(data: Any, work: Callable[[pd.DataFrame], Any], empty: Any) -> Any:
-    return data.map_partitions(work, meta=empty, enforce_metadata=False)
+def _lazily(data: Any, work: Callable[[pd.DataFrame], Any], no_rows: Callable[[pd.DataFrame], Any]) -> Any:
+    """`no_rows` gives the result's form, from a partition that is empty."""
+    from dask.dataframe.utils import make_meta
+
+    return data.map_partitions(work, meta=no_rows(make_meta(data)), enforce_metadata=False)
+
+
+def _no_values(names: list[str]) -> list[Array]:
+    return [np.zeros(0)] * len(names)
 
 
 def _read(encoder: Encoder, part: pd.DataFrame, per_row: PerRow) -> tuple[list[Array], Array | None]:
@@ -33,43 +40,45 @@ def _read(encoder: Encoder, part: pd.DataFrame, per_row: PerRow) -> tuple[list[A
     return per_row(encoder.block(rows)), rows.kept
 
 
-def for_rows_used(fit: Inference, per_row: PerRow, names: list[str]) -> Any:
-    model, encoder = fit.model, fit.model.encoder
-    if model.design.in_memory:
-        return _labelled(model.design.columns_of(per_row), names, model.index)
+def for_rows_used(fit: Regression, per_row: PerRow, names: list[str]) -> Any:
+    training, encoder = fit.data, fit.data.encoder
+    if training.design.in_memory:
+        return _labelled(training.design.columns_of(per_row), names, training.index)
 
     def work(part: pd.DataFrame) -> Any:
         values, kept = _read(encoder, part, per_row)
         return _labelled(values, names, part.index if kept is None else part.index[kept])
 
-    data = model.source.select([*model.layout.plan.inputs, *encoder.options.values()])
-    return _lazily(data, work, _labelled([np.zeros(0)] * len(names), names, data._meta.index))
+    data = training.source.select([*training.layout.plan.inputs, *encoder.options.values()])
+    return _lazily(data, work, lambda empty: _labelled(_no_values(names), names, empty.index))
 
 
-def residuals(fit: Inference) -> Any:
-    solution = fit.solution.without_rows()
-    return for_rows_used(
-        fit, lambda block: [block.y - solution.loss.mean(solution.eta(block.X, block.offset))], ["resid"]
-    )
+def residuals(fit: Regression) -> Any:
+    coefficients, link = fit.coefficients, fit.solution.loss.link
+
+    def of_rows(block: Block) -> list[Array]:
+        return [block.y - link.inverse(coefficients.eta(block.X, block.offset))]
+
+    return for_rows_used(fit, of_rows, ["resid"])
 
 
-def predictions(fit: Inference, newdata: Any, interval: str | None, alpha: float, scale: str) -> Any:
-    predictor = Predictor(fit, interval, alpha, scale)
+def predictions(fit: Regression, newdata: Any, interval: str | None, alpha: float, scale: str) -> Any:
+    prediction = Prediction.of(fit, interval, alpha, scale)
     if newdata is None:
-        return for_rows_used(fit, lambda b: predictor.for_rows(b.X, b.offset, b.weights), predictor.names)
-    source = Source.of_new_data(newdata, predictor.needs())
+        return for_rows_used(fit, lambda b: prediction.for_rows(b.X, b.offset, b.weights), prediction.names)
+    source = Source.of_new_data(newdata, prediction.needs())
     if not source.partitioned:
-        return _labelled(predictor.for_frame(source.frame()), predictor.names, source.index)
+        return _labelled(prediction.for_frame(source.frame()), prediction.names, source.index)
 
     def work(part: pd.DataFrame) -> Any:
-        return _labelled(predictor.for_frame(Source(part, keep=False).frame()), predictor.names, part.index)
+        return _labelled(prediction.for_frame(Source(part, keep=False).frame()), prediction.names, part.index)
 
-    data = source.select(predictor.needs() or source.names[:1])
-    return _lazily(data, work, _labelled([np.zeros(0)] * len(predictor.names), predictor.names, data._meta.index))
+    data = source.select(prediction.needs() or source.names[:1])
+    return _lazily(data, work, lambda empty: _labelled(_no_values(prediction.names), prediction.names, empty.index))
 
 
-def augmented(fit: Inference) -> Any:
-    source, encoder, diagnoser = fit.model.source, fit.model.encoder, Diagnoser(fit)
+def augmented(fit: Regression) -> Any:
+    source, encoder, diagnoser = fit.data.source, fit.data.encoder, Diagnoser.of(fit)
     renamed = {name: f"{name}_data" for name in DIAGNOSTICS if name in source.names}
     if any(name in source.names for name in renamed.values()):
         raise StatregError(f"The data's {listing(renamed)} would be overwritten. Rename it before fitting.")
@@ -81,6 +90,9 @@ def augmented(fit: Inference) -> Any:
         return pd.concat([data.rename(columns=renamed), added], axis=1)
 
     if not source.partitioned:
-        return joined(source.to_pandas(), list(fit.diagnostics.values()), fit.model.kept)
-    empty = joined(source.data._meta, [np.zeros(0)] * len(DIAGNOSTICS), None)
-    return _lazily(source.data, lambda part: joined(part, *_read(encoder, part, diagnoser)), empty)
+        return joined(source.to_pandas(), list(row_diagnostics(fit).values()), fit.data.kept)
+    return _lazily(
+        source.data,
+        lambda part: joined(part, *_read(encoder, part, diagnoser)),
+        lambda empty: joined(empty, _no_values(DIAGNOSTICS), None),
+    )

@@ -7,111 +7,109 @@ import numpy as np
 import pandas as pd
 
 from statreg.design import Block
-from statreg.design.block import times
 from statreg.design.matrix import as_dense, quadratic_forms, take_columns
 from statreg.errors import StatregError
-from statreg.estimation import Solution, estimate
-from statreg.estimation.penalised import kept_columns
-from statreg.formula.layout import Layout
-from statreg.inference.analysis import Analysis, tidy_frame
+from statreg.estimation.selection import kept_columns
 from statreg.inference.bootstrap import comparable_params
-from statreg.inference.debiased import has_rows_to_spare
 from statreg.inference.notes import explain_gaps
+from statreg.inference.regression import Regression, selected_columns
+from statreg.inference.wald import standard_errors, tidy_frame
 from statreg.linalg import Array
-from statreg.losses import Squared
-from statreg.losses.generalised import Binomial
-from statreg.model_frame import TrainingData
-from statreg.options import Options, without_penalty
+from statreg.losses import Support
+from statreg.parameters import INTERCEPT
+from statreg.solvers.solution import NO_COLUMNS
+from statreg.spec import PenaltySpec, without_penalty
 from statreg.tuning.folds import assign_folds
 
-
-def selected_columns(layout: Layout, options: Options, solution: Solution) -> Array:
-    """The intercept, and every column of each term with a coefficient that is not zero."""
-    if solution.selection is None:
-        return np.arange(len(layout.names))
-    active = solution.selection.active
-    return active if options.by == "column" else np.flatnonzero(np.isin(layout.term_of, layout.term_of[active]))
+NOISE_STREAM = 2**31  # apart from the streams of the bootstrap's resamples
 
 
-def split(fit: Analysis) -> pd.DataFrame:
-    model, options, plain = fit.model, fit.options, without_penalty(fit.options)
-    if options.penalty != "subset" and not options.l1_ratio:
+def split(fit: Regression, penalty: PenaltySpec) -> pd.DataFrame:
+    if not penalty.selects:
         raise StatregError(
             'Ridge keeps every term, so infer("split") has nothing to allow for, and infer("debiased") needs least '
             "squares or a likelihood. bootstrap() shows how the estimates vary."
         )
-    block = model.design.whole('infer("split")')
-    randomised = (
-        isinstance(fit.loss, Squared) and not options.is_sandwich and block.freq is None and has_rows_to_spare(fit)
-    )
-    if randomised:
-        # y + e and y - e are independent when e has the errors' variance (Rasines and Young 2023).
-        full = Analysis(model, plain, estimate(model, plain))
-        noise = full.sigma * np.random.default_rng([options.seed, 2**31]).standard_normal(len(block))
-        noise = noise if block.weights is None else noise / np.sqrt(block.weights)
-        first, second = (block.replace(y=block.y + sign * noise) for sign in (1, -1))
+    block, covariance = fit.data.design.whole('infer("split")'), fit.spec.covariance
+    normal = fit.method.has_normal_errors and not covariance.is_robust and block.freq is None
+    if normal and fit.method.has_rows_to_spare(fit.data.design):
+        (frame, rest), selected_on = _by_noise(fit, penalty), "the response plus noise"
     else:
-        first, second = _halves(fit)
-        units = len(first) if first.clusters is None else len(np.unique(first.clusters[:, 0]))
-        if options.folds is not None:  # the half may lack some of the user's folds, so it is folded anew
-            wanted = options.folds if isinstance(options.folds, int) else len(model.encoder.fold_levels)
-            options = replace(options, folds=min(wanted, max(units, 2)))
-    chooser, held_out = (replace(model, design=model.design.on(part)) for part in (first, second))
-    room = held_out.design.totals.nobs / (5 if isinstance(fit.loss, Binomial) else 2)
-    columns = _strongest(chooser, options, estimate(chooser, options), math.inf if randomised else room)
-    held_out = held_out.restrict(columns)
-    rest = Analysis(held_out, plain, estimate(held_out, plain))
-    if randomised:
-        errors = np.full(len(columns), np.nan)
-        errors[rest.solution.basis.kept] = full.sigma * np.sqrt(
-            2 * quadratic_forms(rest.back_transform, rest.gram_inverse)
-        )
-        frame = tidy_frame(held_out.layout.index, rest.solution.params, errors, full.df_resid)
-    else:
-        params = comparable_params(rest.solution, held_out.design, np.zeros(0, int))
-        df = rest.covariance.df
-        if options.cov_type == "HAC":  # on half a series, allow for the noise in Bartlett's estimate by its own df
-            df = min(df, 1.5 * rest.nobs / (options.lags + 1))
-        frame = tidy_frame(held_out.layout.index, params, np.where(np.isnan(params), np.nan, rest.bse), df)
-    frame = frame[held_out.layout.term_of >= 0].reset_index(drop=True)
+        (frame, rest), selected_on = _by_rows(fit, penalty), "one part of the rows"
+    frame = frame[rest.layout.term_of != INTERCEPT].reset_index(drop=True)
     frame.attrs["note"] = (
-        f"Valid for the coefficients of the model with just these terms, which were selected on "
-        f"{'the response plus noise' if randomised else 'one part of the rows'}, and so may differ from the fit's own."
+        f"Valid for the coefficients of the model with just these terms, which were selected on {selected_on}, and so "
+        "may differ from the fit's own."
     )
-    if options.cov_type == "HAC":
+    if covariance.dependence.lags is not None:
         frame.attrs["note"] += " Like any HAC errors, these are too small if dependence lasts well beyond lags=."
     return explain_gaps(frame, rest, "In the part held out for inference", "it lacks a level of the factor")
 
 
-def _halves(fit: Analysis) -> tuple[Block, Block]:
+def _by_noise(fit: Regression, penalty: PenaltySpec) -> tuple[pd.DataFrame, Regression]:
+    """y + e and y - e are independent when e has the errors' variance (Rasines and Young 2023)."""
+    block, full = fit.data.design.block, Regression.of(fit.data, without_penalty(fit.spec)).estimate
+    noise = full.sigma * np.random.default_rng([fit.spec.seed, NOISE_STREAM]).standard_normal(len(block))
+    if block.weights is not None:
+        noise /= np.sqrt(block.weights)
+    rest = _select_and_refit(fit, penalty, block.replace(y=block.y + noise), block.replace(y=block.y - noise), math.inf)
+    coefficients, errors = rest.coefficients, np.full(rest.data.design.width, np.nan)
+    unscaled = quadratic_forms(coefficients.back_transform, rest.solution.gram_inverse)
+    errors[coefficients.basis.kept] = full.sigma * np.sqrt(2 * unscaled)
+    return tidy_frame(rest.layout.index, coefficients.params, errors, full.df_resid), rest
+
+
+def _by_rows(fit: Regression, penalty: PenaltySpec) -> tuple[pd.DataFrame, Regression]:
+    first, second = _halves(fit)
+    if wanted := penalty.tuning.folds or (penalty.tuning.labelled_folds and len(fit.data.encoder.fold_levels)):
+        # The half may lack some of the user's folds, so it is folded anew.
+        units = len(first) if first.clusters is None else len(np.unique(first.clusters[:, 0]))
+        tuning = replace(penalty.tuning, folds=min(wanted, max(units, 2)), labelled_folds=False)
+        penalty = replace(penalty, tuning=tuning)
+    rows_per_column = 5 if fit.method.loss.support is Support.BINARY else 2
+    rest = _select_and_refit(fit, penalty, first, second, second.counts.sum() / rows_per_column)
+    params, df = comparable_params(rest.solution, rest.data.design, NO_COLUMNS), rest.covariance.denominator_df
+    if (lags := fit.spec.covariance.dependence.lags) is not None:
+        df = min(df, 1.5 * rest.estimate.nobs / (lags + 1))  # on half a series, allow for Bartlett's estimate's noise
+    return tidy_frame(rest.layout.index, params, np.where(np.isnan(params), np.nan, standard_errors(rest)), df), rest
+
+
+def _select_and_refit(fit: Regression, penalty: PenaltySpec, first: Block, second: Block, room: float) -> Regression:
+    """The fit to `second`, without a penalty, of at most about `room` columns that are selected on `first`."""
+    chooser, held_out = (replace(fit.data, design=fit.data.design.on(part)) for part in (first, second))
+    columns = _strongest(Regression.of(chooser, replace(fit.spec, penalty=penalty)), penalty, room)
+    return Regression.of(held_out.restrict(columns), without_penalty(fit.spec))
+
+
+def _halves(fit: Regression) -> tuple[Block, Block]:
     """Two parts of the rows that are independent by the covariance's own assumptions."""
-    design, options = fit.model.design, fit.options
-    if options.cov_type == "HAC":  # the earlier and the later rows, with a gap as long as their dependence
+    design, (cluster_ways, lags) = fit.data.design, fit.spec.covariance.dependence
+    if lags is not None:  # the earlier and the later rows, with a gap as long as their dependence
         block = design.block
-        reached = np.cumsum(times(np.ones(len(block)), block.freq))
-        gap = min(options.lags, reached[-1] / 5)
-        if reached[-1] - gap <= 2 * options.lags + 2:
-            raise StatregError(f'infer("split") infers on half of the rows, which are too few for lags={options.lags}.')
+        reached = np.cumsum(block.counts)
+        gap = min(lags, reached[-1] / 5)
+        if reached[-1] - gap <= 2 * lags + 2:
+            raise StatregError(f'infer("split") infers on half of the rows, which are too few for lags={lags}.')
         return block.take(reached <= (reached[-1] - gap) / 2), block.take(reached > (reached[-1] + gap) / 2)
-    stratify, seed = isinstance(fit.loss, Binomial), options.seed + 1
-    block = assign_folds(design, 2, seed, stratify, bool(options.cluster))[0].block
+    stratify, seed = fit.method.loss.support is Support.BINARY, fit.spec.seed + 1
+    block = assign_folds(design, 2, seed, stratify, cluster_ways > 0)[0].block
     sides = np.asarray(block.folds)
-    if len(options.cluster) == 2:  # the parts may share a cluster of neither kind
+    if cluster_ways == 2:  # the parts may share a cluster of neither kind
         swapped = design.changed(lambda rows: rows.replace(clusters=np.asarray(rows.clusters)[:, ::-1]))
         other = assign_folds(swapped, 2, seed, stratify, True)[0].block.folds
         sides = np.where(sides == other, sides, -1)
     return block.take(sides == 0), block.take(sides == 1)
 
 
-def _strongest(model: TrainingData, options: Options, solution: Solution, room: float) -> Array:
+def _strongest(fit: Regression, penalty: PenaltySpec, room: float) -> Array:
     """The selected columns, less the weakest terms if there are more than the other half can estimate."""
-    columns = selected_columns(model.layout, options, solution)
+    columns = selected_columns(fit)
     if len(columns) <= room:
         return columns
-    sizes = np.abs(solution.coef[columns]) * as_dense(take_columns(model.design.block.X, columns)).std(axis=0)
-    sizes[kept_columns(model.layout, options.keep)[columns]] = np.inf
-    units = np.unique(columns if options.by == "column" else model.layout.term_of[columns], return_inverse=True)[1]
+    spreads = as_dense(take_columns(fit.data.design.block.X, columns)).std(axis=0)
+    sizes = np.abs(fit.coefficients.finite[columns]) * spreads
+    sizes[kept_columns(fit.layout, penalty.keep)[columns]] = np.inf
+    units = np.unique(columns if penalty.by_column else fit.layout.term_of[columns], return_inverse=True)[1]
     order = np.argsort(-np.bincount(units, sizes), kind="stable")
-    return columns[
-        np.isin(units, order[: max(np.searchsorted(np.cumsum(np.bincount(units)[order]), room, "right"), 2)])
-    ]
+    affordable = np.searchsorted(np.cumsum(np.bincount(units)[order]), room, "right")
+    return columns[np.isin(units, order[: max(affordable, 2)])]

@@ -1,14 +1,31 @@
 """What every loss answers."""
 
 from abc import ABC, abstractmethod
+from enum import Enum
 from typing import Self
 
 import numpy as np
 
 from statreg.design import Block, Design
 from statreg.linalg import Array
+from statreg.losses.links import Link
 
-Derivatives = tuple[Array, Array, Array | None]
+Derivatives = tuple[Array, Array, Array | None]  # a value, its slope and, if asked for, its curvature
+
+
+class Support(Enum):
+    """The values that a response may take."""
+
+    REAL = "real"
+    BINARY = "binary"
+    COUNT = "count"
+    NON_NEGATIVE = "non-negative"
+    POSITIVE = "positive"
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether a likelihood on it is a density, and so compares with any other density."""
+        return self in (Support.REAL, Support.POSITIVE)
 
 
 class Loss(ABC):
@@ -17,9 +34,24 @@ class Loss(ABC):
     Arguments named `fitted` are designs made by `Design.at`.
     """
 
-    likelihood: str | None = None
-    extra_parameters = 0  # counted by AIC beside the coefficients
-    piecewise_quadratic = False
+    link: Link
+    is_quadratic = False  # so that a triangular factor can stand in for the rows
+    piecewise_quadratic = False  # so that `line_minimum` is exact
+    can_separate = False  # whether the minimum may lie at infinity
+
+    @property
+    def support(self) -> Support:
+        return Support.REAL
+
+    @property
+    def likelihood(self) -> str | None:
+        """The name of the distribution that it is the log-density of, if any."""
+        return None
+
+    @property
+    def extra_parameters(self) -> int:
+        """Counted by AIC beside the coefficients."""
+        return 0
 
     @abstractmethod
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
@@ -48,31 +80,45 @@ class Loss(ABC):
         """Each row's weight in the bread of the covariance."""
         return np.asarray(self.derivatives(block, eta, 0.0)[2])
 
+    def working_weights(self, block: Block, eta: Array) -> Array | None:
+        """Each row's weight in the hat matrix. A row that a robust loss downweights still shows its leverage."""
+        return block.weights
+
     def deviances(self, block: Block, eta: Array) -> Array:
         return 2 * self.derivatives(block, eta)[0]
 
     def deviance(self, fitted: Design) -> float:
         return max(float(fitted.total(self.deviances)), 0.0)
 
+    def pearson_residuals(self, block: Block, eta: Array) -> Array:
+        """Residuals whose variance is the dispersion."""
+        return block.residuals(eta)
+
+    def diagnostic_residuals(self, block: Block, eta: Array) -> Array:
+        """The residuals to standardise and plot."""
+        return block.residuals(eta)
+
     def start(self, block: Block) -> Array:
         """A guess at each row's linear predictor."""
         return block.y
-
-    def mean(self, eta: Array) -> Array:
-        """The fitted value on the response's scale."""
-        return eta
-
-    def mean_derivatives(self, eta: Array) -> tuple[Array, Array]:
-        return np.ones_like(eta), np.zeros_like(eta)
 
     @property
     def free_scale(self) -> float | None:
         """The value of a scale that shapes the loss and is estimated beside the coefficients, if there is one."""
         return None
 
+    @property
+    def scale_follows_residuals(self) -> bool:
+        """Whether `free_scale` is the residuals' spread, so that the loss vanishes with it."""
+        return False
+
     def estimate_scale(self, fitted: Design) -> float:
         """A new value for `free_scale`, equal to the present one at the solution."""
         raise NotImplementedError
 
     def at_scale(self, scale: float) -> Self:
+        raise NotImplementedError
+
+    def with_fixed_scale(self) -> Self:
+        """Where `scale_follows_residuals`: the same loss, with its scale no longer estimated."""
         raise NotImplementedError

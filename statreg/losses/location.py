@@ -13,9 +13,12 @@ from statreg.design.block import times
 from statreg.design.design import residuals_of
 from statreg.linalg import Array
 from statreg.losses.base import Derivatives, Loss
+from statreg.losses.links import Identity
 from statreg.losses.roots import fixed_point
+from statreg.tolerances import TINY_ROOT
 
 NORMAL_QUARTILE = float(ndtri(0.75))
+RESPONSE_ROUNDING = 1e-13  # relative to the median size of the responses that are not zero
 
 
 def mad_scale(fitted: Design) -> float:
@@ -28,16 +31,20 @@ def rounding_floor(design: Design) -> float:
     sample = design.sample(1000)
     sizes = np.abs(times(sample.y, sample.root_weights))
     sizes.sort()
-    return 1e-13 * float(sizes[-(np.count_nonzero(sizes) // 2) - 1]) or 1e-150
+    return RESPONSE_ROUNDING * float(sizes[-(np.count_nonzero(sizes) // 2) - 1]) or TINY_ROOT
 
 
 class LocationLoss(Loss):
+    """A function rho of the residual, scaled by the root of its weight."""
+
+    link = Identity()
+
     @abstractmethod
-    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+    def rho(self, r: Array, damping: float | None = None) -> Derivatives:
         """rho(r), psi(r) and, unless `damping` is None, psi'(r)."""
 
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
-        value, psi, curvature = self.shape(block.residuals(eta), damping)
+        value, psi, curvature = self.rho(block.residuals(eta), damping)
         if block.weights is None:
             return value, -psi, curvature
         return value, -psi * np.sqrt(block.weights), None if curvature is None else curvature * block.weights
@@ -47,7 +54,7 @@ class LocationLoss(Loss):
 
     def robustness(self, r: Array) -> Array:
         """psi(r)/r: 1 for a row that counts in full."""
-        return np.asarray(self.shape(r, 1.0)[2])
+        return np.asarray(self.rho(r, 1.0)[2])
 
     def log_likelihood(self, fitted: Design, deviance: float) -> float:
         if deviance == 0 and self.likelihood:
@@ -62,8 +69,9 @@ class LocationLoss(Loss):
 @dataclass(frozen=True)
 class Squared(LocationLoss):
     likelihood = "Gaussian"
+    is_quadratic = True
 
-    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+    def rho(self, r: Array, damping: float | None = None) -> Derivatives:
         return r * r / 2, r, None if damping is None else np.ones_like(r)
 
     def log_density(self, fitted: Design, deviance: float) -> float:
@@ -76,10 +84,10 @@ class Quantile(LocationLoss):
     tau: float
 
     @property
-    def likelihood(self) -> str:  # type: ignore[override]
+    def likelihood(self) -> str:
         return "Laplace" if self.tau == 0.5 else "asymmetric Laplace"
 
-    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+    def rho(self, r: Array, damping: float | None = None) -> Derivatives:
         psi = self.tau - (r < 0)
         return r * psi, psi, None if damping is None else np.ones_like(r)  # inference estimates a density instead
 
@@ -103,7 +111,7 @@ class SmoothQuantile(LocationLoss):
     tau: float
     width: float
 
-    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+    def rho(self, r: Array, damping: float | None = None) -> Derivatives:
         value, psi, curvature = _huber(r, self.width, damping)
         tilt = (2 * self.tau - 1) * self.width
         return value + tilt * r, psi + tilt, curvature
@@ -121,7 +129,7 @@ class Huber(LocationLoss):
     likelihood = "Huber"
     piecewise_quadratic = True
 
-    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+    def rho(self, r: Array, damping: float | None = None) -> Derivatives:
         return _huber(r, self.delta, damping)
 
     def line_minimum(self, block: Block, eta: Array, move: Array, slope: float, curvature: float) -> float:
@@ -143,6 +151,13 @@ class Huber(LocationLoss):
     @property
     def free_scale(self) -> float | None:
         return None if self.c is None else self.delta / self.c
+
+    @property
+    def scale_follows_residuals(self) -> bool:
+        return self.c is not None
+
+    def with_fixed_scale(self) -> Self:
+        return type(self)(self.delta)
 
     def estimate_scale(self, fitted: Design) -> float:
         return mad_scale(fitted)
@@ -176,6 +191,7 @@ class Huber(LocationLoss):
 
 
 def _normaliser(c: float) -> float:
+    """The integral of exp(-rho) for Huber's loss with the threshold c."""
     return math.sqrt(2 * math.pi) * math.erf(c / math.sqrt(2)) + 2 / c * math.exp(-c * c / 2)
 
 
@@ -190,7 +206,7 @@ class Bisquare(LocationLoss):
     scale: float
     c: float
 
-    def shape(self, r: Array, damping: float | None = None) -> Derivatives:
+    def rho(self, r: Array, damping: float | None = None) -> Derivatives:
         limit = self.c * self.scale
         room = np.maximum(1 - (r / limit) ** 2, 0)
         weight = room * room
@@ -199,7 +215,7 @@ class Bisquare(LocationLoss):
 
     def bounded(self, r: Array) -> Array:
         """The loss rescaled to run from 0 to 1."""
-        return self.shape(r)[0] * (6 / (self.c * self.scale) ** 2)
+        return self.rho(r)[0] * (6 / (self.c * self.scale) ** 2)
 
     def at_scale(self, scale: float) -> Self:
         return replace(self, scale=scale)

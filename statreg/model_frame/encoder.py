@@ -49,7 +49,7 @@ class Encoder:
     dated: dict[str, str]  # the variables that were dates or durations
 
     def read(self, frame: Frame) -> Rows:
-        return read_rows(self.layout.plan, frame, self.state, self.options, self.response.kind == "binary")
+        return read_rows(self.layout.plan, frame, self.state, self.options, self.response.is_binary)
 
     def block(self, rows: Rows) -> Block:
         y, trials = self.response.encode(rows)

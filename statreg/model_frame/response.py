@@ -9,23 +9,28 @@ from statreg.data.levels import Tally, recode
 from statreg.data.values import Columns, Factor, as_number, plain
 from statreg.errors import SeparationError, StatregError, listing
 from statreg.linalg import Array
+from statreg.losses import Support
 from statreg.model_frame.rows import Rows
+
+WHOLE = 1e-7  # how far from a whole number a count may be
 
 
 @dataclass(frozen=True)
 class Response:
-    """`kind` is "real", "binary", "count", "non-negative" or "positive". Binary `levels` end with the event."""
-
     label: str
-    kind: str
-    levels: tuple[Any, ...] = ()
+    support: Support
+    levels: tuple[Any, ...] = ()  # of a binary response, ending with the event
+
+    @property
+    def is_binary(self) -> bool:
+        return self.support is Support.BINARY
 
     def encode(self, rows: Rows) -> tuple[Array, Array | None]:
         """The response in the rows used, and the trials if it is grouped."""
         value = rows.response
-        if isinstance(value, Columns) and self.kind == "binary":
+        if isinstance(value, Columns) and self.is_binary:
             return self._grouped(rows.used(value.matrix))
-        if isinstance(value, Factor) and self.kind == "binary":
+        if isinstance(value, Factor) and self.is_binary:
             return recode(value, rows.used(value.codes), list(self.levels), self.label).astype(float), None
         if isinstance(value, Columns) and len(value.names) > 1:
             raise StatregError(
@@ -35,33 +40,33 @@ class Response:
             y = np.array(rows.used(as_number(value)).ravel())
         except StatregError as error:
             raise StatregError(f'The response is not numeric. {error} For two labels, use method="logistic".') from None
-        if self.kind != "real":
+        if self.support is not Support.REAL:
             self._check_range(y)
         return y, None
 
     def _check_range(self, y: Array) -> None:
-        wrong = y[y <= 0] if self.kind == "positive" else y[y < 0]
+        wrong = y[y <= 0] if self.support is Support.POSITIVE else y[y < 0]
         if len(wrong):
-            needed = "positive" if self.kind == "positive" else "zero or more"
+            needed = "positive" if self.support is Support.POSITIVE else "zero or more"
             raise StatregError(f"The response {self.label} must be {needed} for this method, but has {wrong[0]:g}.")
-        if self.kind == "count" and len(wrong := y[np.abs(y - y.round()) > 1e-7]):
+        if self.support is Support.COUNT and len(wrong := y[np.abs(y - y.round()) > WHOLE]):
             raise StatregError(
                 f"The response {self.label} must hold counts, but has {wrong[0]:g}. For a rate, model the count with "
                 'offset(log(exposure)); for other amounts, use method="poisson" with cov_type="HC1".'
             )
 
     def _grouped(self, counts: Array) -> tuple[Array, Array]:
-        if counts.shape[1] != 2 or (counts < 0).any() or (np.abs(counts - counts.round()) > 1e-7).any():
+        if counts.shape[1] != 2 or (counts < 0).any() or (np.abs(counts - counts.round()) > WHOLE).any():
             raise StatregError(f"The response {self.label} must be cbind(successes, failures), whole and not negative.")
         trials = counts.sum(axis=1)
         return counts[:, 0] / trials, trials
 
 
-def learn_response(label: str, kind: str, tally: Tally | None, event: Any) -> Response:
-    if kind != "binary" or tally is None:
+def learn_response(label: str, support: Support, tally: Tally | None, event: Any) -> Response:
+    if support is not Support.BINARY or tally is None:
         if event is not None:
             raise StatregError("event= does not apply to cbind(successes, failures): the event is its first column.")
-        return Response(label, kind)
+        return Response(label, support)
     seen = [level for level, count in zip(tally.factor.levels, tally.counts) if count]
     numeric = not tally.factor.meant and not isinstance(seen[0], str)
     if len(seen) == 1:
@@ -80,4 +85,5 @@ def learn_response(label: str, kind: str, tally: Tally | None, event: Any) -> Re
         )
     if event is not None and plain(event) not in levels:
         raise StatregError(f"event={event!r} is not a value of {label}, which has {levels[0]!r} and {levels[1]!r}.")
-    return Response(label, kind, tuple(levels[::-1] if event is not None and plain(event) == levels[0] else levels))
+    event_first = event is not None and plain(event) == levels[0]
+    return Response(label, support, tuple(levels[::-1] if event_first else levels))

@@ -26,14 +26,18 @@ from statreg.formula.model_spec import lay_out
 from statreg.formula.scope import capture
 from statreg.formula.terms import Plan, parse_formula
 from statreg.formula.tokens import point_at, split_sides, substitute_dots, tokenise
+from statreg.lazy import lazy
 from statreg.linalg import Array
+from statreg.losses import Support
 from statreg.model_frame.encoder import Encoder
 from statreg.model_frame.response import learn_response
 from statreg.model_frame.rows import ZERO_WEIGHT, read_predictors, read_rows, row_counts
 from statreg.model_frame.snapshot import Snapshot
 from statreg.model_frame.survey import Survey, add_counts, merge_surveys, survey_rows
+from statreg.solvers.least_squares import spans_constant
 
 _NOT_MISSING = (ZERO_WEIGHT, "no trials")
+MOST_COLUMNS_SEARCHED = 3000  # for a constant among them
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class RowOptions:
     """`columns` maps "weights", "freq", "folds" and the `CLUSTERS` to a column's name or to values."""
 
     columns: Mapping[str, Any]
-    response: str = "real"
+    response: Support = Support.REAL
     event: Any = None
     raise_on_missing: bool = False
     in_order: bool = False  # whether the result depends on the rows' order
@@ -92,6 +96,16 @@ class TrainingData:
     @property
     def index(self) -> pd.Index:
         return self.source.index if self.kept is None else self.source.index[self.kept]
+
+    @lazy
+    def has_constant(self) -> bool:
+        """An intercept, or columns that add up to one, as those of a factor with all its levels do."""
+        design = self.design
+        if design.intercept or not design.width:
+            return design.intercept
+        if design.width >= min(design.totals.rows, MOST_COLUMNS_SEARCHED):  # so many might span anything
+            return any(all(coding.indicated is not None for coding in piece.codings) for piece in self.layout.pieces)
+        return spans_constant(design)
 
     def model_matrix(self) -> ModelMatrix:
         self.design.whole("model_matrix()")
@@ -149,7 +163,7 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
         frames.value.known.update(given)
     for expression in plan.computed:
         learn(expression, frames, lambda frame: row_counts(frame, columns), state)
-    parts = frames.map(lambda frame: read_rows(plan, frame, state, columns, options.response == "binary"))
+    parts = frames.map(lambda frame: read_rows(plan, frame, state, columns, options.response is Support.BINARY))
     survey = parts.reduce(survey_rows, merge_surveys)
     dropped = add_counts([survey.dropped, survey.invalid])
     _check_rows(survey, dropped, options.raise_on_missing)
@@ -174,7 +188,7 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
     )
     if context.left_out is None:
         return data
-    removed = [columns for name, columns in layout.groups.items() if name in context.left_out]
+    removed = [columns for name, columns in layout.parameters.groups.items() if name in context.left_out]
     return data.selecting(np.delete(np.arange(design.width), np.concatenate([np.zeros(0, int), *removed])))
 
 

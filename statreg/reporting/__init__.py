@@ -1,1 +1,1 @@
-"""Tables, plots and pages. Nothing here estimates anything."""
+"""Tables, plots and pages, from frames of numbers and a description. Nothing here sees a model or its data."""

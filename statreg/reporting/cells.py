@@ -1,12 +1,12 @@
-"""The parts of a table, and the one place where numbers become text."""
+"""The parts of a table, and their numbers as text."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-MISSING = "–"
+from statreg.digits import MISSING, significant
+
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
 STARS_NOTE = "* p < 0.05, ** p < 0.01, *** p < 0.001."
 
@@ -60,16 +60,6 @@ def printable(text: object) -> str:
     )
 
 
-def significant(value: float, digits: int = 4) -> str:
-    if not math.isfinite(value):
-        return MISSING if math.isnan(value) else str(float(value))
-    if value == 0:
-        return "0"
-    scientific = f"{value:.{digits - 1}e}"
-    exponent = int(scientific.partition("e")[2])
-    return f"{value:.{max(digits - 1 - exponent, 0)}f}" if -4 <= exponent < 6 else scientific
-
-
 def number(value: float, digits: int = 4, before: str = "", after: str = "") -> Cell:
     text = significant(value, digits)
     return Cell(text if text == MISSING else before + text + after, float(value))
@@ -103,7 +93,10 @@ def padded_groups(table: Content, width: Callable[[str], float]) -> list[list[tu
     longest = [max(column) for column in zip(*tails.values())]
 
     def spaces(row: Row) -> list[float]:
-        return [(most - own) * isinstance(cell.value, float) for most, own, cell in zip(longest, tails[row], row.cells)]
+        return [
+            most - tail if isinstance(cell.value, float) else 0
+            for most, tail, cell in zip(longest, tails[row], row.cells)
+        ]
 
     return [[(row, spaces(row)) for row in group] for group in table.groups]
 

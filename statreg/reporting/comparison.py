@@ -1,15 +1,12 @@
 """Several fits side by side."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from statreg.errors import listing
-from statreg.inference.inference import Inference
-from statreg.inference.nested import difference
-from statreg.inference.notes import all_notes
-from statreg.losses import GeneralisedLoss
 from statreg.reporting import cells
 from statreg.reporting.cells import Cell, Row
+from statreg.reporting.description import Compared, Estimates
 from statreg.reporting.style import Style, spellings
 from statreg.reporting.summary import estimate_cells
 from statreg.reporting.table import Table
@@ -17,39 +14,26 @@ from statreg.reporting.table import Table
 BLANK = Cell("")
 
 
-def short_name(fit: Inference) -> str:
-    options = fit.options
-    name = "firth" if options.firth else f"quantile {options.tau:g}" if options.method == "quantile" else options.method
-    return name if not options.penalty else options.penalty if name == "ols" else f"{name} {options.penalty}"
-
-
-def comparison(named: Mapping[str, Inference], style: Style) -> Table:
-    fits = list(named.values())
-    names, notes = style.rows(fits)
-    columns = [_column(fit, own, style) for fit, own in zip(fits, spellings(fits, names))]
+def comparison_table(fits: Mapping[str, Compared], incomparable: str | None, style: Style) -> Table:
+    """`incomparable` says why their likelihoods cannot be set against one another, if they cannot."""
+    estimates = [fit.estimates for fit in fits.values()]
+    names, hidden = style.rows(estimates)
+    columns = [_column(fit, spelt, style) for fit, spelt in zip(estimates, spellings(estimates, names))]
     body = []
-    for label, own in zip(style.relabel(fits, names), zip(*columns)):
-        estimates, errors, intervals = zip(*own)
-        body.append(Row(label, estimates))
-        body += [Row("", errors, "std. error")] * (style.show != "ci") + [Row("", intervals, "interval")] * (
-            style.show != "se"
-        )
-    shown = ["Standard errors in parentheses"] * (style.show != "ci")
-    shown += [f"{100 - 100 * style.alpha:g}% intervals in brackets"] * (style.show != "se")
-    legend = "; ".join(shown) + "."
-    if style.exponentiate:
-        kinds = " or ".join(
-            dict.fromkeys((fit.ratio_name or "exponentiated coefficient").lower() + "s" for fit in fits)
-        )
-        legend = f"Estimates are {kinds}. {legend}" + " Errors are those before exponentiation." * (style.show != "ci")
-    footer, remarks = _footer(named, style.digits)
-    responses = dict.fromkeys(fit.model.encoder.response.label for fit in fits)
-    notes = [legend + f" {cells.STARS_NOTE}" * style.stars, *notes, *remarks]
-    return Table(f"Models of {', '.join(responses)}", named, [body, footer], notes=notes)
+    for label, across in zip(style.relabel(estimates, names), zip(*columns)):
+        values, errors, intervals = zip(*across)
+        body.append(Row(label, values))
+        if style.shows_errors:
+            body.append(Row("", errors, "std. error"))
+        if style.shows_intervals:
+            body.append(Row("", intervals, "interval"))
+    title = f"Models of {', '.join(dict.fromkeys(fit.response for fit in fits.values()))}"
+    footer = _footer(fits, incomparable is None, style.digits)
+    return Table(title, fits, [body, footer], notes=[_legend(estimates, style), *hidden, *_notes(fits, incomparable)])
 
 
-def _column(fit: Inference, names: list[str], style: Style) -> list[tuple[Cell, Cell, Cell]]:
-    frame, present = fit.columns_for(names, style.exponentiate, style.alpha), set(fit.model.layout.names)
+def _column(fit: Estimates, names: list[str], style: Style) -> list[tuple[Cell, Cell, Cell]]:
+    frame, present = fit.named(names), set(fit.parameters.names)
     estimates = [cell if name in present else BLANK for name, cell in zip(names, estimate_cells(frame, style))]
     errors = [
         BLANK if math.isnan(error) else cells.number(error, style.digits, "(", ")") for error in frame["std_error"]
@@ -59,72 +43,72 @@ def _column(fit: Inference, names: list[str], style: Style) -> list[tuple[Cell, 
     return list(zip(estimates, errors, intervals))
 
 
-def incomparable(fits: list[Inference]) -> str | None:
-    """Why the fits' likelihoods cannot be set against one another, if they cannot."""
-    fits = [fit for fit in fits if fit.loss.likelihood]
-    for fit in fits[1:]:
-        cause = difference(
-            fits[0], fit, weights=isinstance(fit.loss, GeneralisedLoss) and fit.options.method != "gamma"
-        )
-        if cause:
-            return f"the fits have different {cause}"
-    kinds = {fit.options.preset.response if fit.options.preset.response != "positive" else "real" for fit in fits}
-    return (
-        "the fits have different kinds of likelihood (densities, counts or binary outcomes)" if len(kinds) > 1 else None
-    )
+def _legend(fits: list[Estimates], style: Style) -> str:
+    shown, sentences = [], []
+    if style.shows_errors:
+        shown.append("Standard errors in parentheses")
+    if style.shows_intervals:
+        shown.append(f"{100 - 100 * style.alpha:g}% intervals in brackets")
+    if style.exponentiate:
+        kinds = dict.fromkeys((fit.ratio or "exponentiated coefficient").lower() + "s" for fit in fits)
+        sentences.append(f"Estimates are {' or '.join(kinds)}.")
+    sentences.append("; ".join(shown) + ".")
+    if style.exponentiate and style.shows_errors:
+        sentences.append("Errors are those before exponentiation.")
+    if style.stars:
+        sentences.append(cells.STARS_NOTE)
+    return " ".join(sentences)
 
 
-def _footer(named: Mapping[str, Inference], digits: int) -> tuple[list[Row], list[str]]:
-    fits, notes = list(named.values()), []
-    lines: dict[str, list[Cell]] = {}
-    responses, methods = [fit.model.encoder.response.label for fit in fits], [short_name(fit) for fit in fits]
+def _footer(fits: Mapping[str, Compared], with_criteria: bool, digits: int) -> list[Row]:
+    def values(name: str) -> list[float]:
+        return [fit.statistics[name] for fit in fits.values()]
+
+    lines: dict[str, Iterable[Cell]] = {}
+    responses, methods = [fit.response for fit in fits.values()], [fit.method for fit in fits.values()]
     if len(set(responses)) > 1:
-        lines["Response"] = list(map(Cell, responses))
-    if methods != [name.lower() for name in named]:
-        lines["Method"] = list(map(Cell, methods))
-    lines["Rows"] = [cells.count(fit.nobs) for fit in fits]
-    selections = [fit.solution.selection for fit in fits]
-    if any(selection and not math.isnan(selection.lam) for selection in selections):
-        lines["lam"] = [BLANK if not s or math.isnan(s.lam) else cells.number(s.lam, digits) for s in selections]
-    lines["Parameters"] = [cells.count(fit.edf) for fit in fits]
-    lines["R2"] = [cells.decimal(fit.rsquared, 3) for fit in fits]
-    if cause := incomparable(fits):
-        notes.append(f"AIC and BIC are withheld: {cause}.")
+        lines["Response"] = map(Cell, responses)
+    if methods != [heading.lower() for heading in fits]:
+        lines["Method"] = map(Cell, methods)
+    lines["Rows"] = map(cells.count, values("nobs"))
+    if not all(map(math.isnan, values("lam"))):
+        lines["lam"] = [BLANK if math.isnan(lam) else cells.number(lam, digits) for lam in values("lam")]
+    lines["Parameters"] = map(cells.count, values("edf"))
+    lines["R2"] = [cells.decimal(value, 3) for value in values("rsquared")]
+    if with_criteria:
+        lines["AIC"] = [cells.decimal(value, 1) for value in values("aic")]
+        lines["BIC"] = [cells.decimal(value, 1) for value in values("bic")]
+    return [Row(label, tuple(line)) for label, line in lines.items()]
+
+
+def _notes(fits: Mapping[str, Compared], incomparable: str | None) -> list[str]:
+    if incomparable:
+        notes = [f"AIC and BIC are withheld: {incomparable}."]
     else:
-        lines |= {
-            label: [cells.decimal(getattr(fit, name), 1) for fit in fits]
-            for label, name in (("AIC", "aic"), ("BIC", "bic"))
-        }
-        notes += [
-            f"{name} has no AIC: {fit.why_undefined('aic')}." for name, fit in named.items() if math.isnan(fit.aic)
-        ]
-    for heading, kinds in (
-        ("Standard errors", [fit.covariance.label if not fit.covariance.undefined else "none" for fit in fits]),
-        (
-            "R2",
-            [
-                fit.options.preset.rsquared.replace("R2", "")
-                .replace("Robust", "robust")
-                .replace("Deviance", "deviance")
-                .strip()
-                or "ordinary"
-                for fit in fits
-            ],
-        ),
-    ):
-        by_kind = {kind: ", ".join(name for name, own in zip(named, kinds) if own == kind) for kind in kinds}
-        if len(by_kind) > 1 or kinds[0] != "ordinary":
-            listed = "; ".join(kind + (f" ({names})" if len(by_kind) > 1 else "") for kind, names in by_kind.items())
-            notes.append(f"{heading}: {listed}.")
-    if references := dict.fromkeys(pair for fit in fits for pair in fit.model.layout.references):
+        notes = [f"{heading} has no AIC: {fit.no_aic}." for heading, fit in fits.items() if fit.no_aic]
+    notes.append(f"Standard errors: {_kinds({heading: fit.errors for heading, fit in fits.items()})}.")
+    if any(fit.rsquared_kind != "ordinary" for fit in fits.values()):
+        notes.append(f"R2: {_kinds({heading: fit.rsquared_kind for heading, fit in fits.items()})}.")
+    if references := dict.fromkeys(pair for fit in fits.values() for pair in fit.references):
         notes.append(f"Reference: {listing((f'{name} = {level}' for name, level in references), 10)}.")
-    if events := dict.fromkeys(r for fit in fits if (r := fit.model.encoder.response).levels):
-        notes.append(f"Event: {listing(f'{response.label} = {response.levels[1]}' for response in events)}.")
-    if penalised := [name for name, fit in named.items() if fit.options.penalty]:
+    if events := dict.fromkeys(fit.event for fit in fits.values() if fit.event):
+        notes.append(f"Event: {listing(events)}.")
+    if penalised := [heading for heading, fit in fits.items() if fit.estimates.penalised]:
         notes.append(f"{', '.join(penalised)}: errors take the penalty and selection as given, and support no tests.")
-    concerned: dict[str, list[str]] = {}
-    for name, fit in named.items():
-        for note in all_notes(fit):
-            concerned.setdefault(note, []).append(name)
-    notes += [f"{', '.join(names)}: {note}" for note, names in concerned.items()]
-    return [Row(label, tuple(own)) for label, own in lines.items()], notes
+    concerned = _headings_by_text((heading, note) for heading, fit in fits.items() for note in fit.notes)
+    return notes + [f"{headings}: {note}" for note, headings in concerned.items()]
+
+
+def _kinds(kinds: Mapping[str, str]) -> str:
+    """The one that all columns share, or each with its columns."""
+    by_kind = _headings_by_text(kinds.items())
+    if len(by_kind) == 1:
+        return next(iter(by_kind))
+    return "; ".join(f"{kind} ({headings})" for kind, headings in by_kind.items())
+
+
+def _headings_by_text(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    headings: dict[str, list[str]] = {}
+    for heading, text in pairs:
+        headings.setdefault(text, []).append(heading)
+    return {text: ", ".join(concerned) for text, concerned in headings.items()}

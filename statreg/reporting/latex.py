@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from statreg.reporting.cells import MISSING, Cell, Content, footnotes, padded_groups
+from statreg.digits import MISSING
+from statreg.reporting.cells import Cell, Content, footnotes, padded_groups
 
 _ESCAPES = {character: "\\" + character for character in "&%$#_{}"}
 _ESCAPES |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -34,7 +35,9 @@ def _ems(tail: str) -> float:
         {".": 0.278, ")": 0.389, "*": 0.41}.get(character, 0.5) for character in plain + exponent.lstrip("+-0123456789")
     )
     power = str(int(exponent.rstrip(")*"))) if exponent else ""
-    return width + (1.83 + 0.4 * len(power) + 0.23 * ("-" in power) if power else 0)
+    if power:
+        width += 1.83 + 0.4 * len(power) + 0.23 * power.count("-")  # the times sign, the ten and the raised digits
+    return width
 
 
 def to_latex(table: Content) -> str:

@@ -2,17 +2,16 @@
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
-from statreg.inference.inference import Inference
-from statreg.reporting import plots
 from statreg.reporting.cells import printable
-from statreg.reporting.comparison import comparison
 from statreg.reporting.html import STYLE, html_body
-from statreg.reporting.style import Style
-from statreg.reporting.summary import summarise
+from statreg.reporting.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PAGE_STYLE = """\
 :root{color-scheme:light dark}
@@ -22,25 +21,27 @@ section{overflow-x:auto}
 img{max-width:100%;height:auto;margin-top:1em;border-radius:6px}"""
 
 
-def _image(figure: Any, description: str) -> str:
+class Section(NamedTuple):
+    heading: str
+    table: Table
+    figure: "Figure"
+    description: str  # of the figure, for those who cannot see it
+
+
+def _section(section: Section) -> str:
+    heading = f"<h2>{escape(printable(section.heading))}</h2>" if section.heading else ""
+    return f"<section>{heading}\n{html_body(section.table)}\n{_image(section.figure, section.description)}</section>"
+
+
+def _image(figure: "Figure", description: str) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=144, metadata={"Software": None})
     data, width = base64.b64encode(buffer.getvalue()).decode(), round(figure.get_figwidth() * 92)
     return f'<img alt="{escape(description)}" width="{width}" src="data:image/png;base64,{data}">'
 
 
-def page(fits: Mapping[str, Inference], title: str) -> str:
-    title, sections = escape(printable(title)), []
-    if len(fits) > 1:
-        table, figure = comparison(fits, Style(show="se")), plots.draw_across(fits, managed=False)
-        sections.append(("Comparison", table, _image(figure, "Coefficients of all the fits")))
-    for name, fit in fits.items():
-        image = _image(plots.draw(fit, None, managed=False), f"Plots: {', '.join(plots.default_kinds(fit))}")
-        sections.append((name if len(fits) > 1 else "", summarise(fit, Style()), image))
-    body = "\n".join(
-        f"<section>{f'<h2>{escape(printable(name))}</h2>' if name else ''}\n{html_body(table)}\n{image}</section>"
-        for name, table, image in sections
-    )
+def page(sections: Iterable[Section], title: str) -> str:
+    title, body = escape(printable(title)), "\n".join(map(_section, sections))
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,13 +13,21 @@ from statreg.reporting.latex import to_latex
 from statreg.reporting.text import to_markdown, to_text
 from statreg.reporting.word import to_document
 
+if TYPE_CHECKING:
+    from docx.document import Document
+
 Destination = str | PathLike[str] | None
 
 
 class Table:
-    """A formatted table. It prints as text and shows as HTML in a notebook.
+    """A formatted table, as `summary()` and `compare()` give. It prints as text and shows as HTML in a notebook.
 
-    `to_html`, `to_latex` and `to_markdown` return text, and also write it if given a path.
+    Examples
+    --------
+    >>> import statreg as sr
+    >>> table = sr.fit("foodexp ~ income", sr.datasets.load("engel")).summary()
+    >>> print(table.title)
+    Least squares: foodexp ~ income
     """
 
     def __init__(
@@ -43,30 +51,123 @@ class Table:
         return to_html(self)
 
     def to_html(self, path: Destination = None) -> str:
+        """As HTML, with its own style, which suits light and dark pages.
+
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The markup.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> table = sr.fit("foodexp ~ income", sr.datasets.load("engel")).summary()
+        >>> "<table>" in table.to_html()
+        True
+        """
         return save(to_html(self), path)
 
     def to_latex(self, path: Destination = None) -> str:
-        """A `table` environment, which needs `\\usepackage{booktabs}`."""
+        """As a LaTeX `table` environment, which needs the booktabs package.
+
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The markup.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> table = sr.fit("foodexp ~ income", sr.datasets.load("engel")).summary()
+        >>> "toprule" in table.to_latex("engel.tex")
+        True
+        """
         return save(to_latex(self), path)
 
     def to_markdown(self, path: Destination = None) -> str:
+        """As a Markdown pipe table, with its notes in a list beneath.
+
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The markup.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> table = sr.fit("foodexp ~ income", sr.datasets.load("engel")).summary()
+        >>> table.to_markdown().count("| income")
+        1
+        """
         return save(to_markdown(self), path)
 
-    def to_docx(self, path: Any = None) -> Any:
-        """A python-docx document, saved to `path` if one is given."""
+    def to_docx(self, path: Destination | IO[bytes] = None) -> "Document":
+        """As a Word document. It needs the `word` extra.
+
+        Parameters
+        ----------
+        path
+            A file, or its name, to save it to as well.
+
+        Returns
+        -------
+        docx.document.Document
+            python-docx's, which can be edited further.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> table = sr.fit("foodexp ~ income", sr.datasets.load("engel")).summary()
+        >>> len(table.to_docx("engel.docx").tables)
+        1
+        """
         document = to_document(self)
         if path is not None:
             document.save(str(path) if isinstance(path, PathLike) else path)
         return document
 
     def to_frame(self) -> pd.DataFrame:
-        """The grid, with its numbers unrounded."""
+        """The grid alone.
+
+        Returns
+        -------
+        DataFrame
+            With its numbers unrounded.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> table = sr.fit("foodexp ~ income", sr.datasets.load("engel")).summary()
+        >>> table.to_frame()["Estimate"].round(3).to_dict()
+        {'Intercept': 147.475, 'income': 0.485}
+        """
         labels, values, above = [], [], ""
         for row in (row for group in self.groups for row in group):
             above = above if row.detail else row.label
             labels.append(f"{above} ({row.detail})" if row.detail else above)
-            values.append([cell.text or float("nan") if cell.value is None else cell.value for cell in row.cells])
+            values.append(list(map(_value, row.cells)))
         return pd.DataFrame(values, labels, list(self.header))
+
+
+def _value(cell: Cell) -> object:
+    if cell.value is not None:
+        return cell.value
+    return cell.text or float("nan")
 
 
 def _printable_row(row: Row) -> Row:

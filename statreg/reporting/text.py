@@ -4,7 +4,8 @@ import re
 import textwrap
 import unicodedata
 
-from statreg.reporting.cells import MISSING, Content, Row, footnotes, padded_groups
+from statreg.digits import MISSING
+from statreg.reporting.cells import Content, Row, footnotes, padded_groups
 
 WIDTH, GAP, LEAST_LABEL = 80, 2, 12
 
@@ -24,9 +25,8 @@ def _wrap(text: str, width: int = WIDTH, first: str = "", rest: str = "") -> lis
     if len(first) + _width(text) <= width:
         return [first + text]
     room = width * len(text) // max(_width(text), 1) if text else width
-    return textwrap.wrap(text, max(room, 8), initial_indent=first, subsequent_indent=rest, break_on_hyphens=False) or [
-        first
-    ]
+    lines = textwrap.wrap(text, max(room, 8), initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+    return lines or [first]
 
 
 def to_text(table: Content) -> str:
@@ -34,7 +34,9 @@ def to_text(table: Content) -> str:
     indent = max((len(name) for name, _ in table.facts), default=0) + GAP
     for name, text in table.facts:
         lines += _wrap(text, first=name.ljust(indent), rest=" " * indent)
-    lines += ["-" * WIDTH] * bool(table.facts) + _grid(table)
+    if table.facts:
+        lines.append("-" * WIDTH)
+    lines += _grid(table)
     if table.measures:
         lines += ["-" * WIDTH, *_measures(table)]
     lines.append("=" * WIDTH)
@@ -68,11 +70,13 @@ def _grid(table: Content) -> list[str]:
         label = WIDTH - used - gap * len(panel) if gap < 5 else label
         heads = [_wrap(table.header[j], widths[j]) for j in panel]
         depth = max(map(len, heads))
-        lines += [""] * bool(lines)
+        if lines:
+            lines.append("")
         for parts in zip(*[[""] * (depth - len(head)) + head for head in heads]):
             lines.append(" " * label + "".join(_pad(part, widths[j] + gap, True) for part, j in zip(parts, panel)))
         for number, (group, rows) in enumerate(zip(table.groups, texts)):
-            lines += ["-" * WIDTH] * bool(number)
+            if number:
+                lines.append("-" * WIDTH)
             for entry, row in zip(group, rows):
                 *above, beside = [entry.label] if _width(entry.label) <= label else [*_wrap(entry.label), ""]
                 lines += [*above, _pad(beside, label) + "".join(_pad(row[j], widths[j] + gap, True) for j in panel)]
@@ -106,5 +110,7 @@ def to_markdown(table: Content) -> str:
     widths = [max(3, *map(_width, column)) for column in zip(*grid)]
     grid.insert(1, [":" + "-" * (widths[0] - 1), *("-" * (width - 1) + ":" for width in widths[1:])])
     rows = ["| " + " | ".join(_pad(text, widths[j], j > 0) for j, text in enumerate(row)) + " |" for row in grid]
-    notes = [f"- {escape_markdown(note)}" for note in footnotes(table)]
-    return "\n".join([f"**{escape_markdown(table.title.strip())}**", "", *rows, *[""] * bool(notes), *notes]) + "\n"
+    blocks = [f"**{escape_markdown(table.title.strip())}**", "\n".join(rows)]
+    if notes := footnotes(table):
+        blocks.append("\n".join(f"- {escape_markdown(note)}" for note in notes))
+    return "\n\n".join(blocks) + "\n"

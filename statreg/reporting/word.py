@@ -7,6 +7,7 @@ from statreg.reporting.cells import Content, digit_widths, footnotes, padded_gro
 
 POINTS = 9.5
 DIGIT = 0.53 * POINTS
+LIGHT, HEAVY = 4, 10  # rules, in eighths of a point
 PAGE = 468  # points between one-inch margins
 
 
@@ -32,10 +33,11 @@ def to_document(table: Content) -> Any:
     for column, width in zip(grid.columns, needed):
         column.width = Pt(width * squeeze)
     for number, (texts, spaces, ruled) in enumerate(lines):
+        top = LIGHT if number else HEAVY
         for j, cell in enumerate(grid.add_row().cells):
             layout = _write(cell.paragraphs[0], texts[j], POINTS * squeeze, bold=number == 0)
             layout.alignment, layout.right_indent = (2, Pt(DIGIT * squeeze * spaces[j - 1])) if j else (0, None)
-            _rule(cell, top=(4 if number else 10) * ruled, bottom=10 * (number == len(lines) - 1))
+            _rule(cell, top=top if ruled else 0, bottom=HEAVY if number == len(lines) - 1 else 0)
     for number, note in enumerate(footnotes(table)):
         _write(document.add_paragraph(), note, POINTS - 1).space_before = Pt(0 if number else 6)
     return document

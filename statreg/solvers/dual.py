@@ -1,4 +1,9 @@
-"""The elastic net's Newton step when more columns are active than there are rows, solved in the rows' dimension."""
+"""The elastic net's Newton step when more columns are active than there are rows, solved in the rows' dimension.
+
+With u the weighted change in the fit, one number for each row, the step is a soft threshold of X'u. The ridge part
+makes the dual problem in u smooth, so Newton's method finds it (as in Li, Sun and Toh 2018), at the cost of a
+rows x rows system in place of a columns x columns one.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +14,12 @@ from statreg.design.block import times
 from statreg.design.matrix import as_dense
 from statreg.linalg import Array, solve_positive
 from statreg.penalties import Penalty
-from statreg.solvers.newton import Local, Objective
+from statreg.solvers.objective import Local, Objective
+from statreg.solvers.quadratic import PenalisedRule
+from statreg.tolerances import TINY_SQUARE
+
+LIGHT_TIE = 1e-6  # of a free column's own curvature
+SHORTEST_STEP, MOST_STEPS = 1e-12, 200
 
 
 @dataclass(eq=False)
@@ -39,25 +49,17 @@ class RowObjective(Objective):
         return Local(block.total(value), times(slope, block.freq) @ block.X, hessian)
 
 
-class DualStep:
-    """With u the weighted change in the fit, the step is a soft threshold of X'u. Newton's method finds u."""
-
+class DualStep(PenalisedRule[Penalty]):
     def __init__(self, X: Array, kind: Penalty) -> None:
-        self.X, self.kind, self.strength = X, kind, 0.0
-        self.active, self.products = np.zeros(X.shape[1], bool), np.zeros((len(X), len(X)))
-
-    def penalty(self, coef: Array) -> float:
-        return self.strength * self.kind.value(coef)
-
-    def penalty_along(self, coef: Array, step: Array) -> Array:
-        return self.strength * self.kind.along(coef, step)
+        super().__init__(kind)
+        self.X, self.active, self.products = X, np.zeros(X.shape[1], bool), np.zeros((len(X), len(X)))
 
     def step(self, hessian: Any, gradient: Array, coef: Array) -> Array | None:
         X, root, free = self.X, np.sqrt(hessian.weights), ~self.kind.penalised
         l1, ridge = self.strength * self.kind.l1_weights, self.strength * (1 - self.kind.l1_ratio)
         # A free column is tied lightly to where it is, which the next step undoes.
         l2 = np.full(len(coef), ridge)
-        l2[free] = 1e-6 * (hessian.weights @ X[:, free] ** 2) + 1e-200
+        l2[free] = LIGHT_TIE * (hessian.weights @ X[:, free] ** 2) + TINY_SQUARE
         target = free * l2 * coef - gradient
 
         def solved(pushed: Array) -> Array:
@@ -65,7 +67,7 @@ class DualStep:
 
         u, pushed = np.zeros(len(X)), target
         moved = root * (X @ (solved(pushed) - coef))
-        for _ in range(200):
+        for _ in range(MOST_STEPS):
             active = np.abs(pushed) > l1
             matrix = self._products(active & ~free) / ridge + (X[:, free] / l2[free]) @ X[:, free].T
             direction = solve_positive(np.eye(len(X)) + root[:, None] * matrix * root, moved - u)
@@ -74,11 +76,10 @@ class DualStep:
             change, length = (root * direction) @ X, 1.0
             initial, along = (u - moved) @ direction, change @ solved(pushed)
             # Halve the step until the dual's slope at its end is less than half as steep as at its start.
-            while (
-                length > 1e-12
-                and initial + length * (direction @ direction) + along - change @ solved(pushed - length * change)
-                > -initial / 2
-            ):
+            while length > SHORTEST_STEP:
+                slope = initial + length * (direction @ direction) + along - change @ solved(pushed - length * change)
+                if not slope > -initial / 2:
+                    break
                 length /= 2
             u, earlier, pushed = u + length * direction, pushed, pushed - length * change
             if initial >= 0 or (length == 1 and np.array_equal(np.sign(solved(pushed)), np.sign(solved(earlier)))):

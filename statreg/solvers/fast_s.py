@@ -15,7 +15,7 @@ from statreg.design.block import times
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
 from statreg.lazy import lazy
 from statreg.linalg import Array, invert_upper, qr_r
-from statreg.losses import Bisquare
+from statreg.losses.location import Bisquare
 from statreg.parallel import parallel_map
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.vertex import SingularRowsError, solve_vertex
@@ -84,7 +84,7 @@ def _merged(block: Block, raw: Block) -> tuple[Block, Block]:
     if not np.diff(block.target[order]).all():
         order = np.lexsort(keys)
     firsts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
-    counts = np.add.reduceat(times(np.ones(len(block)), block.freq)[order], firsts)
+    counts = np.add.reduceat(block.counts[order], firsts)
     return block.take(order[firsts]).replace(freq=counts), raw.take(order[firsts])
 
 
@@ -115,7 +115,7 @@ class _Batch:
         raw, width, nobs = problem.raw.block, problem.design.width, problem.design.totals.nobs
         if nobs <= 20 * RUGGED_SAMPLE_ROWS or len(block) <= 2 * size:
             block, raw = _merged(block, raw)
-        counts = times(np.ones(len(block)), block.freq)
+        counts = block.counts
         if len(block) > 2 * size:
             # Drawing by leverage keeps rare levels in; the counts undo the bias.
             leverage = times(quadratic_forms(block.X, problem.inverse), block.mass)

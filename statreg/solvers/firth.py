@@ -8,7 +8,7 @@ from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, gram, quadratic_forms
 from statreg.linalg import Array, cholesky, invert_upper
-from statreg.solvers.newton import Local, Objective
+from statreg.solvers.objective import Local, Objective
 
 CHEAP_WORK, AFFORDABLE_WORK = 2e6, 1e9  # multiplications in an exact Hessian: at every step, and now and then
 RUGGED_WORK = 2e7  # rows times columns cubed, which is how a profile of every coefficient grows
@@ -46,17 +46,17 @@ class FirthObjective(Objective):
         if root is None or root.diagonal().min(initial=1) < 1e-60:
             return unusable
         half = invert_upper(root)
-        inverse = half @ half.T
+        inverse, link = half @ half.T, self.loss.link
         if (inverse.diagonal() * information.diagonal()).max(initial=0) > MOST_INFLATION:
             return unusable
 
         def adjustment(block: Block) -> tuple[Array, Array | None, float]:
             eta = block.eta(coef)
-            mean, variance = self.loss.mean(eta), self.loss.mean_derivatives(eta)[0]  # 1 - mean would round to zero
-            own = times(variance, block.weights) * quadratic_forms(block.X, inverse)
-            leverage = times(own, block.freq)
+            mean, variance = link.inverse(eta), link.derivatives(eta)[0]  # mean * (1 - mean) would round to zero
+            each_copy = times(variance, block.weights) * quadratic_forms(block.X, inverse)
+            leverage = times(each_copy, block.freq)
             curvature = None if damping is None else gram(block.X, leverage * variance)
-            return (leverage * (mean - 0.5)) @ block.X, curvature, leverage @ own
+            return (leverage * (mean - 0.5)) @ block.X, curvature, leverage @ each_copy
 
         slope, curvature, squares = self.design.reduce(adjustment)
         hessian = None if curvature is None else information + curvature
@@ -71,7 +71,7 @@ class FirthObjective(Objective):
         Its costly term is B'(Q * Q)B, with Q = X information^-1 X' and B the derivatives of the rows' weights.
         """
         block = self.design.block
-        X, (variance, change) = as_dense(block.X), self.loss.mean_derivatives(block.eta(coef))
+        X, (variance, change) = as_dense(block.X), self.loss.link.derivatives(block.eta(coef))
         B, U = X * times(change, block.mass)[:, None], X @ half
         leverage = times(variance, block.mass) * np.einsum("ij,ij->i", U, U)
         if len(X) < X.shape[1] ** 2:

@@ -1,4 +1,7 @@
-"""Maximum likelihood for generalised linear models."""
+"""Maximum likelihood for generalised linear models, by Newton's loop from least squares on the link's scale.
+
+If rows end up fitted almost perfectly, the fit is checked for separation, and then redone without the separated rows.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,10 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from statreg.design import Design
+from statreg.errors import SeparationError
 from statreg.linalg import Array
 from statreg.losses import Loss
+from statreg.losses.glm import GLMLoss
 from statreg.solvers.conditioning import Conditioned, condition
-from statreg.solvers.newton import Newton, Objective, StalledError, settle_scale
+from statreg.solvers.newton import Newton, StalledError
+from statreg.solvers.objective import Objective
+from statreg.solvers.scale import settle_scale
+from statreg.solvers.separation import cancelled_product, describe_separation, separating_direction
+from statreg.solvers.solution import Coefficients, Solution
 from statreg.solvers.standardise import column_squares
 
 SAMPLE_ROWS_PER_COLUMN = 1000
@@ -20,7 +29,7 @@ def condition_for(design: Design, loss: Loss) -> Conditioned:
     return condition(design, lambda b: loss.start(b) if b.offset is None else loss.start(b) - b.offset)
 
 
-def prepare_generalised(design: Design, loss: Loss) -> tuple[Conditioned, Newton]:
+def _prepare(design: Design, loss: Loss) -> tuple[Conditioned, Newton]:
     """On many rows a sample shows that the design is sound, and its fit and Hessian save most of the passes."""
     size = max(SAMPLE_ROWS_PER_COLUMN * design.width, 10_000)
     if design.totals.rows >= 4 * size:
@@ -43,7 +52,46 @@ def _start_from(sample: Conditioned, loss: Loss, growth: float) -> Newton:
     return Newton(sample.start)
 
 
-def solve_generalised(problem: Conditioned, design: Design, loss: Loss, newton: Newton) -> tuple[Array, Loss]:
+def solve_generalised(design: Design, loss: GLMLoss, start: Array | None, cure: str) -> Solution:
+    """`cure` is what to suggest under complete separation."""
+    problem, newton = _prepare(design, loss)
+    if start is not None and problem.basis.is_identity:
+        newton.coef = start
+    stored = problem.design.stored()
+    try:
+        solution = _maximise(problem, stored, loss, newton)
+    except StalledError as stalled:
+        if separated := _if_separated(problem, stored, loss, Coefficients.of(problem, stalled.coef), cure):
+            return separated
+        raise
+    return _if_separated(problem, stored, loss, solution.coefficients, cure) or solution
+
+
+def _if_separated(
+    problem: Conditioned, design: Design, loss: GLMLoss, reached: Coefficients, cure: str
+) -> Solution | None:
+    """The fit in the limit, if the coefficients `reached` are on their way to infinity."""
+    if not design.reduce(lambda block: np.count_nonzero(loss.escapes(block.y, block.eta(reached.working)))):
+        return None
+    kept = problem.basis.kept
+    raw = problem.raw.columns(kept).stored()
+    direction = separating_direction(raw, loss, reached.finite[kept])
+    if direction is None:
+        return None
+    others = raw.filtered(lambda block: cancelled_product(block.X, direction) == 0)
+    if not others.totals.rows:
+        raise SeparationError(
+            "Complete separation: the terms predict the response perfectly in every row, so no finite estimate exists. "
+            f"Look for a term that restates the response; otherwise use {cure}."
+        )
+    rest = condition_for(others, loss)
+    solution = _maximise(rest, rest.design.stored(), loss, Newton(rest.start))
+    limiting = replace(solution.coefficients, separation=describe_separation(raw, loss, direction, rest))
+    coefficients = replace(limiting.embedded(kept, problem.raw.width), aliased=reached.aliased)
+    return replace(solution, coefficients=coefficients, known_edf=len(kept) + loss.extra_parameters)
+
+
+def _maximise(problem: Conditioned, design: Design, loss: Loss, newton: Newton) -> Solution:
     """`design` is the problem's, stored."""
 
     def solve(scaled: Loss) -> Array:
@@ -53,4 +101,5 @@ def solve_generalised(problem: Conditioned, design: Design, loss: Loss, newton: 
             newton.coef, newton.hessian = problem.start, None
         return newton.minimise(objective)
 
-    return settle_scale(design, loss, newton, solve)
+    working, settled = settle_scale(design, loss, newton, solve)
+    return Solution.of(problem, design, Coefficients.of(problem, working), settled)

@@ -4,11 +4,13 @@ import numpy as np
 
 from statreg.design import Block, Design
 from statreg.linalg import Array
-from statreg.losses import Huber, Loss
-from statreg.losses.location import mad_scale, rounding_floor
+from statreg.losses import Loss
+from statreg.losses.location import Huber, mad_scale, rounding_floor
 from statreg.solvers.conditioning import Conditioned
-from statreg.solvers.newton import Newton, Objective, settle_scale
+from statreg.solvers.newton import Newton
+from statreg.solvers.objective import Objective
 from statreg.solvers.quantile import solve_quantile
+from statreg.solvers.scale import settle_scale
 
 
 class _ScaleVanishes(Exception):

@@ -1,4 +1,10 @@
-"""Least squares, and the few rows that stand in for all the data in any least-squares problem."""
+"""Least squares, and the few rows that stand in for all the data in any least-squares problem.
+
+The normal equations are solved in well-conditioned coordinates, and one step of iterative refinement on the residuals
+then restores the digits that they lose (Björck 1996).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,11 +12,18 @@ from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, gram, scale_rows
 from statreg.linalg import Array, accurate_dot, cholesky, invert_positive, merge_qr_r, qr_r
-from statreg.solvers.conditioning import INFLATION_LARGE, SMALL_CELLS, Conditioned, weighted_rows
+from statreg.solvers.conditioning import INFLATION_LARGE, SMALL_CELLS, Conditioned, condition, weighted_rows
+
+EXACT_FIT = 1e-20  # a mean squared residual, for a response of ones
 
 
-def solve_least_squares(problem: Conditioned) -> tuple[Array, Array, float]:
-    """Working coefficients, coefficients in the data's units and the residual sum of squares, refined once."""
+class LeastSquaresFit(NamedTuple):
+    working: Array
+    coef: Array  # in the data's units
+    rss: float
+
+
+def solve_least_squares(problem: Conditioned) -> LeastSquaresFit:
 
     def leftover(block: Block) -> tuple[Array, float]:
         r = block.target - block.X @ problem.start
@@ -24,7 +37,7 @@ def solve_least_squares(problem: Conditioned) -> tuple[Array, Array, float]:
     raw = problem.raw
     if not problem.basis.is_identity and raw.is_coded is None and raw.totals.rows * raw.width <= SMALL_CELLS:
         coef, rss = _refine_accurately(problem, coef)
-    return working, coef, max(float(rss), 0.0)
+    return LeastSquaresFit(working, coef, max(float(rss), 0.0))
 
 
 def _refine_accurately(problem: Conditioned, coef: Array) -> tuple[Array, float]:
@@ -45,6 +58,11 @@ def _refine_accurately(problem: Conditioned, coef: Array) -> tuple[Array, float]
         step = problem.inverse @ slope
         correction, rss = correction + problem.basis.expand(step), rss - step @ slope
     return coef + correction, rss
+
+
+def spans_constant(design: Design) -> bool:
+    ones = design.viewed(lambda block: block.replace(y=np.ones(len(block)), offset=None))
+    return solve_least_squares(condition(ones)).rss < EXACT_FIT * design.totals.weight
 
 
 def compress(design: Design, folds: int = 0) -> Block:

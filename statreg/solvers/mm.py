@@ -9,12 +9,13 @@ from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.design import residuals_of
 from statreg.linalg import Array
-from statreg.losses import Bisquare
-from statreg.losses.location import mad_scale, rounding_floor
+from statreg.losses.location import Bisquare, mad_scale, rounding_floor
 from statreg.losses.roots import fixed_point
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.fast_s import BREAKDOWN_C, search
-from statreg.solvers.newton import Newton, Objective, settle_scale
+from statreg.solvers.newton import Newton
+from statreg.solvers.objective import Objective
+from statreg.solvers.scale import settle_scale
 
 EFFICIENT_C = 4.685061  # 95% efficiency under normal errors
 

@@ -1,26 +1,30 @@
-"""A quadratic plus a penalty: the whole of penalised least squares, and one Newton step for any other loss."""
+"""A quadratic plus a penalty: the whole of penalised least squares, and one Newton step for any other loss.
 
-from dataclasses import dataclass, field
+Each rule minimises w'Gw/2 - right'w + strength * penalty(w), where G is the Gram matrix or the Hessian.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
 
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array, cholesky, solve_positive
-from statreg.penalties import Penalty
+from statreg.penalties import GroupLasso, Penalty
+from statreg.tolerances import TINY
+
+P = TypeVar("P", bound=Penalty)
+SHORT_STEP = 1e-8  # its square, relative to that of the coefficients
+ROUNDING = 1e-14
+MOST_ROUNDS, MOST_HALVINGS, MOST_RESTRICTIONS = 2000, 40, 100
 
 
-@dataclass(eq=False)
-class PenalisedStep:
-    """Minimises w'Gw/2 - right'w + strength * penalty(w). Also a `StepRule` for Newton's loop."""
+class PenalisedRule(ABC, Generic[P]):
+    """A `StepRule` for Newton's loop. A path changes `strength`, and appends columns to `kind`, between solves."""
 
-    kind: Penalty
-    strength: float = 0.0
-    _root: Array = field(default_factory=lambda: np.empty((0, 0)))
-    _order: Array = field(default_factory=lambda: np.empty(0, int))
-    _signs: Array = field(default_factory=lambda: np.empty(0))
-    _count: int = 0
-    _restrictions: dict[bytes, Penalty] = field(default_factory=dict)  # `kind` on the active columns of late
+    def __init__(self, kind: P, strength: float = 0.0) -> None:
+        self.kind, self.strength = kind, strength
 
     def penalty(self, coef: Array) -> float:
         return self.strength * self.kind.value(coef)
@@ -28,15 +32,42 @@ class PenalisedStep:
     def penalty_along(self, coef: Array, step: Array) -> Array:
         return self.strength * self.kind.along(coef, step)
 
+    @abstractmethod
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None: ...
+
+
+class PenalisedStep(PenalisedRule[P]):
+    """A rule that works on the Gram matrix."""
+
+    @abstractmethod
+    def solve(self, gram: Array, right: Array, start: Array, resume: bool = False) -> Array:
+        """`gram` may be larger than needed. `resume` says that it and `start` only extend those of the last call."""
+
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        try:
+            return self.solve(np.ascontiguousarray(hessian), hessian @ coef - gradient, coef) - coef
+        except ConvergenceError:  # the model is flat along some direction, which more damping mends
+            return None
+
+
+def step_rule(penalty: Penalty, strength: float = 0.0) -> PenalisedStep:
+    return GroupStep(penalty, strength) if isinstance(penalty, GroupLasso) else ActiveSetStep(penalty, strength)
+
+
+class ActiveSetStep(PenalisedStep[Penalty]):
+    """For ridge, the lasso and the elastic net. It keeps the Cholesky factor that `active_set.py` updates."""
+
+    def __init__(self, kind: Penalty, strength: float = 0.0) -> None:
+        super().__init__(kind, strength)
+        self._root: Array = np.empty((0, 0))
+        self._order, self._signs, self._count = np.empty(0, int), np.empty(0), 0
+
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
         if not self.kind.l1_ratio:
             ridge = self.strength * self.kind.l2_weights
             return solve_positive(hessian + np.diag(ridge), -gradient - ridge * coef)
-        try:
-            step = self.solve(np.ascontiguousarray(hessian), hessian @ coef - gradient, coef) - coef
-        except ConvergenceError:  # the model is flat along some direction, which more damping mends
-            return None
-        if self._count and step.dot(step) < 1e-8 * coef.dot(coef):
+        step = super().step(hessian, gradient, coef)
+        if step is not None and self._count and step.dot(step) < SHORT_STEP * coef.dot(coef):
             self._refine(step, hessian, gradient, coef)
         return step
 
@@ -50,14 +81,11 @@ class PenalisedStep:
             step[active] += correction
 
     def solve(self, gram: Array, right: Array, start: Array, resume: bool = False) -> Array:
-        """`gram` may be larger than needed. `resume` says that it and `start` only extend those of the last call."""
         from statreg.solvers.active_set import solve_active_set
 
         coef = start.copy()
         if not len(coef):
             return coef
-        if self.kind.groups is not None:
-            return self._solve_groups(gram, right, coef)
         l1, l2 = self.strength * self.kind.l1_weights, self.strength * self.kind.l2_weights
         if len(self._order) < len(gram):
             self._root, self._order, self._signs = np.empty(gram.shape), np.empty(len(gram), int), np.empty(len(gram))
@@ -82,12 +110,25 @@ class PenalisedStep:
         self._root[:count, :count], self._order[:count] = root, active
         self._signs[:count] = np.sign(coef[active]) * self.kind.penalised[active]
 
-    def _solve_groups(self, gram: Array, right: Array, coef: Array) -> Array:
-        """Sweeps find the active groups; Newton steps on those do what sweeps are slow at."""
+
+class GroupStep(PenalisedStep[GroupLasso]):
+    """For the group lasso, by our own combination of two methods.
+
+    Proximal sweeps find the active groups, and Newton steps on those do what sweeps are slow at.
+    """
+
+    def __init__(self, kind: GroupLasso, strength: float = 0.0) -> None:
+        super().__init__(kind, strength)
+        self._restrictions: dict[bytes, GroupLasso] = {}  # `kind` on the active columns of late
+
+    def solve(self, gram: Array, right: Array, start: Array, resume: bool = False) -> Array:
         from statreg.solvers.active_set import sweep_groups
 
+        coef = start.copy()
+        if not len(coef):
+            return coef
         inner, l1 = gram[: len(coef), : len(coef)], self.strength * self.kind.l1_weights
-        for _ in range(2000):
+        for _ in range(MOST_ROUNDS):
             slope = right - inner @ coef
             if not np.isfinite(slope @ coef):
                 break
@@ -96,15 +137,16 @@ class PenalisedStep:
             blocked = True
             while blocked:
                 active = self.kind.active(coef)
-                own = inner.take(active, axis=0).take(active, axis=1)
-                coef[active], blocked = self._smooth_step(own, right[active] - own @ coef[active], coef[active], active)
+                among = inner.take(active, axis=0).take(active, axis=1)
+                slope = right[active] - among @ coef[active]
+                coef[active], blocked = self._smooth_step(among, slope, coef[active], active)
         raise ConvergenceError("The group lasso did not reach its optimum. Try a larger lam.")
 
-    def _restricted(self, active: Array) -> Penalty:
+    def _restricted(self, active: Array) -> GroupLasso:
         """Columns are only ever appended to `kind`, so a restriction stays true."""
         key = active.tobytes()
         if key not in self._restrictions:
-            if len(self._restrictions) > 100:
+            if len(self._restrictions) > MOST_RESTRICTIONS:
                 self._restrictions.clear()
             self._restrictions[key] = self.kind.on(active)
         return self._restrictions[key]
@@ -112,7 +154,7 @@ class PenalisedStep:
     def _smooth_step(self, gram: Array, slope: Array, coef: Array, active: Array) -> tuple[Array, bool]:
         """A Newton step, cut short where a group would pass through zero. True if that group is then left at zero."""
         kind = self._restricted(active)
-        norms = np.maximum(kind.norms(coef), 1e-300)
+        norms = np.maximum(kind.norms(coef), TINY)
         pull = (kind.l1_weights / norms)[kind.group_of] * coef
         step = solve_positive(gram + self.strength * kind.hessian(coef), slope - self.strength * pull)
         if step is None or not len(coef):
@@ -121,8 +163,9 @@ class PenalisedStep:
 
         def descends(move: Array) -> bool:
             # Along aliased columns the curvature is rounding, which if negative would reward a move of any length.
-            curvature = max(move @ gram @ move, 1e-14 * gram.diagonal() @ (move * move))
-            return move @ slope - curvature / 2 + self.strength * (before * (1 + 1e-14) - kind.value(coef + move)) >= 0
+            curvature = max(move @ gram @ move, ROUNDING * gram.diagonal() @ (move * move))
+            saving = self.strength * (before * (1 + ROUNDING) - kind.value(coef + move))
+            return move @ slope - curvature / 2 + saving >= 0
 
         inward = -np.add.reduceat(coef * step, kind.starts) / norms / norms * (kind.l1_weights > 0)
         if inward.max() > 1:
@@ -130,7 +173,7 @@ class PenalisedStep:
             zeroing = np.where(kind.group_of == inward.argmax(), -coef, step)
             if descends(zeroing):
                 return coef + zeroing, True
-        for _ in range(40):
+        for _ in range(MOST_HALVINGS):
             if descends(step):
                 return coef + step, False
             step /= 2

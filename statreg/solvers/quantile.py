@@ -10,8 +10,9 @@ from statreg.design.block import stack_blocks, times
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
 from statreg.design.parts import add
 from statreg.linalg import Array, invert_symmetric
-from statreg.losses import SmoothQuantile
-from statreg.solvers.newton import Newton, Objective, StalledError
+from statreg.losses.location import SmoothQuantile
+from statreg.solvers.newton import Newton, StalledError
+from statreg.solvers.objective import Objective
 from statreg.solvers.vertex import SingularRowsError, Vertex, solve_vertex
 
 

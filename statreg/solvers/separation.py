@@ -10,7 +10,7 @@ from statreg.design import Block, Design
 from statreg.design.matrix import Matrix, magnitudes
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array
-from statreg.losses import GeneralisedLoss
+from statreg.losses.glm import GLMLoss
 from statreg.solvers.conditioning import Conditioned, condition, null_space
 
 
@@ -24,8 +24,11 @@ class Separation:
     def limit(self, X: Matrix) -> Array:
         """What to add to each row's finite linear predictor."""
         push = cancelled_product(X, self.direction)
-        unseen = cancelled_product(X, self.null).any(axis=1)
-        return np.where(push > 0, np.inf, np.where(push < 0, -np.inf, np.where(unseen, np.nan, 0.0)))
+        return np.select([push > 0, push < 0, self.moves(X)], [np.inf, -np.inf, np.nan], 0.0)
+
+    def moves(self, X: Matrix) -> Array:
+        """Which rows, or contrasts, change along directions that the rows not separated cannot see."""
+        return moves_along(X, self.null)
 
 
 def cancelled_product(X: Matrix, directions: Array) -> Array:
@@ -35,7 +38,12 @@ def cancelled_product(X: Matrix, directions: Array) -> Array:
     return product
 
 
-def separating_direction(design: Design, loss: GeneralisedLoss, coef: Array) -> Array | None:
+def moves_along(X: Matrix, directions: Array) -> Array:
+    """Which rows change along any of the directions, which are its columns."""
+    return np.count_nonzero(cancelled_product(X, directions), axis=1) > 0
+
+
+def separating_direction(design: Design, loss: GLMLoss, coef: Array) -> Array | None:
     """A direction that separates as many rows as any can, given the coefficients at which Newton stopped.
 
     Every separated row is by then fitted almost perfectly, so the direction is one that the other rows cannot see.
@@ -61,7 +69,7 @@ def separating_direction(design: Design, loss: GeneralisedLoss, coef: Array) -> 
     return cancelled_product(null, weights) if (cancelled_product(rows, weights) > 0).any() else None
 
 
-def describe_separation(design: Design, loss: GeneralisedLoss, direction: Array, rest: Conditioned) -> Separation:
+def describe_separation(design: Design, loss: GLMLoss, direction: Array, rest: Conditioned) -> Separation:
     """Work out where each coefficient goes. `rest` holds the rows that `direction` leaves alone."""
     null = null_space(rest)
     if not null.shape[1]:  # columns so nearly equal that the direction cancels in rows that still tell them apart
@@ -77,7 +85,7 @@ def describe_separation(design: Design, loss: GeneralisedLoss, direction: Array,
     return Separation(direction, null, limits, design.totals.rows - rest.raw.totals.rows)
 
 
-def _cone(design: Design, loss: GeneralisedLoss, coef: Array, null: Array) -> Array:
+def _cone(design: Design, loss: GLMLoss, coef: Array, null: Array) -> Array:
     """Distinct rows a such that moving by `null @ c` helps a perfectly fitted row when a @ c > 0."""
 
     def distinct(pieces: list[Array]) -> Array:

@@ -7,10 +7,12 @@ from statreg.design import Basis, Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import SplitMatrix, as_dense, take_columns
 from statreg.linalg import Array, merge_qr_r, qr_r
-from statreg.penalties import Penalty
+from statreg.penalties import ElasticNet, GroupLasso, Penalty
 from statreg.solvers.conditioning import weighted_rows
 
 CONSTANT = 1e-26  # a variance this small, relative to the mean square, is rounding
+CANCELLING = 1e-3  # below this share, the mean square less the squared mean has lost digits
+RANK_TOLERANCE = 1e-10  # on a group's singular values, relative to the largest
 
 
 def standardise(
@@ -30,11 +32,11 @@ def standardise(
     columns, penalty = columns[varying], penalty.on(np.flatnonzero(varying))
     shift = np.append(0, (means * centred)[columns[1:]]) if intercept else None
     scales = 1 / np.sqrt(variances[columns]) if scaled else None
-    if penalty.groups is not None and penalty.sizes.max(initial=1) > 1:
+    if isinstance(penalty, GroupLasso) and penalty.sizes.max(initial=1) > 1:
         return _orthonormalise(design, Basis(design.width, columns, shift, scales), penalty, means)
     if not penalty.l1_ratio and np.count_nonzero(penalty.penalised) > design.totals.rows:
         return _row_space(design, Basis(design.width, columns, shift, scales), penalty)
-    return Basis(design.width, columns, shift, scales), Penalty(penalty.l1_ratio, penalty.penalised)
+    return Basis(design.width, columns, shift, scales), ElasticNet(penalty.l1_ratio, penalty.penalised)
 
 
 def column_squares(block: Block) -> Array:
@@ -46,15 +48,14 @@ def column_squares(block: Block) -> Array:
 
 def _moments(design: Design) -> tuple[Array, Array]:
     def sums(block: Block) -> tuple[Array, Array]:
-        return times(as_dense(take_columns(block.X, np.zeros(1, int)))[:, 0], block.mass) @ block.X, column_squares(
-            block
-        )
+        constant = as_dense(take_columns(block.X, np.zeros(1, int)))[:, 0]
+        return times(constant, block.mass) @ block.X, column_squares(block)
 
     first, second = design.reduce(sums)
     total = first[0]
     means = first / total
     variances = second / total - means * means
-    cancelled = np.flatnonzero(variances < 1e-3 * means * means)[1:]
+    cancelled = np.flatnonzero(variances < CANCELLING * means * means)[1:]
     if len(cancelled):
         centred = Basis(design.width, np.append(0, cancelled), np.append(0, means[cancelled]))
         leftover, second = design.in_basis(centred).reduce(sums)
@@ -63,7 +64,7 @@ def _moments(design: Design) -> tuple[Array, Array]:
     return means, variances
 
 
-def _orthonormalise(design: Design, basis: Basis, penalty: Penalty, means: Array) -> tuple[Basis, Penalty]:
+def _orthonormalise(design: Design, basis: Basis, penalty: GroupLasso, means: Array) -> tuple[Basis, Penalty]:
     """Give each group uncorrelated columns of unit variance, as many as its rank."""
     spans = [np.arange(start, start + size) for start, size in zip(penalty.starts, penalty.sizes)]
     shift = None if basis.shift is None else np.append(0, means[basis.kept[1:]])
@@ -76,11 +77,11 @@ def _orthonormalise(design: Design, basis: Basis, penalty: Penalty, means: Array
         group = design.in_basis(centred.restrict(span))
         root = group.reduce(lambda block: qr_r(weighted_rows(block)), merge_qr_r)
         _, values, directions = np.linalg.svd(root / np.sqrt(design.totals.weight), full_matrices=False)
-        rank = np.count_nonzero(values > 1e-10 * values[0])
+        rank = np.count_nonzero(values > RANK_TOLERANCE * values[0])
         blocks.append(basis.transform[span, None] * directions[:rank].T / values[:rank])
     ranks = [block.shape[1] for block in blocks]
     transform = sparse.csc_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
-    grouped = Penalty(1.0, np.repeat(penalty.penalised[penalty.starts], ranks), np.repeat(np.arange(len(ranks)), ranks))
+    grouped = GroupLasso(np.repeat(penalty.penalised[penalty.starts], ranks), np.repeat(np.arange(len(ranks)), ranks))
     return Basis(basis.width, basis.kept, shift, transform), grouped
 
 
@@ -93,7 +94,7 @@ def active_part(design: Design, basis: Basis, penalty: Penalty, coef: Array) -> 
     reduced, _ = _row_space(design, basis, penalty, coef)
     scales = np.ones(len(coef)) if basis.transform is None else basis.transform
     free = np.arange(reduced.transform.shape[1]) < np.count_nonzero(~penalty.penalised)
-    return reduced, Penalty(penalty.l1_ratio, ~free), (coef / scales) @ reduced.transform
+    return reduced, ElasticNet(penalty.l1_ratio, ~free), (coef / scales) @ reduced.transform
 
 
 def _row_space(design: Design, basis: Basis, penalty: Penalty, coef: Array | None = None) -> tuple[Basis, Penalty]:
@@ -106,5 +107,5 @@ def _row_space(design: Design, basis: Basis, penalty: Penalty, coef: Array | Non
     transform[penalised, len(free) :] = np.linalg.qr(rows.T)[0]
     if basis.transform is not None:
         transform *= basis.transform[:, None]
-    reduced = Penalty(0.0, np.arange(transform.shape[1]) >= len(free))
+    reduced = ElasticNet(0.0, np.arange(transform.shape[1]) >= len(free))
     return Basis(basis.width, basis.kept, basis.shift, transform), reduced

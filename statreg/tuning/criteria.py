@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
+
+from statreg.linalg import Array
+from statreg.tuning.rules import Rule
 
 
 @dataclass(frozen=True)
@@ -22,23 +24,33 @@ class Criteria:
     def most_edf(self) -> float:
         return self.nobs / (max(math.log(self.nobs), 2) if self.candidates > self.nobs else 2)
 
-    def charge(self, rule: str, edf: Any, selected: Any) -> Any:
+    def charge(self, rule: Rule, edf: Array, selected: Array) -> Array:
         """What is added to -2 log-likelihood. The extended BIC is Chen and Chen's (2008), with gamma = 1."""
-        if rule == "aic":
-            return 2 * edf
+        if rule is Rule.AIC:
+            return 2.0 * edf
+        if not self.extended:
+            return math.log(self.nobs) * edf
         d, k = self.candidates, np.minimum(selected, self.candidates)
-        return math.log(self.nobs) * edf + 2 * self.extended * (gammaln(d + 1) - gammaln(k + 1) - gammaln(d - k + 1))
+        return math.log(self.nobs) * edf + 2 * (gammaln(d + 1) - gammaln(k + 1) - gammaln(d - k + 1))
 
-    def describe(self, rule: str) -> str:
-        name = "extended BIC" if rule == "bic" and self.extended else rule.upper()
+    def scores(self, table: dict[str, Array], rule: Rule) -> Array:
+        """The criterion for each row of a path's table; infinite for the fits that are too large to be judged by it."""
+        return np.where(table["edf"] <= max(self.most_edf, table["edf"].min()), table[rule.value], np.inf)
+
+    def describe(self, rule: Rule) -> str:
+        name = "extended BIC" if rule is Rule.BIC and self.extended else rule.name
         if self.candidates + 1 <= self.most_edf:
             return name
         cap = "n/log n" if self.candidates > self.nobs else "n/2"
         return f"{name}, among fits with edf <= {cap} = {self.most_edf:.1f}"
 
 
-def describe_rule(rule: str, folds: int, criteria: Criteria) -> str:
-    if rule in ("aic", "bic"):
+def describe_rule(rule: Rule, folds: int, criteria: Criteria) -> str:
+    if rule.is_criterion:
         return criteria.describe(rule)
-    named = {"loo": "exact leave-one-out error", "gcv": "generalised cross-validation"}
-    return named.get(rule, f"{folds}-fold cross-validation" + (", one-standard-error rule" if rule == "cv1se" else ""))
+    return {
+        Rule.LOO: "exact leave-one-out error",
+        Rule.GCV: "generalised cross-validation",
+        Rule.CV: f"{folds}-fold cross-validation",
+        Rule.CV1SE: f"{folds}-fold cross-validation, one-standard-error rule",
+    }[rule]

@@ -2,29 +2,36 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
-from statreg.design import Basis, Block, Design
-from statreg.design.block import times
+from statreg.design import Design
 from statreg.errors import ConvergenceError
 from statreg.lazy import lazy
 from statreg.linalg import Array
-from statreg.losses import Huber, Loss
-from statreg.losses.generalised import Binomial
+from statreg.losses import Loss, Support
 from statreg.progress import Tick
-from statreg.solvers.paths import Point, RidgePath, WorkingSetPath
+from statreg.solvers.paths import Point, RidgePath
+from statreg.solvers.paths.working_set import WorkingSetPath
 from statreg.tuning.criteria import Criteria
+from statreg.tuning.leave_one_out import generalised_errors, leave_one_out_errors
 from statreg.tuning.problem import Problem, Standardised
-from statreg.tuning.validation import Folded, Trace, fit_folds, held_out_errors, pick
+from statreg.tuning.rules import Rule
+from statreg.tuning.table import goodness, path_table
+from statreg.tuning.validation import Errors, Folded, Trace, fit_folds, held_out_errors, lowest, pick
 
 GRID_SIZE, PER_DECADE, EXTENSION = 100, 10, 20
 SETTLED = 1e-5  # a change in the score per row, over one step of the grid, that is not worth following
+ROUGHLY_SETTLED = 1e-3  # the same over ten steps, where each fit's own scale is settled only roughly
+LEAST_ERROR = 1e-7  # as a share of the null model's; below it, changes are judged against this
 SATURATED = 1e-3  # the share of the null deviance left where the path of a separated response ends, as in glmnet
 REACH, SEPARATED_REACH = 1e-8, 1e-2  # how far past its first ends the grid may grow
+SHARP = 1.01  # the ratio between neighbouring scores, and lambdas, that is worth looking between
+NO_LAMBDAS = np.zeros(0)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class LambdaPath:
     """The whole data's fits at the candidate lambdas, largest first. They are computed only if asked for."""
 
@@ -32,56 +39,37 @@ class LambdaPath:
     design: Design
     criteria: Criteria
     lams: Array
-    errors: tuple[Array, Array] | None = None
-    given: list[Point] = field(default_factory=list)  # fits that are already known
+    errors: Errors | None = None
+    known: list[Point] | None = None  # the fits, if they have been computed already
 
     @lazy
-    def fits(self) -> tuple[Standardised, list[Point], Trace]:
-        whole = self.problem.on(self.design)
-        return whole, *whole.trace(self.lams, exact=True, known=self.given)
+    def _whole(self) -> Standardised:
+        return self.problem.on(self.design)
+
+    @lazy
+    def _points(self) -> list[Point]:
+        return self.known or self._whole.path.trace(self.lams)
 
     @lazy
     def table(self) -> dict[str, Array]:
-        whole, points, _ = self.fits
-        deviance, llf = np.empty((2, len(points)))
-        for index, (coef, loss) in enumerate(points):
-            fitted = whole.path.design.at(coef)
-            deviance[index] = loss.deviance(fitted)
-            llf[index] = loss.log_likelihood(fitted, deviance[index])
-        edf = whole.edf(points, self.lams)
-        selected = np.array([np.count_nonzero(point.coef[whole.path.penalty.penalised]) for point in points])
-        return path_table({"lam": self.lams}, self.criteria, edf, selected, deviance, llf, self.errors)
+        path, points = self._whole.path, self._points
+        selected = np.array([np.count_nonzero(point.coef[path.penalty.penalised]) for point in points])
+        fit, edf = goodness(path.design, points), path.edf(points, self.lams)
+        return path_table({"lam": self.lams}, self.criteria, edf, selected, fit, self.errors)
 
     def coefficients(self) -> tuple[Array, Array]:
-        return self.fits[2][:2]
+        return self._whole.in_data_units(self._points)[:2]
+
+    def first(self, count: int) -> "LambdaPath":
+        errors = self.errors and Errors(self.errors.mean[:count], self.errors.spread[:count])
+        return replace(self, lams=self.lams[:count], errors=errors)
 
 
-def path_table(
-    steps: dict[str, Array],
-    criteria: Criteria,
-    edf: Array,
-    selected: Array,
-    deviance: Array,
-    llf: Array,
-    errors: tuple[Array, Array] | None,
-) -> dict[str, Array]:
-    scores = {rule: -2 * llf + criteria.charge(rule, edf, selected) for rule in ("aic", "bic")}
-    error, spread = errors or (np.full(len(edf), np.nan),) * 2
-    return steps | {"edf": edf, "deviance": deviance} | scores | {"cv_error": error, "cv_se": spread}
-
-
-def criterion_scores(table: dict[str, Array], rule: str, criteria: Criteria) -> Array:
-    return np.where(table["edf"] <= max(criteria.most_edf, table["edf"].min()), table[rule], np.inf)
-
-
-def _inside_sharp_dips(lams: Array, scores: Array) -> Array:
-    """More candidates round the lowest local minima that the grid is too coarse for."""
-    sides = np.array([scores[:-2], scores[2:]])
-    sharp = (
-        (scores[1:-1] <= sides.min(axis=0)) & (sides.max(axis=0) > 1.01 * scores[1:-1]) & (lams[:-2] > 1.01 * lams[2:])
-    )
-    dips = np.flatnonzero(sharp & (scores[1:-1] < 10 * np.nanmin(scores)))
-    return np.geomspace(lams[dips], lams[dips + 2], 8)[1:-1].ravel()
+@dataclass(frozen=True, eq=False)
+class Choice:
+    lam: float
+    path: LambdaPath
+    separated: bool  # whether the search ended because ever weaker penalties would keep winning
 
 
 @dataclass(eq=False)
@@ -93,137 +81,118 @@ class LambdaSearch:
     folded: Folded
     whole: Standardised
     criteria: Criteria
-    rule: str
+    rule: Rule
     tick: Tick
-    separated: bool = False  # whether the search ended because ever weaker penalties would keep winning
-    _batches: list[tuple[Array, list[Trace]]] = field(default_factory=list)
-    _thresholds: dict[float, Loss] = field(default_factory=dict)
+    _batches: list[tuple[Array, list[Trace]]] = field(default_factory=list)  # lambdas, and each fold's fits at them
+    _fixed_losses: dict[float, Loss] = field(default_factory=dict)
 
-    def run(self, grid: Array | None) -> tuple[float, LambdaPath]:
+    def run(self, grid: Array | None) -> Choice:
         """The default grid grows past an edge that the best value is near, until the score stops changing."""
-        top, bottom = self.whole.path.span()
-        count = max(GRID_SIZE, round(PER_DECADE * np.log10(top / bottom)))
-        lams = np.geomspace(top, bottom, count) if grid is None else grid
-        ratio, new = (bottom / top) ** (1 / (count - 1)), lams
-        path = LambdaPath(self.problem, self.folded.design, self.criteria, lams)
-        ceiling = 0 if self.problem.penalty.l1_ratio else top / REACH  # only ridge leaves anything to shrink
-        scores = self._score(path, new)
-        while True:
-            best = pick("cv", scores)
-            scale = self.criteria.nobs if self.rule in ("aic", "bic") else max(scores[best], 1e-7 * scores[0])
-            if grid is not None or not np.isfinite(scores[best]):
-                break
+        start = self._default_grid if grid is None else grid
+        path = self._scored(LambdaPath(self.problem, self.folded.design, self.criteria, start), start)
+        while grid is None and np.isfinite((scores := self._scores(path))[best := lowest(scores)]):
+            lams = path.lams
             if self._is_saturated(lams[best]):
-                count = 1 + bisect_left(lams[:best], True, key=self._is_saturated)
-                errors = path.errors and (path.errors[0][:count], path.errors[1][:count])
-                path, lams, scores = replace(path, lams=lams[:count], errors=errors), lams[:count], scores[:count]
-                self.separated = True
+                return self._choice(path.first(1 + bisect_left(lams[:best], True, key=self._is_saturated)), True)
+            new = self._further_lambdas(lams, scores)
+            if not len(new):
                 break
-            if best >= len(lams) - EXTENSION and self._is_changing(scores, scale) and lams[-1] > REACH * bottom:
-                if lams[-1] < SEPARATED_REACH * bottom and self._separates(lams[best]):
-                    self.separated = True
-                    break
-                new = lams[-1] * ratio ** np.arange(1, EXTENSION + 1)
-            elif best == 0 and lams[0] < ceiling and scores[1] - scores[0] > SETTLED * scale:
-                new = lams[0] / ratio ** np.arange(EXTENSION, 0, -1)
-            elif self.rule not in ("loo", "gcv") or not len(new := _inside_sharp_dips(lams, scores)):
-                break
-            wider = replace(path, lams=np.sort(np.append(lams, new))[::-1], errors=None)
+            far_below = new[0] < lams[-1] < SEPARATED_REACH * self._default_grid[-1]
+            if far_below and self._separates(lams[best]):
+                return self._choice(path, True)
             try:
-                path, lams, scores = wider, wider.lams, self._score(wider, new)
+                path = self._scored(replace(path, lams=np.sort(np.append(lams, new))[::-1]), new)
             except ConvergenceError:  # the fits are exact to rounding, so there is nothing further to find
                 break
-        return float(lams[pick(self.rule, scores, path.errors and path.errors[1])]), path
+        return self._choice(path, False)
 
-    def _is_changing(self, scores: Array, scale: float) -> bool:
-        """At the grid's lower end. Each fit's own scale is settled only roughly, so such scores must clearly fall."""
+    def _choice(self, path: LambdaPath, separated: bool) -> Choice:
+        return Choice(float(path.lams[pick(self.rule, self._scores(path), path.errors)]), path, separated)
+
+    @lazy
+    def _default_grid(self) -> Array:
+        top, bottom = self.whole.path.span()
+        return np.geomspace(top, bottom, max(GRID_SIZE, round(PER_DECADE * np.log10(top / bottom))))
+
+    def _further_lambdas(self, lams: Array, scores: Array) -> Array:
+        """Below the grid, above it or inside it, wherever a better score may lie."""
+        best, grid = lowest(scores), self._default_grid
+        ratio, steps = (grid[-1] / grid[0]) ** (1 / (len(grid) - 1)), np.arange(1, EXTENSION + 1)
+        size = self.criteria.nobs if self.rule.is_criterion else max(scores[best], LEAST_ERROR * scores[0])
+        if best >= len(lams) - EXTENSION and self._is_changing(scores, size) and lams[-1] > REACH * grid[-1]:
+            return lams[-1] * ratio**steps
+        shrinks_further = not self.problem.penalty.l1_ratio and lams[0] < grid[0] / REACH  # only ridge leaves anything
+        if best == 0 and shrinks_further and scores[1] - scores[0] > SETTLED * size:
+            return lams[0] / ratio ** steps[::-1]
+        return _inside_sharp_dips(lams, scores) if self.rule.is_closed_form else NO_LAMBDAS
+
+    def _is_changing(self, scores: Array, size: float) -> bool:
+        """At the grid's lower end."""
         if not np.isfinite(scores[-1]):
             return False
         if self.problem.loss.free_scale is not None:
-            return bool(scores[-EXTENSION // 2] - scores[-1] > 1e-3 * scale)
-        return bool(abs(scores[-2] - scores[-1]) > SETTLED * scale)
+            return bool(scores[-EXTENSION // 2] - scores[-1] > ROUGHLY_SETTLED * size)
+        return bool(abs(scores[-2] - scores[-1]) > SETTLED * size)
 
     def _separates(self, lam: float) -> bool:
         """Whether the fit at `lam` puts every row of a binary response on its own side, which proves separation."""
         path = self.whole.path
-        if not isinstance(path.loss, Binomial):
+        if path.loss.support is not Support.BINARY:
             return False
-        fitted = path.design.at(self.whole.solve(lam).coef)
-        return not fitted.total(lambda block, eta: (block.y != (eta > 0)) * 1.0)
+        fitted, even = path.design.at(self.whole.solve(lam).coef), path.loss.link(np.array(0.5))
+        return not fitted.total(lambda block, eta: (block.y != (eta > even)) * 1.0)
 
     def _is_saturated(self, lam: float) -> bool:
         if not self._separates(lam):
             return False
-        path = self.whole.path
-        assert isinstance(path, WorkingSetPath)
-        own, null = (path.loss.deviance(path.design.at(point.coef)) for point in (self.whole.solve(lam), path.null))
-        return own <= SATURATED * null
+        path = cast(WorkingSetPath, self.whole.path)
+        left, null = (path.loss.deviance(path.design.at(point.coef)) for point in (self.whole.solve(lam), path.null))
+        return left <= SATURATED * null
 
-    def _score(self, path: LambdaPath, new: Array) -> Array:
-        if self.rule in ("aic", "bic"):
-            return criterion_scores(path.table, self.rule, self.criteria)
-        path.errors = self._leave_one_out(path.lams) if self.rule in ("loo", "gcv") else self._validate(path, new)
-        return path.errors[0]
+    def _scores(self, path: LambdaPath) -> Array:
+        return self.criteria.scores(path.table, self.rule) if path.errors is None else path.errors.mean
 
-    def _validate(self, path: LambdaPath, new: Array) -> tuple[Array, Array]:
-        self._thresholds |= self._whole_data_thresholds(new)
+    def _scored(self, path: LambdaPath, new: Array) -> LambdaPath:
+        """With what `_scores` needs. The lambdas in `new` have not been tried before."""
+        if self.rule.uses_folds:
+            return replace(path, errors=self._validate(path.lams, new))
+        if self.rule.is_criterion:
+            self._scores(path)  # here, where a failure to converge is expected
+            return path
+        ridge = cast(RidgePath, self.whole.path)
+        if self.rule is Rule.GCV:
+            return replace(path, errors=generalised_errors(ridge, self.rows, path.lams))
+        return replace(path, errors=leave_one_out_errors(ridge, self.whole.basis, self.rows, path.lams))
+
+    def _validate(self, lams: Array, new: Array) -> Errors:
+        if self.problem.loss.scale_follows_residuals:
+            # Such a scale and lambda act through their ratio, so the folds try the pairs that the whole data has.
+            points = self._pilot.path.trace(new, exact=False)
+            self._fixed_losses |= {lam: point.loss.with_fixed_scale() for lam, point in zip(new, points)}
 
         def fit(rows: Design) -> Trace:
             fold = self.problem.on(rows)
-            fold.path.given_losses = self._thresholds
-            return fold.trace(new, exact=False)[1]
+            return fold.in_data_units(fold.path.trace(new, exact=False, losses=self._fixed_losses))
 
         traces = fit_folds(self.folded, fit, self.tick)
         self._batches = sorted([*self._batches, (new, traces)], key=lambda batch: -batch[0][0])
-        batches = [traces for _, traces in self._batches]
-        loss = self.whole.path.loss
+        batches, loss = [traces for _, traces in self._batches], self.whole.path.loss
         errors = held_out_errors(self.folded, batches, loss)
         if loss.free_scale is None:
             return errors
         # Deviances compare only at one scale: that of the fit which does best at the null model's scale.
-        lam = path.lams[pick("cv", errors[0])]
-        return held_out_errors(self.folded, batches, self._thresholds.get(lam) or self._pilot.solve(lam).loss)
+        lam = lams[lowest(errors.mean)]
+        return held_out_errors(self.folded, batches, self._fixed_losses.get(lam) or self._pilot.solve(lam).loss)
 
     @lazy
     def _pilot(self) -> Standardised:
         """A path apart from `whole`, whose scale must stay the null model's."""
         return self.problem.on(self.folded.design)
 
-    def _whole_data_thresholds(self, lams: Array) -> dict[float, Loss]:
-        """Huber's delta and lambda act through their ratio, so the folds try the pairs that the whole data has."""
-        if not (isinstance(self.problem.loss, Huber) and self.problem.loss.c):
-            return {}
-        points = self._pilot.path.trace(lams, exact=False)
-        return {lam: replace(point.loss, c=None) for lam, point in zip(lams, points)}  # type: ignore[type-var]
 
-    def _leave_one_out(self, lams: Array) -> tuple[Array, Array]:
-        ridge, totals = self.whole.path, self.rows.totals
-        assert isinstance(ridge, RidgePath)
-        directions, _, response, _ = ridge.spectrum
-        removed = ridge.shrinkage(lams)
-        if self.rule == "gcv":
-            y = ridge.design.block.y
-            rss = np.sum((y - ridge.design.block.X @ (directions @ response)) ** 2) + response**2 @ removed**2
-            room = totals.nobs - len(response) + removed.sum(axis=0)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                return rss / totals.weight / (room / totals.nobs) ** 2, np.full(len(lams), np.nan)
-        basis = self.whole.basis
-        centred = self.rows.in_basis(Basis(basis.width, basis.columns, basis.shift))
-        rotation = Basis(len(basis.kept), transform=basis.transform).expand(directions)
-
-        def summarise(block: Block) -> Array:
-            U = block.X @ rotation
-            weights = np.ones((len(block), 1)) if block.weights is None else block.weights[:, None]
-            errors = U @ (response[:, None] * removed)
-            errors += (block.target - U @ response)[:, None]
-            U *= U
-            room = U @ removed
-            room += np.maximum(1 / weights - U.sum(axis=1, keepdims=True), 0)
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                squares = np.square(np.divide(errors, room, out=errors), out=errors)
-                shares = times(1 / weights[:, 0], block.freq)
-                return np.array([shares @ squares, (shares / weights[:, 0] ** 2) @ (squares * squares)])
-
-        mean, second = centred.reduce(summarise) / totals.weight
-        with np.errstate(invalid="ignore"):
-            return mean, np.sqrt(np.maximum(second - mean * mean, 0) / max(totals.nobs - 1, 1))
+def _inside_sharp_dips(lams: Array, scores: Array) -> Array:
+    """More candidates round the lowest local minima that the grid is too coarse for."""
+    middle, sides = scores[1:-1], np.array([scores[:-2], scores[2:]])
+    sharp = (middle <= sides.min(axis=0)) & (sides.max(axis=0) > SHARP * middle) & (lams[:-2] > SHARP * lams[2:])
+    dips = np.flatnonzero(sharp & (middle < 10 * np.nanmin(scores)))
+    return np.geomspace(lams[dips], lams[dips + 2], 8)[1:-1].ravel()

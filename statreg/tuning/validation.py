@@ -11,13 +11,21 @@ from statreg.design.design import Totals, block_totals
 from statreg.design.matrix import take_columns
 from statreg.errors import StatregError
 from statreg.linalg import Array
-from statreg.losses import Loss, Squared
-from statreg.losses.generalised import Binomial
-from statreg.options import Options
+from statreg.losses import Loss, Support
 from statreg.parallel import parallel_map
 from statreg.progress import Tick
 from statreg.solvers.least_squares import compress
 from statreg.tuning.folds import assign_folds
+from statreg.tuning.rules import Rule, Tuning
+
+NEEDS_ROWS = "Tuning, or searching subsets, with a loss other than least squares"
+
+
+class Errors(NamedTuple):
+    """For each candidate, the held-out deviance for each unit of weight, and its standard error."""
+
+    mean: Array
+    spread: Array
 
 
 class Trace(NamedTuple):
@@ -46,22 +54,25 @@ class Folded:
     totals: list[Totals]  # of each fold, before any compression
 
     @staticmethod
-    def prepare(design: Design, loss: Loss, options: Options) -> "Folded":
+    def prepare(design: Design, loss: Loss, tuning: Tuning, seed: int, clustered: bool) -> "Folded":
         count, totals = 0, []
-        if options.rule in ("cv", "cv1se"):
-            design, count = _with_folds(design, loss, options)
+        if tuning.uses_folds:
+            if tuning.labelled_folds:
+                count = _count_labelled(design)
+            else:
+                design, count = assign_folds(design, tuning.folds, seed, loss.support is Support.BINARY, clustered)
             found = design.parts.reduce(lambda block: tuple(_fold_totals(block, fold) for fold in range(count)))
-            totals = [Totals(*one) for one in found]
-        if isinstance(loss, Squared):
+            totals = [Totals(*sums) for sums in found]
+        if loss.is_quadratic:
             return Folded(_standing_for(compress(design, count), design.totals, design.intercept), totals)
-        if options.rule or options.penalty == "subset":
-            design.whole("Tuning, or searching subsets, with a loss other than least squares")
+        if tuning.rule:
+            design.whole(NEEDS_ROWS)
         return Folded(design, totals)
 
     def split(self, fold: int, held_out: bool) -> Design:
         block = self.design.block
-        own = np.array(self.totals[fold])
-        totals = Totals(*(own if held_out else np.array(self.design.totals) - own))
+        inside = np.array(self.totals[fold])
+        totals = Totals(*(inside if held_out else np.array(self.design.totals) - inside))
         return _standing_for(block.take((np.asarray(block.folds) == fold) == held_out), totals, self.design.intercept)
 
 
@@ -73,13 +84,11 @@ def _fold_totals(block: Block, fold: int) -> tuple[int, float, float, float]:
     return block_totals(block.replace(X=np.zeros((len(block), 0))).take(np.asarray(block.folds) == fold))
 
 
-def _with_folds(design: Design, loss: Loss, options: Options) -> tuple[Design, int]:
-    if options.folds is None or isinstance(options.folds, int):
-        return assign_folds(design, options.folds, options.seed, isinstance(loss, Binomial), bool(options.cluster))
+def _count_labelled(design: Design) -> int:
     count = 1 + max(design.parts.reduce(lambda block: [int(np.asarray(block.folds).max(initial=0))]))
     if count < 2:
         raise StatregError("folds= must have at least two different labels.")
-    return design, count
+    return count
 
 
 def fit_folds(folded: Folded, fit: Callable[[Design], Trace], tick: Tick) -> list[Trace]:
@@ -91,22 +100,26 @@ def fit_folds(folded: Folded, fit: Callable[[Design], Trace], tick: Tick) -> lis
     return parallel_map(work, range(len(folded.totals)), folded.design.totals.rows * folded.design.width)
 
 
-def held_out_errors(folded: Folded, traces: list[list[Trace]], loss: Loss) -> tuple[Array, Array]:
-    """The held-out deviance per unit of weight, and its standard error across folds. `traces` come in batches."""
+def held_out_errors(folded: Folded, traces: list[list[Trace]], loss: Loss) -> Errors:
+    """`traces` holds batches of candidates, each with a trace for every fold."""
     sums = []
-    for fold, own in enumerate(zip(*traces)):
+    for fold, batches in enumerate(zip(*traces)):
         rows = folded.split(fold, held_out=True)
-        sums.append(np.concatenate([trace.deviances(rows, loss) for trace in own]))
+        sums.append(np.concatenate([trace.deviances(rows, loss) for trace in batches]))
     weights = np.array([totals.weight for totals in folded.totals])
     error = np.sum(sums, axis=0) / weights.sum()
     with np.errstate(over="ignore", invalid="ignore"):
         spread = weights @ (np.array(sums) / weights[:, None] - error) ** 2 / weights.sum()
-    return error, np.sqrt(spread / (len(weights) - 1))
+    return Errors(error, np.sqrt(spread / (len(weights) - 1)))
 
 
-def pick(rule: str, scores: Array, errors: Array | None = None) -> int:
+def lowest(scores: Array) -> int:
+    return int(np.argmin(np.where(np.isnan(scores), np.inf, scores)))
+
+
+def pick(rule: Rule, scores: Array, errors: Errors | None = None) -> int:
     """The chosen candidate, with the simplest listed first."""
-    best = int(np.argmin(np.where(np.isnan(scores), np.inf, scores)))
-    if rule == "cv1se" and errors is not None:
-        return int(np.argmax(scores <= scores[best] + errors[best]))
+    best = lowest(scores)
+    if rule is Rule.CV1SE and errors is not None:
+        return int(np.argmax(scores <= scores[best] + errors.spread[best]))
     return best

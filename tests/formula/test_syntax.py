@@ -17,7 +17,7 @@ d = make_data(60).assign(a=np.arange(60) % 7, h=list("pq") * 30, t=pd.date_range
 
 
 def design(m):
-    return m._fit.model.design.block.X
+    return m._fit.data.design.block.X
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from support import fit, make_data, matrix, quietly
 import statreg as sr
 from statreg import losses
 from statreg.design import Block
-from statreg.penalties import Penalty
-from statreg.solvers.quadratic import PenalisedStep
+from statreg.penalties import ElasticNet, GroupLasso
+from statreg.solvers.quadratic import step_rule
 
 AWKWARD = st.sampled_from([0, 1e-320, 1e-160, 1e-20, 1, 1e160, np.inf, np.nan])
 
@@ -24,7 +24,9 @@ AWKWARD = st.sampled_from([0, 1e-320, 1e-160, 1e-20, 1, 1e160, np.inf, np.nan])
 def test_a_penalised_step_stays_inside_its_arrays(seed, scales, strength, grouped):
     """With NUMBA_BOUNDSCHECK=1, as in CI, a stray index is an IndexError."""
     rng = np.random.default_rng(seed)
-    rule = PenalisedStep(Penalty(1.0, np.arange(5) > 0, np.array([0, 1, 1, 2, 2]) if grouped else None), strength)
+    penalised = np.arange(5) > 0
+    penalty = GroupLasso(penalised, np.array([0, 1, 1, 2, 2])) if grouped else ElasticNet(1.0, penalised)
+    rule = step_rule(penalty, strength)
     with np.errstate(all="ignore"):
         X = rng.standard_normal((3, 5)) * scales
         step = rule.step(X.T @ X, rng.standard_normal(5), rng.standard_normal(5).round())

@@ -41,7 +41,7 @@ def test_coded_factors_give_the_dense_answer(options):
     dummies = pd.get_dummies(d.many, prefix="m", drop_first=True, dtype=float)
     coded = quietly(fit, d=d, terms="x + factor(many) + year + I(year^2) + nested", **options)
     dense = quietly(fit, d=d.join(dummies), terms=f"x + {' + '.join(dummies)} + year + I(year^2) + nested", **options)
-    assert coded._fit.model.design.is_coded.sum() == 33
+    assert coded._fit.data.design.is_coded.sum() == 33
     assert np.isnan(coded.params["nested[T.True]"])
     assert coded.deviance == pytest.approx(dense.deviance, rel=1e-7)
     if options["method"] not in ("lad", "quantile"):

@@ -4,29 +4,52 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 from support import fit
 
-from statreg import losses
 from statreg.design import Block
+from statreg.losses import Support
+from statreg.losses.families import FAMILIES, NegativeBinomial
+from statreg.losses.glm import GLMLoss
+from statreg.losses.kernels import glm_loss
+from statreg.losses.links import LINKS
+from statreg.losses.location import Bisquare, Huber, SmoothQuantile, Squared
 
 rng = np.random.default_rng(0)
 REAL, SHARE, COUNT = 2 * rng.standard_normal(40), rng.integers(0, 4, 40) / 3, rng.poisson(3, 40) * 1.0
-CASES = [
-    (loss, REAL) for loss in (losses.Squared(), losses.Huber(1.1), losses.Bisquare(1, 3), losses.SmoothQuantile(0.2, 1))
+RESPONSES = {Support.REAL: REAL, Support.BINARY: SHARE, Support.COUNT: COUNT, Support.POSITIVE: COUNT + 0.5}
+ETA = np.linspace(-3, 3, 40)
+
+# Every family with every link that suits it, so that a new one is tested without being listed.
+PAIRS = [
+    (family, link) for family in (*FAMILIES, NegativeBinomial(0.4)) for link in LINKS if link.means == family.means
 ]
-CASES += [(losses.Logistic(), SHARE), (losses.Probit(), SHARE), (losses.Poisson(), COUNT)]
-CASES += [(losses.NegativeBinomial(0.4), COUNT), (losses.Gamma(), COUNT + 0.5)]
+GENERALISED = [glm_loss(*pair) for pair in PAIRS]
+LOCATION = [Squared(), Huber(1.1), Bisquare(1, 3), SmoothQuantile(0.2, 1)]
 
 
-@pytest.mark.parametrize(("loss", "y"), CASES, ids=[type(loss).__name__ for loss, _ in CASES])
-def test_derivatives(loss, y):
-    block, eta, h = Block(np.zeros((40, 0)), y, np.linspace(0.5, 2, 40)), np.linspace(-3, 3, 40), 1e-6
-    above, below = loss.derivatives(block, eta + h), loss.derivatives(block, eta - h)
-    _, slope, curvature = loss.derivatives(block, eta, 0.0)
+def rows_for(loss):
+    return Block(np.zeros((40, 0)), RESPONSES[loss.support], np.linspace(0.5, 2, 40))
+
+
+@pytest.mark.parametrize("loss", LOCATION + GENERALISED, ids=repr)
+def test_derivatives(loss):
+    block, link, h = rows_for(loss), loss.link, 1e-6
+    above, below = loss.derivatives(block, ETA + h), loss.derivatives(block, ETA - h)
+    _, slope, curvature = loss.derivatives(block, ETA, 0.0)
     assert_allclose(slope, (above[0] - below[0]) / (2 * h), atol=1e-6)
-    assert_allclose(curvature, (above[1] - below[1]) / (2 * h), atol=1e-6)
-    assert_allclose(loss.mean_derivatives(eta)[0], (loss.mean(eta + h) - loss.mean(eta - h)) / (2 * h), atol=1e-6)
-    slopes = [loss.mean_derivatives(eta + side)[0] for side in (h, -h)]
-    assert_allclose(loss.mean_derivatives(eta)[1], (slopes[0] - slopes[1]) / (2 * h), atol=1e-6)
-    assert np.isfinite(loss.derivatives(block, 200 * eta, 0.0)).all()
+    bend = (above[1] - below[1]) / (2 * h)
+    assert_allclose(curvature, np.maximum(bend, 0) if loss in GENERALISED else bend, atol=1e-6)
+    assert_allclose(link.derivatives(ETA)[0], (link.inverse(ETA + h) - link.inverse(ETA - h)) / (2 * h), atol=1e-6)
+    slopes = [link.derivatives(ETA + side)[0] for side in (h, -h)]
+    assert_allclose(link.derivatives(ETA)[1], (slopes[0] - slopes[1]) / (2 * h), atol=1e-6)
+    assert_allclose(link(link.inverse(ETA)), ETA)
+    assert np.isfinite(loss.derivatives(block, 200 * ETA, 0.0)).all()
+
+
+@pytest.mark.parametrize("loss", GENERALISED, ids=repr)
+def test_a_fused_kernel_agrees_with_its_family_and_link(loss):
+    block, generic, eta = rows_for(loss), GLMLoss(loss.family, loss.link), ETA / 1.5
+    assert_allclose(loss.deviances(block, eta), generic.deviances(block, eta), atol=1e-12)
+    assert_allclose(loss.derivatives(block, eta, 0.0)[1:], generic.derivatives(block, eta, 0.0)[1:], atol=1e-10)
+    assert_allclose(loss.information(block, eta), generic.information(block, eta))
 
 
 def best(log_likelihood):

@@ -63,7 +63,7 @@ def test_criteria_stay_away_from_the_saturated_model():
 
 
 def test_folds_are_balanced_stratified_and_keep_clusters_whole(d):
-    design = fit("logistic", d, cluster="site")._fit.model.design
+    design = fit("logistic", d, cluster="site")._fit.data.design
     folds = assign_folds(design, 10, 0, stratify=True, clustered=False)[0].block.folds
     assert np.ptp(np.bincount(folds)) <= 1
     assert np.ptp(np.bincount(folds, d.event)) <= 2

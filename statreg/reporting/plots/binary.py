@@ -1,27 +1,18 @@
 """Calibration and discrimination of a binary fit, on the rows that it was fitted to."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statreg.design.block import times
-from statreg.errors import StatregError
-from statreg.inference.inference import Inference
-from statreg.linalg import Array
+from statreg.reporting.description import Outcomes
 from statreg.reporting.plots.canvas import BLUE, caption, reference_line
 
-
-def _by_probability(fit: Inference) -> tuple[Array, Array, Array]:
-    """Each distinct fitted probability, rising, with its events and its trials."""
-    if fit.options.preset.response != "binary":
-        raise StatregError('This plot is for method="logistic" and "probit".')
-    block = fit.model.design.whole("This plot")
-    distinct, which = np.unique(fit.loss.mean(fit.solution.eta(block.X, block.offset)), return_inverse=True)
-    return distinct, np.bincount(which, times(block.y, block.mass)), np.bincount(which, block.mass) * 1.0
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-def calibration(fit: Inference, ax: Any) -> None:
-    probabilities, events, trials = _by_probability(fit)
+def calibration(outcomes: Outcomes, ax: "Axes") -> None:
+    probabilities, events, trials = outcomes
     bins = int(np.clip(trials.sum() // 15, 3, 10))
     groups = np.unique(((np.cumsum(trials) - trials / 2) / trials.sum() * bins).astype(int), return_inverse=True)[1]
     n = np.bincount(groups, trials)
@@ -34,8 +25,8 @@ def calibration(fit: Inference, ax: Any) -> None:
     caption(ax, "Calibration, with 95% intervals", "Fitted probability", "Share of events")
 
 
-def roc(fit: Inference, ax: Any) -> None:
-    _, events, trials = _by_probability(fit)
+def roc(outcomes: Outcomes, ax: "Axes") -> None:
+    _, events, trials = outcomes
     hits, alarms = (np.append(0, np.cumsum(part[::-1])) / part.sum() for part in (events, trials - events))
     shown = np.unique(np.linspace(0, len(hits) - 1, 2000).astype(int))
     ax.plot(alarms[shown], hits[shown], color=BLUE)

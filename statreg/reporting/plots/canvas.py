@@ -1,43 +1,41 @@
 """What the plots share: colours, plain text, and thinning a large cloud of points."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from statreg.linalg import Array
 from statreg.reporting.cells import printable
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#8a8a8a"
 PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6b4c9a", "#333333"]
-MOST_POINTS = 4000
+MOST_POINTS, MOST_LINES = 4000, 30
 
 
 def literal(text: object, most: int = 34) -> str:
     """Text that matplotlib will not read as mathematics, or hide from a legend."""
     text = printable(text)
     text = text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    return (" " + text if text.startswith("_") else text).replace("$", r"\$")
 
 
-def prepare(ax: Any) -> Any:
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def caption(ax: Any, title: str, x: str, y: str) -> None:
+def caption(ax: "Axes", title: str, x: str, y: str) -> None:
     ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     ax.set(xlabel=x, ylabel=y)
 
 
-def aside(ax: Any, text: str) -> None:
+def aside(ax: "Axes", text: str) -> None:
     ax.set_title(text, loc="right", fontsize="x-small", color=GREY)
 
 
-def reference_line(ax: Any, *through: Any, **how: Any) -> None:
+def reference_line(ax: "Axes", *through: Any, **how: Any) -> None:
     ax.axline(*through, color=GREY, linewidth=0.8, linestyle="--", zorder=0, **how)
 
 
-def scatter(ax: Any, x: Array, y: Array, colour: str = BLUE) -> None:
+def scatter(ax: "Axes", x: Array, y: Array, colour: str = BLUE) -> None:
     """Of many points, a fixed sample and the extremes in each direction."""
     shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     if len(shown) > MOST_POINTS:
@@ -49,7 +47,7 @@ def scatter(ax: Any, x: Array, y: Array, colour: str = BLUE) -> None:
     ax.scatter(x[shown], y[shown], s=size, alpha=opacity, color=colour, linewidths=0)
 
 
-def trend(ax: Any, x: Array, y: Array) -> None:
+def trend(ax: "Axes", x: Array, y: Array) -> None:
     """Local means, over windows that hold equal numbers of points."""
     shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y))[:: max(1, len(x) // 100_000)]
     if len(shown) < 12:
@@ -61,7 +59,7 @@ def trend(ax: Any, x: Array, y: Array) -> None:
     ax.plot(weights @ x[order], weights @ y[order], color=ORANGE, linewidth=1.4)
 
 
-def name_points(ax: Any, x: Array, y: Array, importance: Array, names: Any, count: int = 3) -> None:
+def name_points(ax: "Axes", x: Array, y: Array, importance: Array, names: Any, count: int = 3) -> None:
     ranked = np.where(np.isfinite(x) & np.isfinite(y) & ~np.isnan(importance), importance, -np.inf)
     top = np.argpartition(-ranked, min(count, len(ranked) - 1))[:count]
     (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()

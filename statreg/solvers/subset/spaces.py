@@ -14,7 +14,9 @@ from statreg.linalg import Array, independent_columns, invert_symmetric, qr_r
 from statreg.losses import Loss
 from statreg.solvers.conditioning import ALIASED_BY_QR
 from statreg.solvers.generalised import condition_for
-from statreg.solvers.newton import Newton, Objective, StalledError, settle_scale
+from statreg.solvers.newton import Newton, StalledError
+from statreg.solvers.objective import Objective
+from statreg.solvers.scale import settle_scale
 from statreg.solvers.subset.downward import search_downward
 from statreg.solvers.subset.goal import Clock, Goal, Subset
 

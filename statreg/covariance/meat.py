@@ -1,0 +1,80 @@
+"""The middle of a sandwich covariance: the variance of the summed scores.
+
+Each function takes a design whose blocks have a `score`, the multiple of its x that is each row's score.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import convolve1d
+
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import Matrix, as_dense, group_sums
+from statreg.errors import StatregError
+from statreg.limits import check_memory
+from statreg.linalg import Array
+
+
+def _multipliers(block: Block) -> Array:
+    assert block.score is not None
+    return block.score
+
+
+def independent_meat(scores: Design) -> Array:
+    return scores.gram(lambda block: times(_multipliers(block) ** 2, block.freq))
+
+
+def sum_by_label(X: Matrix, labels: Array, weights: Array) -> tuple[Array, Array]:
+    which, distinct = pd.factorize(labels)
+    check_memory(len(distinct), X.shape[1], "The clusters' scores", "Use fewer columns or larger clusters.")
+    return distinct, group_sums(X, which, len(distinct), weights)
+
+
+def merge_sums(pieces: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Array]]:
+    merged = []
+    for way in zip(*pieces):
+        labels, sums = map(np.concatenate, zip(*way))
+        merged.append(sum_by_label(sums, labels, np.ones(len(labels))))
+    return merged
+
+
+def clustered_meat(scores: Design, ways: int) -> tuple[Array, tuple[int, ...]]:
+    """Two ways add, less their intersection (Cameron, Gelbach and Miller 2011). Also gives the clusters' number."""
+
+    def summarise(block: Block) -> list[tuple[Array, Array]]:
+        labels = list(np.asarray(block.clusters).T)
+        if ways == 2:
+            labels.append(pd.util.hash_array(labels[0]) * np.uint64(3) + pd.util.hash_array(~labels[1]))
+        return [sum_by_label(block.X, way, times(_multipliers(block), block.freq)) for way in labels]
+
+    sums = [totals for _, totals in scores.reduce(summarise, merge_sums, rows=2**16)]
+    counts = tuple(len(totals) for totals in sums[:ways])
+    if min(counts) < 2:
+        raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
+    parts = [sign * len(totals) / (len(totals) - 1) * (totals.T @ totals) for sign, totals in zip((1, 1, -1), sums)]
+    return np.sum(parts, axis=0), counts
+
+
+def autocorrelated_meat(scores: Design, lags: int) -> Array:
+    """Newey and West (1987), with the rows in the data's order. Each chunk passes on its first and last rows."""
+    kernel = 1 - np.abs(np.arange(-lags, lags + 1)) / (lags + 1)
+
+    def within(rows: Array) -> Array:
+        return rows.T @ convolve1d(rows, kernel, axis=0, mode="constant") if len(rows) else rows.T @ rows
+
+    def ends(rows: Array) -> tuple[Array, Array]:
+        return rows[:lags].copy(), rows[max(len(rows) - lags, 0) :].copy()
+
+    def summarise(block: Block) -> tuple[Array, Array, Array]:
+        rows = as_dense(block.X) * _multipliers(block)[:, None]
+        rows = rows if block.freq is None else np.repeat(rows, block.freq.astype(int), axis=0)
+        return within(rows), *ends(rows)
+
+    def join(pieces: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
+        total, head, tail = pieces[0]
+        for matrix, first, last in pieces[1:]:
+            total = total + matrix + within(np.vstack([tail, first])) - within(tail) - within(first)
+            head, tail = ends(np.vstack([head, first]))[0], ends(np.vstack([tail, last]))[1]
+        return total, head, tail
+
+    return scores.reduce(summarise, join)[0]

@@ -1,0 +1,150 @@
+"""The sandwich H^-1 M H^-1 (Huber 1967; White 1980). Its kinds differ in the meat M, the scores' variance."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from statreg.covariance.base import Covariance, CovarianceEstimator, Dependence, EstimatingEquations
+from statreg.covariance.leverage import leverage_one_directions
+from statreg.covariance.meat import autocorrelated_meat, clustered_meat, independent_meat
+from statreg.design import Block, Design
+from statreg.design.matrix import quadratic_forms
+from statreg.errors import StatregError, counted
+from statreg.linalg import Array
+from statreg.solvers.solution import leverages
+from statreg.tolerances import LEAST_DF, LEVERAGE_ONE
+
+FEW_CLUSTERS = 10
+NEGATIVE = 1e-9  # an eigenvalue further below zero than this share of the largest is more than rounding
+
+
+class Meat(NamedTuple):
+    matrix: Array
+    label: str
+    clusters: tuple[int, ...] = ()
+
+
+class Sandwich(CovarianceEstimator):
+    is_robust = uses_scores = True
+
+    @abstractmethod
+    def meat(self, scores: Design, df_resid: float) -> Meat: ...
+
+    def corrected(self, equations: EstimatingEquations, block: Block, eta: Array, scores: Array) -> Array:
+        """Scores that allow for the fit's having been drawn towards each row."""
+        return scores
+
+    def estimate(self, equations: EstimatingEquations) -> Covariance:
+        design, bread = equations.solution.design, equations.bread()
+        scores = equations.scores(partial(self.corrected, equations))
+        fitted_df = min(equations.nobs - equations.df_resid, design.width)  # separated rows and columns are set aside
+        meat = self.meat(scores, max(design.totals.nobs - fitted_df, LEAST_DF))
+        return self.assembled(equations, bread, meat)
+
+    def assembled(self, equations: EstimatingEquations, bread: Array, meat: Meat) -> Covariance:
+        """Scores cannot measure a coefficient that one row or one cluster determines; it gets NaN rather than zero."""
+        spread, clusters, warnings = equations.dispersion or 1.0, meat.clusters, []
+        directions = np.hstack([leverage_one_directions(equations, len(clusters)), equations.undetermined_directions()])
+        if clusters and min(clusters) < FEW_CLUSTERS:
+            warnings.append(
+                f"There are only {min(clusters)} clusters, so clustered standard errors may be far too small."
+            )
+        covariance = Covariance(
+            bread @ meat.matrix @ bread,
+            min(clusters) - 1 if clusters else equations.reference_df,
+            meat.label,
+            warnings=tuple(warnings),
+            clusters=clusters,
+            leverage_one=directions * math.sqrt(spread) if directions.shape[1] else None,
+            reference=equations.hat_inverse * spread,
+        )
+        if _has_negative_variance(covariance, equations):
+            return _without_negative_eigenvalues(covariance, equations.hat_inverse)
+        return covariance
+
+
+@dataclass(frozen=True)
+class Heteroskedastic(Sandwich):
+    """HC0 to HC3 (MacKinnon and White 1985)."""
+
+    label: str
+    counts_df: bool = False
+    leverage_power: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    def corrected(self, equations: EstimatingEquations, block: Block, eta: Array, scores: Array) -> Array:
+        """A row of leverage one has no score to give."""
+        if not self.leverage_power:
+            return scores
+        leverage = leverages(block, eta, equations.solution.loss, equations.hat_inverse)
+        room = 1 - np.minimum(leverage, LEVERAGE_ONE)
+        return np.where(leverage < LEVERAGE_ONE, scores / room**self.leverage_power, 0)
+
+    def meat(self, scores: Design, df_resid: float) -> Meat:
+        return Meat(independent_meat(scores) * (scores.totals.nobs / df_resid if self.counts_df else 1), self.label)
+
+
+HETEROSKEDASTIC = {
+    "HC0": Heteroskedastic("HC0"),
+    "HC1": Heteroskedastic("HC1", counts_df=True),
+    "HC2": Heteroskedastic("HC2", leverage_power=0.5),
+    "HC3": Heteroskedastic("HC3", leverage_power=1.0),
+}
+
+
+@dataclass(frozen=True)
+class Autocorrelated(Sandwich):
+    lags: int
+    name = "HAC"
+
+    @property
+    def dependence(self) -> Dependence:
+        return Dependence(lags=self.lags)
+
+    def meat(self, scores: Design, df_resid: float) -> Meat:
+        if self.lags >= scores.totals.nobs:
+            raise StatregError(f"lags={self.lags} must be less than the number of rows, {scores.totals.nobs:,.0f}.")
+        return Meat(autocorrelated_meat(scores, self.lags), f"HAC (Newey-West, {counted(self.lags, 'lag')})")
+
+
+@dataclass(frozen=True)
+class Clustered(Sandwich):
+    """With the small-sample factor G / (G - 1) * (n - 1) / (n - p), and t on G - 1 degrees of freedom."""
+
+    ways: tuple[str, ...]  # what to call each way of clustering
+    name = "cluster"
+
+    @property
+    def dependence(self) -> Dependence:
+        return Dependence(cluster_ways=len(self.ways))
+
+    def meat(self, scores: Design, df_resid: float) -> Meat:
+        matrix, counts = clustered_meat(scores, len(self.ways))
+        label = "clustered by " + " and ".join(f"{way} ({count:,})" for way, count in zip(self.ways, counts))
+        return Meat(matrix * (scores.totals.nobs - 1) / df_resid, label, counts)
+
+
+def _has_negative_variance(covariance: Covariance, equations: EstimatingEquations) -> bool:
+    """A meat that is a difference, as for two ways of clustering, can be indefinite."""
+    if (covariance.matrix.diagonal() < 0).any():
+        return True
+    if len(covariance.clusters) < 2:
+        return False
+    return bool((quadratic_forms(equations.solution.coefficients.back_transform, covariance.matrix) < 0).any())
+
+
+def _without_negative_eigenvalues(covariance: Covariance, metric: Array) -> Covariance:
+    """The eigenvalues are taken against `metric`, so that units do not matter."""
+    values, vectors = eigh(covariance.matrix, metric)
+    directions, warnings = metric @ vectors, covariance.warnings
+    if values[0] < -NEGATIVE * abs(values[-1]):
+        warnings += ("The covariance estimate had negative variances; its negative eigenvalues were set to zero.",)
+    return replace(covariance, matrix=(directions * np.maximum(values, 0)) @ directions.T, warnings=warnings)

@@ -1,0 +1,75 @@
+"""Standard errors, and the tests and intervals that follow from them alone."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from statreg.checks import check_fraction
+from statreg.inference.regression import Regression
+from statreg.lazy import remembered
+from statreg.linalg import Array
+
+DF = float | Array  # of a t distribution, for all estimates or for each; infinite for the normal
+Columns = dict[str, Array]
+
+
+def critical_value(alpha: float, df: DF) -> DF:
+    check_fraction("alpha", alpha)
+    return -(ndtri(alpha / 2) if np.all(df == math.inf) else stdtrit(df, alpha / 2))
+
+
+def two_sided(statistics: Array, df: DF) -> Array:
+    return 2 * (ndtr(-np.abs(statistics)) if np.all(df == math.inf) else stdtr(df, -np.abs(statistics)))
+
+
+def ratio(estimates: Array, errors: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return estimates / errors
+
+
+def wald_columns(estimates: Array, errors: Array, df: DF | None, alpha: float = 0.05) -> Columns:
+    """The columns that every tidy frame has. Without `df` there are no tests or intervals."""
+    statistics = np.full(len(estimates), np.nan) if df is None else ratio(estimates, errors)
+    df = math.nan if df is None else df
+    margin = critical_value(alpha, df) * errors
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "statistic": statistics,
+        "p_value": two_sided(statistics, df),
+        "conf_low": estimates - margin,
+        "conf_high": estimates + margin,
+    }
+
+
+def tidy_frame(terms: object, estimates: Array, errors: Array, df: DF | None) -> pd.DataFrame:
+    return pd.DataFrame({"term": terms, **wald_columns(estimates, errors, df)})
+
+
+@remembered
+def standard_errors(fit: Regression) -> Array:
+    coefficients, basis = fit.coefficients, fit.coefficients.basis
+    if basis.is_identity and coefficients.separation is None:
+        return np.sqrt(fit.covariance.variances())
+    errors = np.full(basis.width, np.nan)
+    errors[basis.kept] = np.sqrt(fit.covariance.variances(coefficients.back_transform))
+    return np.where(np.isfinite(coefficients.params), errors, np.nan)
+
+
+@remembered
+def coefficient_df(fit: Regression) -> DF | None:
+    """None for a penalised fit, which has no tests of its own."""
+    if fit.spec.penalty:
+        return None
+    return fit.covariance.df(fit.coefficients.basis.expand(np.eye(len(fit.solution.working))))
+
+
+def covariance_matrix(fit: Regression) -> Array:
+    """In the data's units."""
+    kept, back_transform = fit.coefficients.basis.kept, fit.coefficients.back_transform
+    known = np.isfinite(standard_errors(fit))
+    matrix = np.full((len(known), len(known)), np.nan)
+    matrix[np.ix_(kept, kept)] = back_transform @ fit.covariance.matrix @ back_transform.T
+    return np.where(np.outer(known, known), (matrix + matrix.T) / 2, np.nan)

@@ -1,0 +1,248 @@
+"""The families of generalised linear models. Each in `FAMILIES` is also a `method=`, with every link that suits it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.special import betaln, digamma, gammaln, xlogy
+
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.linalg import Array
+from statreg.losses.base import Support
+from statreg.losses.links import POSITIVE, PROBABILITIES
+from statreg.losses.roots import fixed_point
+from statreg.tolerances import TINY
+
+PERFECT_FIT = 1e-7  # the distance from the end of the means' range within which a row may be separated
+InverseLink = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A row of weight w has the variance dispersion * V(mean) / w."""
+
+    name: ClassVar[str]  # as in method=
+    label: ClassVar[str]  # as in the middle of a sentence
+    support: ClassVar[Support]
+    means: ClassVar[tuple[float, float]]
+    mean_name: ClassVar[str] = "Mean"
+    extra_parameters: ClassVar[int] = 0
+
+    @property
+    @abstractmethod
+    def estimates_dispersion(self) -> bool:
+        """By Pearson's statistic, with t and F tests. Otherwise the dispersion is one."""
+
+    @abstractmethod
+    def variance(self, mean: Array) -> Array: ...
+
+    @abstractmethod
+    def variance_slope(self, mean: Array) -> Array: ...
+
+    @abstractmethod
+    def half_deviance(self, y: Array, mean: Array) -> Array:
+        """Of a row of weight one. Its slope in the mean is (mean - y) / V(mean)."""
+
+    @abstractmethod
+    def log_likelihood(self, rows: Design, deviance: float) -> float:
+        """Of a fit to `rows` that has this deviance, with any dispersion maximised out."""
+
+    def start(self, y: Array) -> Array:
+        """A guess at each row's mean, strictly inside their range."""
+        return y
+
+    def escapes(self, y: Array, mean: Array) -> Array:
+        """+1 or -1 for rows fitted so closely that the mean may be on its way to that end of its range, else 0."""
+        return np.zeros(len(y))
+
+    @property
+    def free_scale(self) -> float | None:
+        """As for a loss: a parameter of the variance function that is estimated beside the coefficients."""
+        return None
+
+    def estimate_scale(self, fitted: Design, inverse_link: InverseLink) -> float:
+        raise NotImplementedError
+
+    def at_scale(self, scale: float) -> Self:
+        raise NotImplementedError
+
+
+def _total(rows: Design, per_row: Callable[[Block], Array]) -> float:
+    return float(rows.reduce(lambda block: block.total(per_row(block))))
+
+
+class Binomial(Family):
+    """`y` is a proportion, and the weights include the trials."""
+
+    name = label = "binomial"
+    support, means, estimates_dispersion = Support.BINARY, PROBABILITIES, False
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean)
+
+    def variance_slope(self, mean: Array) -> Array:
+        return 1 - 2 * mean
+
+    def half_deviance(self, y: Array, mean: Array) -> Array:
+        return xlogy(y, y / mean) + xlogy(1 - y, (1 - y) / (1 - mean))
+
+    @staticmethod
+    def entropy(y: Array) -> Array:
+        return -xlogy(y, y) - xlogy(1 - y, 1 - y)
+
+    def log_likelihood(self, rows: Design, deviance: float) -> float:
+        def saturated(block: Block) -> Array:
+            if block.trials is None:
+                return np.zeros(len(block))
+            n, successes = block.trials, block.y * block.trials
+            arrangements = gammaln(n + 1) - gammaln(successes + 1) - gammaln(n - successes + 1)
+            return times(arrangements / n - self.entropy(block.y), block.weights)
+
+        return _total(rows, saturated) - deviance / 2
+
+    def start(self, y: Array) -> Array:
+        return 0.075 + 0.85 * y
+
+    def escapes(self, y: Array, mean: Array) -> Array:
+        return ((y == 1) & (mean > 1 - PERFECT_FIT)) * 1.0 - ((y == 0) & (mean < PERFECT_FIT))
+
+
+class Poisson(Family):
+    name, label, mean_name = "poisson", "Poisson", "Rate"
+    support, means, estimates_dispersion = Support.COUNT, POSITIVE, False
+
+    def variance(self, mean: Array) -> Array:
+        return mean
+
+    def variance_slope(self, mean: Array) -> Array:
+        return np.ones_like(mean)
+
+    def half_deviance(self, y: Array, mean: Array) -> Array:
+        return xlogy(y, y / mean) - (y - mean)
+
+    def log_likelihood(self, rows: Design, deviance: float) -> float:
+        return _total(rows, lambda block: times(self._saturated(block.y), block.weights)) - deviance / 2
+
+    def _saturated(self, y: Array) -> Array:
+        """The log-probability of `y` where it is the mean."""
+        return xlogy(y, y) - y - gammaln(y + 1)
+
+    def start(self, y: Array) -> Array:
+        return y + 0.5
+
+    def escapes(self, y: Array, mean: Array) -> Array:
+        return ((y == 0) & (mean < PERFECT_FIT)) * -1.0
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """Variance mean + alpha mean^2, with alpha = 1 / theta. At alpha = 0 it is the Poisson."""
+
+    alpha: float = 0.0
+
+    name, label, extra_parameters = "negbin", "negative binomial", 1
+    LEAST_ALPHA = 1e-9  # below it the counts are taken for Poisson
+
+    def variance(self, mean: Array) -> Array:
+        return mean + self.alpha * mean * mean
+
+    def variance_slope(self, mean: Array) -> Array:
+        return 1 + 2 * self.alpha * mean
+
+    def half_deviance(self, y: Array, mean: Array) -> Array:
+        if not self.alpha:
+            return super().half_deviance(y, mean)
+        return xlogy(y, y / mean) - (y + 1 / self.alpha) * (np.log1p(self.alpha * y) - np.log1p(self.alpha * mean))
+
+    def _saturated(self, y: Array) -> Array:
+        if not self.alpha:
+            return super()._saturated(y)
+        theta = 1 / self.alpha
+        return xlogy(y, y / theta) - (y + theta) * np.log1p(y / theta) - betaln(theta, y + 1) - np.log(theta + y)
+
+    @property
+    def free_scale(self) -> float:
+        return self.alpha
+
+    def at_scale(self, scale: float) -> Self:
+        return type(self)(scale)
+
+    def estimate_scale(self, fitted: Design, inverse_link: InverseLink) -> float:
+        """From the Poisson, a start; otherwise one scoring step in log alpha, of at most 2."""
+        if not self.alpha:
+            return self._first_scale(fitted, inverse_link)
+        theta = 1 / self.alpha
+
+        def scores(block: Block, eta: Array) -> Array:
+            y, mean = block.y, inverse_link(eta)
+            score = theta * (digamma(theta + y) - digamma(theta) - np.log1p(mean / theta) + (mean - y) / (theta + mean))
+            return times(np.array([score, score * score]), block.weights)
+
+        score, information = fitted.total(scores)
+        alpha = self.alpha * math.exp(-min(max(score / (information + TINY), -2), 2))
+        return alpha if alpha > self.LEAST_ALPHA else 0.0
+
+    def _first_scale(self, fitted: Design, inverse_link: InverseLink) -> float:
+        """The likelihood can have a maximum at or near zero and a higher one further out, so several are tried."""
+
+        def moments(block: Block, eta: Array) -> Array:
+            mean = inverse_link(eta)
+            return times(np.array([(block.y - mean) ** 2 - block.y, mean * mean, block.y]), block.weights)
+
+        def log_likelihood(alpha: float) -> float:
+            family = self.at_scale(alpha)
+
+            def deviances(block: Block, eta: Array) -> Array:
+                return times(2 * family.half_deviance(block.y, inverse_link(eta)), block.weights)
+
+            return family.log_likelihood(sample, sample.total(deviances))
+
+        excess, squares, total = fitted.total(moments)
+        if not total:
+            return 0.0
+        sample, by_moments = Design.of(fitted.sample(5000)), max(float(excess / squares), 0.0)
+        return max([by_moments, 0.03, 0.3, 3.0], key=log_likelihood)
+
+
+class Gamma(Family):
+    name = label = "gamma"
+    support, means, estimates_dispersion = Support.POSITIVE, POSITIVE, True
+    EXACT_FIT = 1e-12  # of the deviance for each unit of weight; below it the shape cannot be resolved
+
+    def variance(self, mean: Array) -> Array:
+        return mean * mean
+
+    def variance_slope(self, mean: Array) -> Array:
+        return 2 * mean
+
+    def half_deviance(self, y: Array, mean: Array) -> Array:
+        return y / mean - 1 - np.log(y / mean)
+
+    def log_likelihood(self, rows: Design, deviance: float) -> float:
+        """A row of weight w has the shape w * nu."""
+        if deviance < self.EXACT_FIT * rows.totals.weight:
+            return math.inf
+
+        def shapes(block: Block, nu: float) -> Array:
+            return times(np.full(1, nu), block.weights)
+
+        def next_nu(nu: float) -> float:
+            def expected_half_deviance(block: Block) -> Array:
+                shape = shapes(block, nu)
+                return np.broadcast_to(shape * (np.log(shape) - digamma(shape)), block.y.shape)
+
+            return 2 * _total(rows, expected_half_deviance) / deviance
+
+        def saturated(block: Block) -> Array:
+            shape = shapes(block, nu)
+            return shape * (np.log(shape) - 1) - gammaln(shape) - np.log(block.y)
+
+        nu = fixed_point(next_nu, rows.totals.nobs / deviance, 1e-7)
+        return _total(rows, saturated) - nu * deviance / 2
+
+
+FAMILIES: tuple[Family, ...] = (Binomial(), Poisson(), NegativeBinomial(), Gamma())

@@ -1,0 +1,113 @@
+"""The loss of a generalised linear model, from any family and link by the chain rule (McCullagh and Nelder 1989)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.linalg import Array
+from statreg.losses.base import Derivatives, Loss, Support
+from statreg.losses.families import Family
+from statreg.losses.links import Link
+
+ETA_LIMIT = 200  # within it, the cube of a mean neither overflows nor underflows
+DAMPED_FROM = 1e-6
+
+
+@dataclass(frozen=True)
+class GLMLoss(Loss):
+    """`kernels.py` overrides `kernel`, `saturated` and `information` for the pairs where speed or the tails matter."""
+
+    family: Family
+    link: Link
+
+    can_separate = True
+
+    def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
+        """For a row of weight one: half the deviance plus `saturated`, and its derivatives in eta.
+
+        Where the loss bends down the curvature is given as zero, so that Newton's model of it stays convex.
+        """
+        eta = np.clip(eta, -ETA_LIMIT, ETA_LIMIT)
+        mean, (first, second) = self.link.inverse(eta), self.link.derivatives(eta)
+        variance = self.family.variance(mean)
+        value, slope = self.family.half_deviance(y, mean), (mean - y) * (first / variance)
+        if not curved:
+            return value, slope, None
+        expected = first * (first / variance)
+        bend = second / variance - expected * (self.family.variance_slope(mean) / variance)
+        return value, slope, np.maximum(expected + (mean - y) * bend, 0)
+
+    def saturated(self, y: Array) -> Array | float:
+        """The least value that the kernel can take."""
+        return 0.0
+
+    def information(self, block: Block, eta: Array) -> Array:
+        """Fisher's: the expected curvature."""
+        eta = np.clip(eta, -ETA_LIMIT, ETA_LIMIT)
+        first = self.link.derivatives(eta)[0]
+        return times(first * (first / self.family.variance(self.link.inverse(eta))), block.weights)
+
+    @property
+    def support(self) -> Support:
+        return self.family.support
+
+    @property
+    def likelihood(self) -> str:
+        return self.family.label
+
+    @property
+    def extra_parameters(self) -> int:
+        return self.family.extra_parameters
+
+    def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
+        value, slope, curvature = self.kernel(block.y, eta, damping is not None)
+        if curvature is not None and damping and damping > DAMPED_FROM:
+            # Where the loss is nearly straight, an undamped step would be wild.
+            curvature = np.maximum(curvature, damping * np.abs(slope))
+        w = block.weights
+        if w is None:
+            return value, slope, curvature
+        return value * w, slope * w, None if curvature is None else curvature * w
+
+    def unit(self, mean_loss: float, mean_weight: float) -> float:
+        return mean_loss if self.family.estimates_dispersion else mean_weight
+
+    def working_weights(self, block: Block, eta: Array) -> Array:
+        return self.information(block, eta)
+
+    def deviances(self, block: Block, eta: Array) -> Array:
+        return times(2 * (self.kernel(block.y, eta, False)[0] - self.saturated(block.y)), block.weights)
+
+    def log_likelihood(self, fitted: Design, deviance: float) -> float:
+        return self.family.log_likelihood(fitted, deviance)
+
+    def pearson_residuals(self, block: Block, eta: Array) -> Array:
+        mean = self.link.inverse(eta)
+        residuals = block.residuals(mean)
+        with np.errstate(divide="ignore", invalid="ignore"):  # a row that is fitted perfectly has no variance
+            return np.where(residuals == 0, 0, residuals / np.sqrt(self.family.variance(mean)))
+
+    def diagnostic_residuals(self, block: Block, eta: Array) -> Array:
+        """Deviance residuals, which are nearer normal than Pearson's. They are zero in separated rows."""
+        deviances = self.deviances(block, np.where(np.isfinite(eta), eta, 0))
+        return np.sign(block.y - self.link.inverse(eta)) * np.sqrt(np.maximum(deviances, 0))
+
+    def start(self, block: Block) -> Array:
+        return self.link(self.family.start(block.y))
+
+    def escapes(self, y: Array, eta: Array) -> Array:
+        """+1 or -1 for rows fitted so closely that eta may be on its way to that infinity, else 0."""
+        return self.family.escapes(y, self.link.inverse(eta))
+
+    @property
+    def free_scale(self) -> float | None:
+        return self.family.free_scale
+
+    def estimate_scale(self, fitted: Design) -> float:
+        return self.family.estimate_scale(fitted, lambda eta: self.link.inverse(np.clip(eta, -ETA_LIMIT, ETA_LIMIT)))
+
+    def at_scale(self, scale: float) -> Self:
+        return type(self)(self.family.at_scale(scale), self.link)

@@ -1,0 +1,106 @@
+"""Losses of particular families and links, fused for speed and for accuracy in the tails.
+
+Each gives the same numbers as `GLMLoss`, which serves every other pair.
+"""
+
+import numpy as np
+from scipy.special import xlogy
+
+from statreg.design import Block
+from statreg.design.block import times
+from statreg.linalg import Array
+from statreg.losses.base import Derivatives
+from statreg.losses.families import Binomial, Family, Gamma, NegativeBinomial, Poisson
+from statreg.losses.glm import GLMLoss
+from statreg.losses.links import LARGEST_ETA, Link, Log, Logit, ProbabilityLink, bounded_exp
+
+
+class BinomialLoss(GLMLoss):
+    link: ProbabilityLink
+
+    def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
+        (event, other), rest = self.link.outcome_losses(eta), 1 - y
+        curvature = y * event.curvature + rest * other.curvature if curved else None
+        return y * event.value + rest * other.value, y * event.slope + rest * other.slope, curvature
+
+    def saturated(self, y: Array) -> Array:
+        return Binomial.entropy(y)
+
+    def information(self, block: Block, eta: Array) -> Array:
+        event, other = self.link.outcome_losses(eta)
+        return times(-event.slope * other.slope, block.weights)
+
+
+class LogisticLoss(BinomialLoss):
+    def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
+        odds = np.exp(-np.abs(eta))  # of the less likely outcome, so that nothing overflows
+        total = 1 + odds
+        rare = odds / total
+        excess: Array = (eta >= 0) - y
+        value = np.log(total) + excess * eta
+        return value, excess - np.copysign(rare, eta + 0.0), rare / total if curved else None
+
+    def information(self, block: Block, eta: Array) -> Array:
+        odds = np.exp(-np.abs(eta))
+        return times(odds / (1 + odds) ** 2, block.weights)
+
+
+class PoissonLogLoss(GLMLoss):
+    def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
+        mean = bounded_exp(eta)
+        return mean - y * eta, mean - y, mean if curved else None
+
+    def saturated(self, y: Array) -> Array:
+        return y - xlogy(y, y)
+
+    def information(self, block: Block, eta: Array) -> Array:
+        return times(bounded_exp(eta), block.weights)
+
+
+class NegativeBinomialLogLoss(PoissonLogLoss):
+    family: NegativeBinomial
+
+    def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
+        alpha = self.family.alpha
+        if not alpha:
+            return super().kernel(y, eta, curved)
+        mean = bounded_exp(eta)
+        spread = 1 + alpha * mean
+        value = (y + 1 / alpha) * np.log1p(alpha * mean) - y * np.minimum(eta, LARGEST_ETA)
+        return value, (mean - y) / spread, mean / spread * (1 + alpha * y) / spread if curved else None
+
+    def saturated(self, y: Array) -> Array:
+        alpha = self.family.alpha
+        return (y + 1 / alpha) * np.log1p(alpha * y) - xlogy(y, y) if alpha else super().saturated(y)
+
+    def information(self, block: Block, eta: Array) -> Array:
+        mean = bounded_exp(eta)
+        return times(mean / (1 + self.family.alpha * mean), block.weights)
+
+
+class GammaLogLoss(GLMLoss):
+    def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
+        ratio = y * bounded_exp(-eta)
+        return ratio + eta, 1 - ratio, ratio if curved else None
+
+    def saturated(self, y: Array) -> Array:
+        return 1 + np.log(y)
+
+    def information(self, block: Block, eta: Array) -> Array:
+        return times(np.ones(len(eta)), block.weights)
+
+    def unit(self, mean_loss: float, mean_weight: float) -> float:
+        return mean_weight  # the kernel holds log y, so its mean says nothing of the dispersion
+
+
+_FUSED: dict[tuple[type[Family], type[Link]], type[GLMLoss]] = {
+    (Binomial, Logit): LogisticLoss,
+    (Poisson, Log): PoissonLogLoss,
+    (NegativeBinomial, Log): NegativeBinomialLogLoss,
+    (Gamma, Log): GammaLogLoss,
+}
+
+
+def glm_loss(family: Family, link: Link) -> GLMLoss:
+    binary = isinstance(family, Binomial) and isinstance(link, ProbabilityLink)
+    return _FUSED.get((type(family), type(link)), BinomialLoss if binary else GLMLoss)(family, link)

@@ -1,0 +1,136 @@
+"""Links between the linear predictor and the mean. A link suits every family whose means have the same range."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_expit, log_ndtr, logit, ndtr, ndtri
+
+from statreg.linalg import Array
+
+PROBABILITIES, POSITIVE, REAL = (0.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
+LARGEST_ETA = 300  # a trial step may overshoot; it must look bad without overflowing
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+@dataclass(frozen=True)
+class Link(ABC):
+    name: ClassVar[str]
+    means: ClassVar[tuple[float, float]]  # the range of its inverse
+    exponentiates: ClassVar[bool] = True  # whether the exponential of a coefficient means anything
+
+    @abstractmethod
+    def __call__(self, mean: Array) -> Array: ...
+
+    @abstractmethod
+    def inverse(self, eta: Array) -> Array:
+        """The mean. Separation can make `eta` infinite."""
+
+    @abstractmethod
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        """The first and second of `inverse`."""
+
+    def ratio_name(self, mean_name: str) -> str | None:
+        """What an exponentiated coefficient is, where the family calls its mean `mean_name`."""
+        return None
+
+
+class Identity(Link):
+    name, means = "identity", REAL
+
+    def __call__(self, mean: Array) -> Array:
+        return mean
+
+    def inverse(self, eta: Array) -> Array:
+        return eta
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        return np.ones_like(eta), np.zeros_like(eta)
+
+
+class Log(Link):
+    name, means = "log", POSITIVE
+
+    def __call__(self, mean: Array) -> Array:
+        return np.log(mean)
+
+    def inverse(self, eta: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(eta)
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        mean = self.inverse(eta)
+        return mean, mean
+
+    def ratio_name(self, mean_name: str) -> str:
+        return f"{mean_name} ratio"
+
+
+class OutcomeLoss(NamedTuple):
+    """Minus the logarithm of an outcome's probability, with its derivatives in eta."""
+
+    value: Array
+    slope: Array
+    curvature: Array
+
+
+class ProbabilityLink(Link):
+    means = PROBABILITIES
+
+    @abstractmethod
+    def outcome_losses(self, eta: Array) -> tuple[OutcomeLoss, OutcomeLoss]:
+        """Of the event and of its absence, accurate far into the tails, where one less the mean would round to 0."""
+
+
+class Logit(ProbabilityLink):
+    name = "logit"
+
+    def __call__(self, mean: Array) -> Array:
+        return logit(mean)
+
+    def inverse(self, eta: Array) -> Array:
+        return expit(eta)
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        p, q = expit(eta), expit(-eta)
+        return p * q, p * q * (q - p)
+
+    def outcome_losses(self, eta: Array) -> tuple[OutcomeLoss, OutcomeLoss]:
+        p, q = expit(eta), expit(-eta)
+        return OutcomeLoss(-log_expit(eta), -q, p * q), OutcomeLoss(-log_expit(-eta), p, p * q)
+
+    def ratio_name(self, mean_name: str) -> str:
+        return "Odds ratio"
+
+
+class Probit(ProbabilityLink):
+    name, exponentiates = "probit", False
+
+    def __call__(self, mean: Array) -> Array:
+        return ndtri(mean)
+
+    def inverse(self, eta: Array) -> Array:
+        return ndtr(eta)
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        eta = np.clip(eta, -50, 50)  # the density is zero by then, and infinity times zero would be NaN
+        density = np.exp(-eta * eta / 2 - LOG_ROOT_TWO_PI)
+        return density, -eta * density
+
+    def outcome_losses(self, eta: Array) -> tuple[OutcomeLoss, OutcomeLoss]:
+        eta = np.clip(eta, -1e6, 1e6)  # so that its square keeps some digits of the ratios below
+        log_tail, positive = log_ndtr(-np.abs(eta)), eta > 0
+        log_rest = np.log1p(-np.exp(log_tail))
+        log_p, log_q = np.where(positive, log_rest, log_tail), np.where(positive, log_tail, log_rest)
+        log_density = -eta * eta / 2 - LOG_ROOT_TWO_PI
+        up, down = np.exp(log_density - log_p), np.exp(log_density - log_q)  # inverse Mills ratios
+        return OutcomeLoss(-log_p, -up, up * (up + eta)), OutcomeLoss(-log_q, down, down * (down - eta))
+
+
+def bounded_exp(eta: Array) -> Array:
+    return np.exp(np.minimum(eta, LARGEST_ETA))
+
+
+LINKS: tuple[Link, ...] = (Log(), Logit(), Probit())  # the first that suits a family is its default

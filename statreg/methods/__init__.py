@@ -1,0 +1,31 @@
+"""The methods. Each owns its solver, scale, default covariance, likelihood, labels, notes and plots."""
+
+from statreg.losses.families import FAMILIES, Binomial, NegativeBinomial, Poisson
+from statreg.methods.base import Method
+from statreg.methods.binary import BinomialRegression, Logistic, Probit
+from statreg.methods.counts import NegativeBinomialRegression, PoissonRegression
+from statreg.methods.estimate import Estimate
+from statreg.methods.glm import GLM
+from statreg.methods.huber import HuberRegression
+from statreg.methods.least_squares import LeastSquares
+from statreg.methods.mm import MMRegression
+from statreg.methods.quantile import LeastAbsoluteDeviations, QuantileRegression
+
+__all__ = ["METHODS", "Estimate", "Method"]
+
+_LISTED: tuple[Method, ...] = (
+    LeastSquares(),
+    LeastAbsoluteDeviations(),
+    QuantileRegression(),
+    HuberRegression(),
+    MMRegression(),
+    Logistic(),
+    Probit(),
+    BinomialRegression.of(Binomial()),
+    PoissonRegression.of(Poisson()),
+    NegativeBinomialRegression.of(NegativeBinomial()),
+)
+
+# Each with its default options. A family that has nothing to add to `GLM` needs no class of its own.
+METHODS = {method.name: method for method in _LISTED}
+METHODS |= {family.name: GLM.of(family) for family in FAMILIES if family.name not in METHODS}

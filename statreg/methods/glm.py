@@ -1,0 +1,148 @@
+"""Generalised linear models (Nelder and Wedderburn 1972): any family with any link that suits it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from statreg.covariance import CovarianceEstimator, ModelBased
+from statreg.design import Design
+from statreg.design.block import times
+from statreg.errors import check_choice
+from statreg.lazy import lazy
+from statreg.linalg import Array
+from statreg.losses.families import Family
+from statreg.losses.glm import GLMLoss
+from statreg.losses.kernels import glm_loss
+from statreg.losses.links import LINKS, Link
+from statreg.methods.base import ALL_PENALTIES, Labels, Method, Statistic
+from statreg.methods.estimate import Estimate
+from statreg.solvers.generalised import condition_for, solve_generalised
+from statreg.solvers.newton import Newton
+from statreg.solvers.objective import Objective
+from statreg.solvers.solution import Solution
+
+ROUNDING = 1e-13  # of a deviance, for each unit of weight
+ROWS_PER_COEFFICIENT = 8  # from which maximum likelihood is nearly unbiased
+_INFORMATION = ModelBased("expected information")
+
+
+@dataclass(frozen=True)
+class GLM(Method):
+    family: Family
+    link: Link
+
+    penalties: ClassVar[tuple[str, ...]] = ALL_PENALTIES
+    likelihood_test = "likelihood ratio"
+    uninherited = ("link",)
+    cure_for_complete_separation = 'penalty="ridge"'
+    cure_for_separation = 'penalty="ridge" (or, for a logistic fit, firth=True)'
+
+    @classmethod
+    def of(cls, family: Family) -> Self:
+        """With the family's default link."""
+        return cls(family, next(iter(_links_for(family).values())))
+
+    @property
+    def name(self) -> str:
+        return self.family.name
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return ("link",)
+
+    def configured(self, options: Mapping[str, Any]) -> Method:
+        if "link" not in options:
+            return self
+        choices = _links_for(self.family)
+        check_choice("link", options["link"], choices)
+        return replace(self, link=choices[options["link"]])
+
+    @lazy
+    def loss(self) -> GLMLoss:
+        return glm_loss(self.family, self.link)
+
+    @property
+    def labels(self) -> Labels:
+        family, link = self.family, self.link
+        statistics = [Statistic("Deviance", "deviance"), Statistic("Null deviance", "null_deviance")]
+        if family.estimates_dispersion:
+            statistics.append(Statistic("Dispersion", "dispersion"))
+        title, short_name = f"{family.label[0].upper()}{family.label[1:]} regression", family.name
+        if link != GLM.of(family).link:
+            title, short_name = f"{title} ({link.name} link)", f"{short_name} {link.name}"
+        return Labels(
+            title,
+            short_name,
+            "deviance",
+            (*statistics, *self._family_statistics, Statistic("Deviance R2", "rsquared")),
+            undefined={"sigma": "the response's spread depends on its mean; see dispersion"},
+            ratio=link.ratio_name(family.mean_name),
+            residual="Std. deviance residual",
+            separation_cure=self.cure_for_separation,
+        )
+
+    @property
+    def _family_statistics(self) -> tuple[Statistic, ...]:
+        return ()
+
+    def describe_objective(self, estimate: Estimate) -> str:
+        return f"{self.family.label} deviance, {self.link.name} link"
+
+    def _solve(self, design: Design, start: Array | None) -> Solution:
+        return solve_generalised(design, self.loss, start, self.cure_for_complete_separation)
+
+    def null_deviance(self, estimate: Estimate, constant: Design) -> float:
+        loss, coef = estimate.loss, np.zeros(0)
+        if constant.width:
+            coef = Newton(condition_for(constant, loss).start, damping=1.0).minimise(Objective(constant, loss))
+        return loss.deviance(constant.at(coef))
+
+    @property
+    def full_model_method(self) -> Method:
+        return self
+
+    def has_rows_to_spare(self, design: Design) -> bool:
+        return self._informative_rows(design) >= ROWS_PER_COEFFICIENT * (design.width - 1)
+
+    def _informative_rows(self, design: Design) -> float:
+        return design.totals.nobs
+
+    @property
+    def estimates_scale(self) -> bool:
+        return self.family.estimates_dispersion
+
+    def sigma(self, estimate: Estimate) -> float:
+        return math.nan
+
+    def dispersion(self, estimate: Estimate) -> float:
+        return pearson_dispersion(estimate) if self.family.estimates_dispersion else 1.0
+
+    def is_rounding(self, estimate: Estimate, deviance: float) -> bool:
+        design, family = estimate.data.design, self.family
+        size = design.totals.weight
+        if family.estimates_dispersion:  # then the deviance may have units, those of y^2 / V(y)
+            size = design.reduce(lambda block: times(block.y**2 / family.variance(block.y), block.mass).sum())
+        return deviance <= ROUNDING * size
+
+    def covariance(self, name: str | None = None) -> CovarianceEstimator:
+        return _INFORMATION
+
+    def hat_inverse(self, solution: Solution) -> Array:
+        return solution.inverse_hessian(solution.information)
+
+    def bread(self, estimate: Estimate) -> Array:
+        return estimate.hat_inverse
+
+
+def _links_for(family: Family) -> dict[str, Link]:
+    return {link.name: link for link in LINKS if link.means == family.means}
+
+
+def pearson_dispersion(estimate: Estimate) -> float:
+    if not estimate.has_residual_df:
+        return math.nan
+    loss, fitted = estimate.loss, estimate.solution.fitted
+    return float(fitted.total(lambda block, eta: loss.pearson_residuals(block, eta) ** 2)) / estimate.df_resid

@@ -1,0 +1,49 @@
+"""Rows far out in the predictors, against which a method that resists only outlying responses is no defence."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from statreg.design import Block
+from statreg.design.matrix import as_dense, take_columns
+from statreg.errors import counted
+from statreg.methods.estimate import Estimate
+from statreg.solvers.solution import leverages
+
+FALSE_ALARMS = 1e-4  # the share of rows of normal predictors that pass the limit on leverage
+FEW_ROWS = 3e-4  # a share of rows that is not worth a note
+FAR = 8  # median absolute deviations
+
+
+def high_leverage_notes(estimate: Estimate) -> list[str]:
+    if estimate.is_penalised or not (count := _count(estimate)):
+        return []
+    return [
+        f"High leverage in {counted(count, 'row')}. This method resists outliers in the response, not in the "
+        'predictors; method="mm" resists both.'
+    ]
+
+
+def _count(estimate: Estimate) -> int:
+    """Their number, if it is more than normal predictors would give.
+
+    A clump of such rows hides its own leverage, so each column is also judged by its median and MAD.
+    """
+    raw, basis, n = estimate.data.design, estimate.solution.coefficients.basis, estimate.nobs
+    width, loss, inverse = estimate.solution.design.width, estimate.loss, estimate.hat_inverse
+    if width < 2:
+        return 0
+    limit = max(3 * width / n, min(0.15, (1 + chdtri(width - 1, FALSE_ALARMS)) / n))
+    columns = np.arange(raw.width) if raw.is_coded is None else np.flatnonzero(~raw.is_coded)
+    sample = raw.columns(columns).sample(5000)
+    rows = as_dense(sample.X)
+    middle = np.quantile(rows, 0.5, axis=0, weights=sample.freq, method="inverted_cdf")
+    reach = FAR * np.quantile(np.abs(rows - middle), 0.5, axis=0, weights=sample.freq, method="inverted_cdf")
+    reach[reach == 0] = np.inf
+
+    def count(block: Block) -> float:
+        leverage = leverages(block.replace(X=basis.apply(block.X)), block.y, loss, inverse)
+        far = (np.abs(as_dense(take_columns(block.X, columns)) - middle) > reach).any(axis=1)
+        return block.total((leverage > limit) | far)
+
+    found = int(raw.reduce(count))
+    return found if found > FEW_ROWS * n else 0

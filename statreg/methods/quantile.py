@@ -1,0 +1,94 @@
+"""Quantile regression (Koenker and Bassett 1978), and its median case, least absolute deviations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statreg.covariance import CovarianceEstimator
+from statreg.design import Design
+from statreg.design.block import times
+from statreg.errors import StatregError, listing
+from statreg.linalg import Array
+from statreg.losses import Loss
+from statreg.losses.location import Quantile
+from statreg.methods.base import Labels, Method, Slopes, Statistic
+from statreg.methods.estimate import Estimate
+from statreg.methods.high_leverage import high_leverage_notes
+from statreg.methods.location import LocationMethod, conditioned
+from statreg.methods.quantile_density import ESTIMATORS, KERNEL, on_fit_floor
+from statreg.methods.quantile_uniqueness import not_unique
+from statreg.solvers.quantile import solve_quantile
+from statreg.solvers.solution import Coefficients, Solution
+
+_STATISTICS = (Statistic("Scale (MAD)", "sigma"), Statistic("Koenker-Machado R1", "rsquared"))
+
+
+@dataclass(frozen=True)
+class QuantileRegression(LocationMethod):
+    tau: float = 0.5
+
+    name = "quantile"
+    options = ("tau",)
+    penalties = ("lasso",)
+    covariances = tuple(ESTIMATORS)
+
+    @property
+    def loss(self) -> Quantile:
+        return Quantile(self.tau)
+
+    @property
+    def labels(self) -> Labels:
+        title = f"Quantile regression (tau = {self.tau:g})"
+        return Labels(title, f"quantile {self.tau:g}", "Koenker-Machado R1", _STATISTICS)
+
+    def describe_objective(self, estimate: Estimate) -> str:
+        return "check loss"
+
+    def _solve(self, design: Design, start: Array | None) -> Solution:
+        problem, stored = conditioned(design, start)
+        working = solve_quantile(stored, self.tau, problem.start, problem.gram)
+        return Solution.of(problem, stored, Coefficients.of(problem, working), self.loss)
+
+    def _null_coef(self, loss: Loss, constant: Design) -> Array:
+        return self.solve(constant).coefficients.finite
+
+    def zero_scale(self, estimate: Estimate) -> bool:
+        solution = estimate.solution
+        floor = on_fit_floor(solution)
+        exact = solution.fitted.total(lambda block, eta: np.abs(block.residuals(eta)) <= floor)
+        return bool(2 * exact > estimate.nobs + solution.design.width or exact == estimate.nobs)
+
+    def covariance(self, name: str | None = None) -> CovarianceEstimator:
+        return KERNEL if name is None else ESTIMATORS[name]
+
+    def bread(self, estimate: Estimate) -> Array:
+        return KERNEL.bread(estimate.solution)
+
+    def slopes(self, estimate: Estimate) -> Slopes:
+        floor, tau = on_fit_floor(estimate.solution), self.tau  # rows on the fit must not take their sign from rounding
+        return lambda block, eta: times((block.residuals(eta) < -floor) - tau, block.root_weights)
+
+    def notes(self, estimate: Estimate, covariance: CovarianceEstimator) -> list[str]:
+        notes, solution = [], estimate.solution
+        if solution.penalty_hessian is None and not estimate.zero_scale and len(free := not_unique(solution, self.tau)):
+            notes.append(
+                f"The fit is not unique: other values of {listing(estimate.data.layout.names[j] for j in free)} give "
+                "the same loss, as for the median of an even number of rows. The lowest fit is shown."
+            )
+        return notes + high_leverage_notes(estimate)
+
+
+class LeastAbsoluteDeviations(QuantileRegression):
+    name = "lad"
+    uninherited = ("tau",)
+    labels = Labels("Least absolute deviations", "lad", "Koenker-Machado R1", _STATISTICS)
+
+    def configured(self, options: Mapping[str, Any]) -> Method:
+        if (tau := options.get("tau", self.tau)) != self.tau:
+            raise StatregError(f'method="lad" fits the median. For tau={tau}, use method="quantile".')
+        return self
+
+    def describe_objective(self, estimate: Estimate) -> str:
+        return "sum of absolute residuals"

@@ -1,0 +1,51 @@
+"""The names of a model's coefficients, and the terms that they belong to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from statreg.lazy import lazy
+from statreg.linalg import Array
+
+INTERCEPT = -1  # in place of a term's number
+
+
+class Part(NamedTuple):
+    """One of the columns whose product a coefficient multiplies."""
+
+    variable: str  # such as "g"
+    name: str  # such as "g[T.b]"
+
+    @property
+    def level(self) -> str:
+        """Or a basis's number; nothing for a single numeric column."""
+        return self.name[len(self.variable) + 1 : -1].removeprefix("T.")
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterIndex:
+    names: tuple[str, ...]
+    term_of: Array  # for each coefficient, its term's number
+    term_labels: Mapping[int, str]
+    parts: tuple[tuple[Part, ...], ...]
+
+    @lazy
+    def groups(self) -> dict[str, Array]:
+        """The coefficients that each name of a coefficient or of a term stands for."""
+        terms = {self.term_labels[term]: columns for term, columns in columns_by_term(self.term_of).items()}
+        return terms | {name: np.array([j]) for j, name in enumerate(self.names)}
+
+    @lazy
+    def unordered_names(self) -> list[frozenset[str]]:
+        """For each coefficient, a key that ignores the order in which an interaction was typed."""
+        return [
+            frozenset(part.name for part in parts) or frozenset([name]) for name, parts in zip(self.names, self.parts)
+        ]
+
+
+def columns_by_term(term_of: Array) -> dict[int, Array]:
+    """A term's columns are neighbours, and any intercept comes first."""
+    starts = np.flatnonzero(np.diff(term_of, prepend=INTERCEPT))
+    return dict(zip(term_of[starts].tolist(), np.split(np.arange(len(term_of)), starts)[1:]))

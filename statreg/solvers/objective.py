@@ -1,0 +1,93 @@
+"""What Newton's loop minimises: a loss summed over a design, and a rule that adds a penalty or a constraint."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import gram
+from statreg.linalg import Array, solve_positive
+from statreg.losses import Loss
+
+CHEAP_HESSIAN_WORK = 1e6  # multiplications
+
+
+class Local(NamedTuple):
+    """The objective at one point. The Hessian is there only if it was asked for."""
+
+    value: float
+    gradient: Array
+    hessian: Array | None
+
+
+@dataclass(eq=False)
+class Objective:
+    design: Design
+    loss: Loss
+
+    @property
+    def rugged(self) -> bool:
+        """Whether to look for other local minima."""
+        return False
+
+    @property
+    def cheap_hessian(self) -> bool:
+        """Whether a Hessian costs little beyond the pass that finds the gradient."""
+        return not self.design.in_memory or self.design.totals.rows * self.design.width**2 < CHEAP_HESSIAN_WORK
+
+    def __call__(self, coef: Array, damping: float | None = None) -> Local:
+        """With a Hessian, damped by that much, unless `damping` is None."""
+
+        def summarise(block: Block) -> tuple[float, Array, Array | None]:
+            value, slope, curvature = self.loss.derivatives(block, block.eta(coef), damping)
+            hessian = None if curvature is None else gram(block.X, times(curvature, block.freq))
+            return block.total(value), times(slope, block.freq) @ block.X, hessian
+
+        return Local(*self.design.reduce(summarise))
+
+    @property
+    def has_line_minimum(self) -> bool:
+        return self.loss.piecewise_quadratic and self.design.in_memory
+
+    def line_minimum(self, coef: Array, step: Array, slope: float, curvature: float) -> float:
+        block = self.design.block
+        return self.loss.line_minimum(block, block.eta(coef), block.X @ step, slope, curvature)
+
+
+class StepRule(Protocol):
+    """Minimises the local quadratic model plus a penalty."""
+
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        """None if the Hessian is indefinite."""
+
+    def penalty(self, coef: Array) -> float: ...
+
+    def penalty_along(self, coef: Array, step: Array) -> Array:
+        """The slope and curvature of a parabola that bounds the penalty over the step."""
+
+
+class FreeStep:
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        return solve_positive(hessian, -gradient)
+
+    def penalty(self, coef: Array) -> float:
+        return 0.0
+
+    def penalty_along(self, coef: Array, step: Array) -> Array:
+        return np.zeros(2)
+
+
+@dataclass(eq=False)
+class SubspaceStep(FreeStep):
+    """Steps within the span of some directions."""
+
+    directions: Array
+
+    def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
+        solved = solve_positive(self.directions.T @ hessian @ self.directions, -gradient @ self.directions)
+        return None if solved is None else self.directions @ solved
+
+
+FREE = FreeStep()

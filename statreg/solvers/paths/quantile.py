@@ -1,0 +1,40 @@
+"""The quantile lasso: the linear programme with a further row for each penalised column (Koenker 2005, 4.9)."""
+
+from statreg.design.block import times
+from statreg.linalg import Array
+from statreg.losses.location import Quantile
+from statreg.solvers.paths.base import Point
+from statreg.solvers.paths.working_set import RowPath
+from statreg.solvers.quantile import solve_quantile, solve_rows
+
+SIMPLEX_ROWS = 5000  # up to this many, pivoting on from the last vertex beats solving in a band
+SCREENED_NULL_ROWS = 20_000  # up to this many, the null fit is solved on all the rows, for its exact slopes
+
+
+class QuantilePath(RowPath):
+    loss: Quantile
+    batch = 1
+
+    def extend(self, new: Array) -> None:
+        super().extend(new)
+        self.gram = self.working.gram()
+        self.basis: Array | None = None  # of the last vertex, while the programme keeps its shape
+
+    def solve(self, exact: bool) -> None:
+        l1, rows = self.step.strength * self.step.kind.l1_weights, self.design.totals.rows
+        earlier, self.basis, self.slopes = self.basis, None, None
+        screening = self.outside.any() and (l1.any() or rows < SCREENED_NULL_ROWS)
+        if not self.design.in_memory or not (screening or (l1.any() and rows <= SIMPLEX_ROWS)):
+            self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if l1.any() else None)
+            return
+        block, earlier = self.working.block, earlier if l1.any() else None
+        self.coef, basis, self.slopes = solve_rows(block, self.loss.tau, self.coef, self.n, l1, basis=earlier)
+        self.basis = basis if l1.any() else None
+
+    def gradient(self, points: list[Point], exact: bool) -> Array:
+        if self.slopes is None:  # needed only to start the grid, so the rows on the fit may be left out
+            coef = points[0].coef
+            return self.design.reduce(
+                lambda block: times(self.loss.derivatives(block, block.eta(coef))[1], block.freq) @ block.X
+            )[None]
+        return -(self.slopes @ self.design.block.X)[None]

@@ -1,0 +1,145 @@
+"""What a solver found: the coefficients, and the rows and coordinates in which it found them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statreg.design import Basis, Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import Matrix, gram, quadratic_forms
+from statreg.lazy import lazy
+from statreg.linalg import Array, invert_symmetric
+from statreg.losses import Loss
+from statreg.solvers.conditioning import Conditioned
+from statreg.solvers.separation import Separation
+
+NO_COLUMNS = np.zeros(0, int)
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """They hold no rows, so they are cheap to send to each partition."""
+
+    basis: Basis
+    working: Array  # in the coordinates of `basis`
+    finite: Array  # in the data's units, with zero for a column that is aliased or left out
+    aliased: Array
+    separation: Separation | None = None
+
+    @staticmethod
+    def of(problem: Conditioned, working: Array, finite: Array | None = None) -> "Coefficients":
+        basis = problem.basis
+        aliased = NO_COLUMNS if basis.columns is None else np.setdiff1d(np.arange(basis.width), basis.columns)
+        return Coefficients(basis, working, basis.expand(working) if finite is None else finite, aliased)
+
+    @property
+    def params(self) -> Array:
+        """As reported: NaN if aliased, and infinite if separated."""
+        params = self.finite.copy() if self.separation is None else self.finite + self.separation.limits
+        params[self.aliased] = np.nan
+        return params
+
+    @lazy
+    def back_transform(self) -> Array:
+        """The matrix that takes working coefficients to those of `basis.kept`."""
+        return self.basis.local().expand(np.eye(len(self.working)))
+
+    def eta(self, X: Matrix, offset: Array | None) -> Array:
+        """The linear predictor of any rows, infinite for those that separation decides."""
+        eta = X @ self.finite if self.separation is None else X @ self.finite + self.separation.limit(X)
+        return eta if offset is None else eta + offset
+
+    def embedded(self, columns: Array, width: int) -> "Coefficients":
+        """These, for some columns, among those of a wider design."""
+
+        def widened(values: Array) -> Array:
+            wide = np.zeros((width, *values.shape[1:]))
+            wide[columns] = values
+            return wide
+
+        old = self.separation
+        separation = old and Separation(widened(old.direction), widened(old.null), widened(old.limits), old.rows)
+        basis = replace(self.basis, width=width, columns=columns[self.basis.kept])
+        return Coefficients(basis, self.working, widened(self.finite), columns[self.aliased], separation)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`design` holds the rows and working columns that inference rests on. `loss` is at its estimated scale."""
+
+    design: Design
+    coefficients: Coefficients
+    loss: Loss
+    known_gram: Array | None = None  # these four where the solver had them, or they cannot be told from the rest
+    known_inverse: Array | None = None
+    known_deviance: float | None = None
+    known_edf: float | None = None
+    penalty_hessian: Array | None = None
+    active: Array | None = None  # the columns that a penalty has left in the model
+    initial: Array | None = None  # the working coefficients of a first stage that the errors must allow for
+
+    @staticmethod
+    def of(
+        problem: Conditioned,
+        design: Design,
+        coefficients: Coefficients,
+        loss: Loss,
+        deviance: float | None = None,
+        initial: Array | None = None,
+    ) -> "Solution":
+        """`design` is the problem's, stored or not."""
+        if problem.sampled:
+            return Solution(design, coefficients, loss, known_deviance=deviance, initial=initial)
+        return Solution(design, coefficients, loss, problem.gram, problem.inverse, deviance, initial=initial)
+
+    @property
+    def working(self) -> Array:
+        return self.coefficients.working
+
+    @property
+    def edf(self) -> float:
+        return self.design.width + self.loss.extra_parameters if self.known_edf is None else self.known_edf
+
+    @lazy
+    def fitted(self) -> Design:
+        """The rows with their linear predictor."""
+        return self.design.at(self.working)
+
+    @lazy
+    def deviance(self) -> float:
+        return self.loss.deviance(self.fitted) if self.known_deviance is None else self.known_deviance
+
+    @lazy
+    def gram(self) -> Array:
+        """X'WX with the prior weights."""
+        return self.design.gram() if self.known_gram is None else self.known_gram
+
+    @lazy
+    def gram_inverse(self) -> Array:
+        return invert_symmetric(self.gram) if self.known_inverse is None else self.known_inverse
+
+    @lazy
+    def information(self) -> Array:
+        """X'WX with the loss's curvature, or for a likelihood its expectation, as the weights."""
+        return self.gram if self.loss.is_quadratic else information_matrix(self.design, self.loss, self.working)
+
+    def inverse_hessian(self, information: Array) -> Array:
+        """Of the whole objective, penalty included, given the loss's Hessian."""
+        return invert_symmetric(information if self.penalty_hessian is None else information + self.penalty_hessian)
+
+    def residuals(self, block: Block) -> Array:
+        """Of a block of `design`, scaled to a common variance."""
+        return block.residuals(block.eta(self.working))
+
+    def embedded(self, columns: Array, width: int) -> "Solution":
+        """This fit of some columns, as a fit of a wider design."""
+        return replace(self, coefficients=self.coefficients.embedded(columns, width))
+
+
+def information_matrix(design: Design, loss: Loss, coef: Array) -> Array:
+    return design.reduce(lambda block: gram(block.X, times(loss.information(block, block.eta(coef)), block.freq)))
+
+
+def leverages(block: Block, eta: Array, loss: Loss, hat_inverse: Array) -> Array:
+    """The hat matrix's diagonal, for one copy of each row of a block in working coordinates."""
+    return times(quadratic_forms(block.X, hat_inverse), loss.working_weights(block, eta))

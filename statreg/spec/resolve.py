@@ -1,0 +1,132 @@
+"""From the keywords of `fit`, taken together, to a `Spec`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from statreg.covariance import HETEROSKEDASTIC, Autocorrelated, Clustered, CovarianceEstimator
+from statreg.errors import StatregError, check_choice, listing
+from statreg.methods import METHODS, Method
+from statreg.model_frame import RowOptions
+from statreg.model_frame.rows import CLUSTERS
+from statreg.spec.keywords import METHOD_COVARIANCES, RIVALS, applicable, checked, look_up, owners, private_copy
+from statreg.spec.types import BestSubset, PenaltyKind, PenaltySpec, Shrinkage, Spec
+from statreg.tuning.rules import Rule, Tuning
+
+TIME_LIMIT = 60.0  # seconds
+Options = Mapping[str, Any]
+
+
+def resolve(keywords: Options) -> Spec:
+    """None stands for an option that was not given."""
+    given = {name: private_copy(value) for name, value in keywords.items() if value is not None}
+    method, kind = look_up(given.get("method", "ols"), given.get("penalty"))
+    options = _checked(given, method, kind)
+    method = method.configured(options)
+    covariance = _covariance(method, options)
+    penalty = _penalty(kind, method, options) if kind else None
+    rows = _row_options(method, penalty, covariance, options)
+    return Spec(method, penalty, covariance, rows, options.get("seed", 0), options.get("progress"), given)
+
+
+def has_closed_form_rules(method: Method, kind: PenaltyKind | None, clustered: bool) -> bool:
+    """Leaving out a row has a formula only for ridge least squares, and is the wrong test for clusters."""
+    return kind is not None and Rule.LOO in kind.rules and method.loss.is_quadratic and not clustered
+
+
+def _checked(given: Options, method: Method, kind: PenaltyKind | None) -> Options:
+    allowed, options = applicable(method, kind), {}
+    for name, value in given.items():
+        true_anyway = (name == "firth" and not value) or (name == "standardize" and kind and value is True)
+        if name not in allowed and not true_anyway:
+            subject = f"method={given.get('method', 'ols')!r}"
+            if "penalty" in given:
+                subject += f" with penalty={given['penalty']!r}"
+            raise StatregError(f"{name}= does not apply to {subject}. It belongs to {listing(owners(name))}.")
+        options[name] = checked(name, value)
+    for first, second in RIVALS:
+        if first in given and second in given:
+            raise StatregError(f"Give {first}= or {second}=, not both: each decides the other.")
+    return options | {"penalty": kind and kind.name}
+
+
+def _covariance(method: Method, options: Options) -> CovarianceEstimator:
+    name, ways = options.get("cov_type"), options.get("cluster")
+    if ways and name not in (None, "cluster"):
+        raise StatregError(f"cluster= sets the covariance itself, so cov_type={name!r} conflicts with it.")
+    if name == "cluster" and not ways:
+        raise StatregError('cov_type="cluster" needs cluster=, naming the column of groups.')
+    if (name == "HAC") != ("lags" in options):
+        raise StatregError('cov_type="HAC" and lags= go together: lags is how far apart rows may be correlated.')
+    if ways:
+        return Clustered(tuple(way if isinstance(way, str) else "the groups given" for way in ways))
+    if name == "HAC":
+        return Autocorrelated(options["lags"])
+    if name in HETEROSKEDASTIC:
+        return HETEROSKEDASTIC[name]
+    if name not in METHOD_COVARIANCES:
+        return method.covariance()
+    if name not in method.covariances:
+        takers = " and ".join(f'"{other.name}"' for other in METHODS.values() if name in other.covariances)
+        raise StatregError(f"cov_type={name!r} applies only to method={takers}.")
+    estimator = method.covariance(name)
+    if options["penalty"] and estimator.refits:
+        raise StatregError(f'cov_type="{name}" is not available with penalty={options["penalty"]!r}.')
+    return estimator
+
+
+def _penalty(kind: PenaltyKind, method: Method, options: Options) -> PenaltySpec:
+    tuning, keep = _tuning(kind, method, options), options.get("keep", ())
+    if kind.searches_subsets:
+        return BestSubset(kind, tuning, keep, options.get("by") == "column", options.get("time_limit", TIME_LIMIT))
+    if tuning.bound == 0 and not kind.l1_ratio:
+        raise StatregError("bound= must be positive for ridge, which reaches zero only as lam goes to infinity.")
+    return Shrinkage(kind, tuning, keep, options.get("l1_ratio", kind.l1_ratio), options.get("standardize", True))
+
+
+def _tuning(kind: PenaltyKind, method: Method, options: Options) -> Tuning:
+    closed_form = has_closed_form_rules(method, kind, "cluster" in options)
+    grid, folds = options.get("grid"), options.get("folds")
+    name = next((name for name in ("lam", "bound", "size") if name in options), None)
+    rule = None
+    if name is None:
+        rule = _default_rule(kind, closed_form, folds is not None)
+    elif isinstance(options[name], str):
+        check_choice(name, options[name], [known.value for known in kind.rules])
+        rule = Rule(options[name])
+    if rule and rule.is_closed_form and not closed_form:
+        raise StatregError(f'lam={rule.value!r} is exact only for least squares without clusters. Use lam="cv".')
+    if grid is not None and not rule:
+        raise StatregError(
+            'grid= lists the candidates for a rule such as "cv", so it does not apply to a fixed penalty.'
+        )
+    if folds is not None and not (rule and rule.uses_folds):
+        raise StatregError('folds= applies only when the penalty is chosen by "cv" or "cv1se".')
+    if kind.searches_subsets and grid is not None and (name == "lam" or (grid % 1).any()):
+        raise StatregError("For subsets, grid= lists whole numbers of terms, and goes with a rule for size=.")
+    if not rule:
+        return Tuning(lam=options.get("lam"), bound=options.get("bound"), size=options.get("size"))
+    if folds is None or isinstance(folds, int):
+        return Tuning(rule, grid=grid, folds=folds)
+    return Tuning(rule, grid=grid, labelled_folds=True)
+
+
+def _default_rule(kind: PenaltyKind, closed_form: bool, has_folds: bool) -> Rule:
+    if has_folds:
+        return Rule.CV
+    if kind.searches_subsets:
+        return Rule.BIC
+    return Rule.LOO if closed_form else Rule.CV
+
+
+def _row_options(
+    method: Method, penalty: PenaltySpec | None, covariance: CovarianceEstimator, options: Options
+) -> RowOptions:
+    columns = {name: options[name] for name in ("weights", "freq") if name in options}
+    columns.update(zip(CLUSTERS, options.get("cluster", ())))
+    in_order = covariance.dependence.lags is not None
+    if penalty and penalty.tuning.labelled_folds:
+        columns["folds"] = options["folds"]
+    elif penalty and penalty.tuning.uses_folds:
+        in_order = True  # seeded folds go by the rows' order
+    support, must_be_complete = method.support(covariance), options.get("missing") == "raise"
+    return RowOptions(columns, support, options.get("event"), must_be_complete, in_order)

@@ -1,0 +1,81 @@
+"""The `Spec` and its parts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from statreg.covariance import CovarianceEstimator
+from statreg.methods import Method
+from statreg.model_frame import RowOptions
+from statreg.tuning.rules import Rule, Tuning
+
+
+@dataclass(frozen=True)
+class PenaltyKind:
+    name: str
+    title: str
+    options: tuple[str, ...]
+    form: str = ""  # its formula, in which {l1} and {l2} stand for the elastic net's two shares
+    l1_ratio: float = 1.0
+    grouped: bool = False
+    searches_subsets: bool = False
+    rules: tuple[Rule, ...] = (Rule.CV, Rule.CV1SE, Rule.AIC, Rule.BIC)
+
+
+_TUNING = ("lam", "grid", "folds", "keep")
+_KINDS = (
+    PenaltyKind("ridge", "ridge", (*_TUNING, "bound", "standardize"), "lam |w|^2 / 2", 0.0, rules=tuple(Rule)),
+    PenaltyKind("lasso", "lasso", (*_TUNING, "bound", "standardize"), "lam |w|_1"),
+    PenaltyKind(
+        "elasticnet", "elastic net", (*_TUNING, "l1_ratio", "standardize"), "lam ({l1:g} |w|_1 + {l2:g} |w|^2 / 2)", 0.5
+    ),
+    PenaltyKind("grouplasso", "group lasso", _TUNING, "lam sum of sqrt(df) |w_term|", grouped=True),
+    PenaltyKind("subset", "best subset", (*_TUNING, "size", "by", "time_limit"), searches_subsets=True),
+)
+PENALTIES = {kind.name: kind for kind in _KINDS}
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """Ridge, lasso, elastic net or group lasso."""
+
+    kind: PenaltyKind
+    tuning: Tuning
+    keep: tuple[str, ...]
+    l1_ratio: float
+    standardize: bool
+
+    by_column = False
+
+    @property
+    def selects(self) -> bool:
+        return self.l1_ratio > 0
+
+
+@dataclass(frozen=True, eq=False)
+class BestSubset:
+    kind: PenaltyKind
+    tuning: Tuning
+    keep: tuple[str, ...]
+    by_column: bool  # rather than by term
+    time_limit: float
+
+    selects = True
+
+
+PenaltySpec = Shrinkage | BestSubset
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    method: Method
+    penalty: PenaltySpec | None
+    covariance: CovarianceEstimator
+    rows: RowOptions
+    seed: int
+    progress: bool | None
+    given: Mapping[str, Any]  # the keywords as they were passed, which only `updated` reads
+
+    @property
+    def is_clustered(self) -> bool:
+        return self.covariance.dependence.cluster_ways > 0
