@@ -245,4 +245,25 @@ class Gamma(Family):
         return _total(rows, saturated) - nu * deviance / 2
 
 
-FAMILIES: tuple[Family, ...] = (Binomial(), Poisson(), NegativeBinomial(), Gamma())
+class InverseGaussian(Family):
+    name, label = "inverse_gaussian", "inverse Gaussian"
+    support, means, estimates_dispersion = Support.POSITIVE, POSITIVE, True
+
+    def variance(self, mean: Array) -> Array:
+        return mean**3
+
+    def variance_slope(self, mean: Array) -> Array:
+        return 3 * mean**2
+
+    def half_deviance(self, y: Array, mean: Array) -> Array:
+        return (y / mean - 1) ** 2 / (2 * y)
+
+    def log_likelihood(self, rows: Design, deviance: float) -> float:
+        """The dispersion that maximises it is the mean deviance."""
+        if not deviance:
+            return math.inf
+        n, logs = rows.totals.nobs, _total(rows, lambda block: np.log(block.y))
+        return (rows.totals.log_weight - 3 * logs - n * (math.log(2 * math.pi * deviance / n) + 1)) / 2
+
+
+FAMILIES: tuple[Family, ...] = (Binomial(), Poisson(), NegativeBinomial(), Gamma(), InverseGaussian())

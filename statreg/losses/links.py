@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit, log_ndtr, logit, ndtr, ndtri
+from scipy.special import expit, exprel, log_expit, log_ndtr, logit, ndtr, ndtri
 
 from statreg.linalg import Array
 
@@ -129,8 +129,35 @@ class Probit(ProbabilityLink):
         return OutcomeLoss(-log_p, -up, up * (up + eta)), OutcomeLoss(-log_q, down, down * (down - eta))
 
 
+class ComplementaryLogLog(ProbabilityLink):
+    """exp(eta) is the cumulative hazard, so the event's probability is 1 - exp(-exp(eta))."""
+
+    name = "cloglog"
+
+    def __call__(self, mean: Array) -> Array:
+        return np.log(-np.log1p(-mean))
+
+    def inverse(self, eta: Array) -> Array:
+        return -np.expm1(-bounded_exp(eta))
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        hazard = bounded_exp(eta)
+        density = hazard * np.exp(-hazard)
+        return density, density * (1 - hazard)
+
+    def outcome_losses(self, eta: Array) -> tuple[OutcomeLoss, OutcomeLoss]:
+        eta = np.minimum(eta, LARGEST_ETA)
+        hazard = np.exp(eta)
+        log_p, up = eta + np.log(exprel(-hazard)), 1 / exprel(hazard)  # exprel(x) is (exp(x) - 1) / x, and 1 at zero
+        return OutcomeLoss(-log_p, -up, np.maximum(up * (up + hazard - 1), 0)), OutcomeLoss(hazard, hazard, hazard)
+
+    def ratio_name(self, mean_name: str) -> str:
+        return "Hazard ratio"
+
+
 def bounded_exp(eta: Array) -> Array:
     return np.exp(np.minimum(eta, LARGEST_ETA))
 
 
-LINKS: tuple[Link, ...] = (Log(), Logit(), Probit())  # the first that suits a family is its default
+# The first that suits a family is its default.
+LINKS: tuple[Link, ...] = (Log(), Logit(), Probit(), ComplementaryLogLog())
