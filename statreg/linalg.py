@@ -6,7 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
+from statreg.tolerances import TINY
+
 Array = NDArray[Any]
+JITTER = 1e-12  # added to a diagonal, relative to it, where rounding has made a matrix indefinite
+RANK_TOLERANCE = 1e-12  # on the pivots of a Gram matrix with a unit diagonal
 
 
 def cholesky(matrix: Array) -> Array | None:
@@ -21,7 +25,7 @@ def solve_positive(matrix: Array, right: Array) -> Array | None:
         return right
     _, solution, failed = lapack.dposv(matrix.T, right)
     if failed:
-        jitter = np.diag(1e-12 * np.abs(matrix.diagonal()) + 1e-300)
+        jitter = np.diag(JITTER * np.abs(matrix.diagonal()) + TINY)
         _, solution, failed = lapack.dposv(matrix + jitter, right)
     return None if failed else solution
 
@@ -66,7 +70,7 @@ def merge_qr_r(roots: list[Array]) -> Array:
 def gram_root(gram: Array) -> Array:
     """Rows whose Gram matrix is `gram`, which may be singular."""
     scale = np.sqrt(gram.diagonal())
-    root, order, rank, _ = lapack.dpstrf(gram / np.outer(scale, scale), tol=1e-12)
+    root, order, rank, _ = lapack.dpstrf(gram / np.outer(scale, scale), tol=RANK_TOLERANCE)
     return np.triu(root)[:rank, np.argsort(order)] * scale
 
 

@@ -872,12 +872,8 @@ class Fit:
         --------
         >>> import statreg as sr
         >>> m = sr.fit("stackloss ~ .", sr.datasets.load("stackloss"))
-        >>> m.vif().round(2)
-                    vif  df  se_inflation
-        term
-        airflow    2.91   1          1.70
-        watertemp  2.57   1          1.60
-        acidconc   1.33   1          1.15
+        >>> m.vif()["vif"].round(2).to_dict()
+        {'airflow': 2.91, 'watertemp': 2.57, 'acidconc': 1.33}
         """
         return diagnostics.variance_inflation(self._fit)
 

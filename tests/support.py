@@ -7,7 +7,9 @@ import pandas as pd
 
 import statreg as sr
 
-RESPONSES = {"logistic": "event", "probit": "event", "poisson": "count", "negbin": "count", "gamma": "amount"}
+RESPONSES = {"logistic": "event", "probit": "event", "binomial": "event", "poisson": "count", "negbin": "count"}
+RESPONSES |= {"gamma": "amount", "inverse_gaussian": "amount"}
+OPTIONS = {"quantile": {"tau": 0.3}, "binomial": {"link": "cloglog"}}  # where the default would repeat another method
 METHODS = ["ols", "lad", "quantile", "huber", "mm", *RESPONSES]
 
 
@@ -37,7 +39,7 @@ def correlated(seed, n, d, rho=0.7, signals=3):
 
 def fit(method, d, terms="x + z + g", **options):
     """Any method, on the response that suits it."""
-    options = {"tau": 0.3} | options if method == "quantile" else options
+    options = OPTIONS.get(method, {}) | options
     return sr.fit(f"{RESPONSES.get(method, 'y')} ~ {terms}", d, method, **options)
 
 

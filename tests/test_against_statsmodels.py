@@ -12,6 +12,7 @@ SHARED = ["params", "bse", "tvalues", "pvalues", "llf", "aic", "nobs", "df_model
 FAMILIES = {
     "logistic": sm.families.Binomial(),
     "probit": sm.families.Binomial(sm.families.links.Probit()),
+    "binomial": sm.families.Binomial(sm.families.links.CLogLog()),
     "poisson": sm.families.Poisson(),
 }
 

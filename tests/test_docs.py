@@ -1,6 +1,7 @@
 """The README, the manual, the docstrings and the vignettes run, and say what is true."""
 
 import doctest
+import inspect
 import re
 import subprocess
 import sys
@@ -35,11 +36,22 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsy
     assert all((page.parent / link).exists() for link in links)
 
 
-@pytest.mark.parametrize("module", [sr.api, sr.datasets])
-def test_docstrings(module):
+@pytest.mark.parametrize("module", [sr.api, sr.result, sr.reporting.table, sr.datasets])
+def test_docstrings(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     result = doctest.testmod(module)
     assert result.attempted
     assert not result.failed
+
+
+def test_every_public_call_and_member_has_an_example_and_describes_its_parameters():
+    members = [getattr(owner, name) for owner in (sr.Fit, sr.Table) for name in vars(owner) if name[0] != "_"]
+    functions = [value for name in sr.__all__ if inspect.isfunction(value := getattr(sr, name))]
+    for member in (sr.Fit, sr.Table, sr.datasets.load, *functions, *members):
+        assert ">>>" in member.__doc__, member
+        if inspect.isfunction(member):
+            described = re.findall(r"\w+", member.__doc__.partition("Parameters")[2])
+            assert set(inspect.signature(member).parameters) - {"self", *described} == set(), member
 
 
 def test_the_manual_has_the_table_of_pairs_and_every_member():

@@ -15,6 +15,7 @@ from statreg.spec.types import PENALTIES
 d = make_data(80)
 d.loc[3, "z"] = np.nan
 CHANGES = {
+    "link": {"link": "probit"},
     "tau": {"tau": 0.7},
     "c": {"c": 0.8},
     "delta": {"delta": 0.5},
@@ -49,12 +50,13 @@ def state(m):
 
 def test_the_table_covers_every_option():
     keywords = set(inspect.signature(sr.fit).parameters) - {"formula", "data"}
-    assert keywords == set(NAMES) == {*CHANGES, "method", "penalty", "seed", "progress"}
+    assert keywords == set(NAMES) == {*CHANGES, "method", "penalty", "seed", "progress", "env"}
 
 
 @pytest.mark.parametrize(("method", "penalty"), list(itertools.product(METHODS, [None, *PENALTIES])))
 def test_no_option_is_ignored(method, penalty):
-    base = {"penalty": penalty, "lam": penalty and (4.0 if penalty == "subset" else 0.03)}
+    charge = 1.0 if method == "inverse_gaussian" else 4.0  # in the deviance's units; it must leave some term in
+    base = {"penalty": penalty, "lam": penalty and (charge if penalty == "subset" else 0.03)}
 
     def attempt(**options):
         try:
@@ -94,6 +96,9 @@ def test_no_option_is_ignored(method, penalty):
         ({"method": "logistic"}, "must be binary"),
         ({"method": "poisson"}, "zero or more"),
         ({"method": "gamma"}, "positive"),
+        ({"method": "binomial", "link": "log"}, "'logit', 'probit', 'cloglog'"),
+        ({"method": "logistic", "link": "cloglog"}, "link= does not apply.*'binomial'"),
+        ({"env": [1]}, "env= must be a dict"),
         ({"cov_type": "HAC"}, "lags"),
         ({"cov_type": "iid"}, "only to"),
         ({"weights": "x"}, "negative"),

@@ -12,9 +12,19 @@ NAMES = ("engel", "longley", "randhie", "stackloss", "statecrime")
 def load(name: str) -> pd.DataFrame:
     """A fresh copy of one of the data sets in `NAMES`.
 
+    Parameters
+    ----------
+    name
+        "engel", "longley", "randhie", "stackloss" or "statecrime".
+
+    Returns
+    -------
+    DataFrame
+
     Examples
     --------
-    >>> load("engel").shape
+    >>> import statreg as sr
+    >>> sr.datasets.load("engel").shape
     (235, 2)
     """
     check_choice("name", name, NAMES)

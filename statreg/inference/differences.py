@@ -12,11 +12,13 @@ STEP = 1e-5  # of the value or its spread
 SMOOTH = 1e-3  # the relative difference between the slopes on the two sides, up to which their mean is trusted
 SHRINKINGS, SHRINK_BY = 8, 30
 SETTLED = 1e-4  # the relative change in a slope, over one shrinking of its step, that counts as none
+NEGLIGIBLE = 1e-3  # a share of the variable's spread, or of a slope's first value
+NEGLIGIBLE_SLOPE = 1e-6  # a share of the other rows' mean slope
 
 
 def column_slopes(moved: Moved, x: Array, spread: float) -> Array:
     """A row of slopes for each value of `x`; infinite where a column has none, as a root at zero."""
-    least = 0 if np.nanmin(x) > 0 else 1e-3 * spread  # the step shrinks with x, so that a logarithm stays defined
+    least = 0 if np.nanmin(x) > 0 else NEGLIGIBLE * spread  # the step shrinks with x, so that a logarithm stays defined
     step = STEP * np.clip(np.abs(np.nan_to_num(x, nan=spread)), least, spread)
     (above, up), (here, middle), (below, down) = (moved(slice(None), side * step) for side in (1, 0, -1))
     rise, fall = (above - here) / (up - middle)[:, None], (below - here) / (down - middle)[:, None]
@@ -40,12 +42,12 @@ def _one_sided(moved: Moved, rows: Array, step: Array, typical: Array) -> Array:
     """
     limits = np.full((len(rows), len(typical)), np.nan)
     settled, waiting, earlier = np.zeros(limits.shape, bool), np.arange(len(rows)), limits.copy()
-    floor = np.tile(np.where(typical > 0, 1e-6 * typical, np.nan), (len(rows), 1))
+    floor = np.tile(np.where(typical > 0, NEGLIGIBLE_SLOPE * typical, np.nan), (len(rows), 1))
     for _ in range(SHRINKINGS):
         (near, first), (far, second) = (moved(rows[waiting], times * step[waiting]) for times in (1, 2))
         slopes = (far - near) / (second - first)[:, None]
         # With no other row to go by, a slope that dies away from its first value is zero.
-        floor[waiting] = np.where(np.isnan(floor[waiting]), 1e-3 * np.abs(slopes), floor[waiting])
+        floor[waiting] = np.where(np.isnan(floor[waiting]), NEGLIGIBLE * np.abs(slopes), floor[waiting])
         agree = np.abs(slopes - earlier[waiting]) <= SETTLED * np.abs(slopes) + floor[waiting]
         unsettled = np.where(np.isnan(slopes), limits[waiting], np.inf)
         limits[waiting] = np.where(settled[waiting], limits[waiting], np.where(agree, slopes, unsettled))

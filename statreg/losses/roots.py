@@ -5,8 +5,13 @@ from collections.abc import Callable
 
 from statreg.errors import ConvergenceError
 
+TOLERANCE = 1e-10  # relative
+MOST_STEPS = 300
 
-def fixed_point(update: Callable[[float], float], start: float, tolerance: float = 1e-10, reach: float = 100) -> float:
+
+def fixed_point(
+    update: Callable[[float], float], start: float, tolerance: float = TOLERANCE, reach: float = 100
+) -> float:
     """A positive x with update(x) = x, or 0 once `update` gives 0. The last call of `update` is at that x.
 
     Secant steps, kept inside the bracket found so far. Unlike scipy's solvers it needs no bracket to start from,
@@ -15,7 +20,7 @@ def fixed_point(update: Callable[[float], float], start: float, tolerance: float
     """
     low, high, x = 0.0, math.inf, start
     earlier: tuple[float, float] | None = None
-    for _ in range(300):
+    for _ in range(MOST_STEPS):
         target = update(x)
         gap = target - x
         if target == 0:
@@ -27,6 +32,13 @@ def fixed_point(update: Callable[[float], float], start: float, tolerance: float
             target = x - gap * (x - earlier[0]) / (gap - earlier[1])
         stalled = earlier is not None and abs(gap) > 0.5 * abs(earlier[1]) and low > 0 and high < math.inf
         if stalled or not low < target < high:
-            target = 2 * x if high == math.inf else x / 2 if low == 0 else math.sqrt(low * high)
+            target = _bisected(x, low, high)
         earlier, x = (x, gap), min(max(target, x / reach), x * reach)
     raise ConvergenceError("The estimate of the scale did not settle.")
+
+
+def _bisected(x: float, low: float, high: float) -> float:
+    """On the log scale, or by a factor of two where the bracket is still open."""
+    if high == math.inf:
+        return 2 * x
+    return math.sqrt(low * high) if low else x / 2

@@ -1,4 +1,4 @@
-"""The lasso and elastic net on a Gram matrix, solved exactly by an active-set method.
+"""The lasso and elastic net on a Gram matrix, solved exactly by an active-set method (Osborne and others 2000).
 
 A Cholesky factor is updated as columns enter and leave, each at the cost of one sweep of coordinate descent. Unlike
 coordinate descent it does not slow down on correlated columns, and it ends at the optimum rather than near it.
@@ -8,8 +8,13 @@ import numpy as np
 
 from statreg.linalg import Array
 from statreg.solvers.compiled import compiled, dot, kernel, subtract_multiple
+from statreg.tolerances import TINY
 
 LEAST_CURVATURE = 1e-280  # below this, a column's pivot could underflow to zero
+PAST_THRESHOLD = 1 + 1e-11  # how far a slope must exceed its penalty, so that rounding admits nothing
+SLOPE_ROUNDING = 1e-14  # relative to the fit's size
+LEAST_PIVOT, DEPENDENT_PIVOT = 1e-13, 1e-9  # as shares of a column's own curvature
+SETTLED = 1e-25  # a sweep's squared change, relative to the fit's
 
 
 @kernel
@@ -85,13 +90,13 @@ def solve_active_set(
         if not np.isfinite(size):
             return -1
         for j in range(width):
-            excess[j] = (abs(slope[j]) - l1[j] * (1 + 1e-11)) / np.sqrt(gram[j, j] + 1e-300)
+            excess[j] = (abs(slope[j]) - l1[j] * PAST_THRESHOLD) / np.sqrt(gram[j, j] + TINY)
         for a in range(count):
             excess[order[a]] = 0.0  # with the test below, no column enters twice, so `count` stays within `width`
         entered = -1
         for _ in range(1 if stalls else 4 + count // 8):
             j = int(np.argmax(excess))
-            if excess[j] <= 1e-14 * np.sqrt(size) or stalls > 2:  # what is left is rounding
+            if excess[j] <= SLOPE_ROUNDING * np.sqrt(size) or stalls > 2:  # what is left is rounding
                 break
             if not np.isfinite(excess[j]) or not gram[j, j] + l2[j] > LEAST_CURVATURE:
                 return -1
@@ -99,14 +104,16 @@ def solve_active_set(
             for a in range(count):
                 work[a] = gram[j, order[a]]
             _solve_transposed(root, count, work)
-            pivot, least = gram[j, j] + l2[j] - dot(work[:count], work[:count]), 1e-13 * gram[j, j]
-            if entered >= 0 and pivot < 1e4 * least:
+            pivot = gram[j, j] + l2[j] - dot(work[:count], work[:count])
+            if entered >= 0 and pivot < DEPENDENT_PIVOT * gram[j, j]:
                 continue  # a dependent column enters only alone, and then pushes another out
             for a in range(count):
                 root[a, count] = work[a]
-            root[count, count] = np.sqrt(max(pivot, least))
+            root[count, count] = np.sqrt(max(pivot, LEAST_PIVOT * gram[j, j]))
             order[count], signs[count] = j, np.sign(slope[j]) * (l1[j] > 0)
-            entered, count = j if entered < 0 else entered, count + 1
+            count += 1
+            if entered < 0:
+                entered = j
         if entered < 0:
             return count
     return -1
@@ -121,7 +128,7 @@ def sweep_groups(gram: Array, slope: Array, coef: Array, starts: Array, l1: Arra
         change = size = 0.0
         for group in range(len(starts)):
             start, stop = starts[group], starts[group + 1] if group + 1 < len(starts) else width
-            curvature, norm = 1e-300, 0.0
+            curvature, norm = TINY, 0.0
             for j in range(start, stop):
                 row = 0.0
                 for k in range(start, stop):
@@ -130,7 +137,7 @@ def sweep_groups(gram: Array, slope: Array, coef: Array, starts: Array, l1: Arra
             for j in range(start, stop):
                 moved[j] = coef[j] * curvature + slope[j]
                 norm += moved[j] ** 2
-            shrink = (1 - l1[group] / np.sqrt(norm)) / curvature if norm > (l1[group] * (1 + 1e-11)) ** 2 else 0.0
+            shrink = (1 - l1[group] / np.sqrt(norm)) / curvature if norm > (l1[group] * PAST_THRESHOLD) ** 2 else 0.0
             for j in range(start, stop):
                 step = shrink * moved[j] - coef[j]
                 if step != 0:
@@ -138,6 +145,6 @@ def sweep_groups(gram: Array, slope: Array, coef: Array, starts: Array, l1: Arra
                     coef[j] = shrink * moved[j]
                 change += curvature * step * step
                 size += curvature * coef[j] ** 2
-        if change <= 1e-25 * size:
+        if change <= SETTLED * size:
             return True
     return False

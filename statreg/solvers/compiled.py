@@ -36,7 +36,8 @@ def _compiler(**settings: bool) -> Callable[[Callable[..., Any]], Any]:
 
 compiled = _compiler()
 # These allocate nothing, so their views need no reference counts. Only an `entry` can be called from Python, which
-# saves compiling a wrapper for each of the others.
+# saves compiling a wrapper for each of the others. Without these settings a subset search takes 13% longer, and a
+# third longer to compile. They are private to numba, so pyproject.toml bounds its version.
 entry = _compiler(_nrt=False, no_cfunc_wrapper=True)
 kernel = _compiler(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 

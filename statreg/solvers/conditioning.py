@@ -1,4 +1,9 @@
-"""Finding aliased columns, and coordinates in which the Gram matrix can be trusted."""
+"""Finding aliased columns, and coordinates in which the Gram matrix can be trusted.
+
+The Gram matrix is tried first, and used as it is if no variance inflation is large. Otherwise the columns are centred
+and made orthonormal by a QR factorisation that is merged chunk by chunk (Demmel and others 2012), which also shows
+those that depend on earlier ones.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +32,7 @@ INFLATION_SMALL, INFLATION_LARGE = 1e4, 1e7
 ALIASED_BY_QR, ALIASED_BY_GRAM = 1e-12, 1e-7
 
 Target = Callable[[Block], Array]
+NO_PART = 1e-9  # a column's part in a dependence, relative to the largest
 
 
 @dataclass(eq=False)
@@ -116,5 +122,7 @@ def null_space(conditioned: Conditioned) -> Array:
     for _ in range(2 if len(aliased) else 0):  # the second round refines the first
         null = null - basis.expand(conditioned.inverse @ raw.reduce(leftover))
     sizes = np.abs(null) * conditioned.norms[:, None]
-    null[(sizes <= 1e-9 * sizes.max(axis=0, initial=0)) & np.isin(np.arange(raw.width), basis.kept)[:, None]] = 0
+    negligible = sizes <= NO_PART * sizes.max(axis=0, initial=0)
+    negligible[aliased] = False
+    null[negligible] = 0
     return null

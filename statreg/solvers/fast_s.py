@@ -19,6 +19,7 @@ from statreg.losses.location import Bisquare
 from statreg.parallel import parallel_map
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.vertex import SingularRowsError, solve_vertex
+from statreg.tolerances import TINY
 
 BREAKDOWN_C = 1.54764  # 50% breakdown
 CANDIDATES, FINALISTS = 500, 10
@@ -27,6 +28,11 @@ RUGGED_SHARE = 0.12  # of rows beyond 2.5 scales; t(3) errors put 0.09 there
 MOST_PRODUCTS = 2**22
 MOST_ROUNDS, IDLE_ROUNDS = 12, 3
 _UNIT = Bisquare(1.0, BREAKDOWN_C)
+IMPROVEMENT = 1e-4  # the relative fall in the scale that counts as finding something
+SETTLED = 1e-3  # a step, in scales
+FAINT = 1e-6  # the weight of rows that are left out, so that a rare level is still determined
+RELATIVE_RIDGE, ABSOLUTE_RIDGE = 1e-12, 1e-10
+ADDS_RANK = 1e-7  # the share of a row that must lie outside the span of those chosen
 
 
 def search(problem: Conditioned, block: Block, total: float, floor: float, seed: int) -> list[Array]:
@@ -57,8 +63,10 @@ def _explore(batch: "_Batch", coefs: Array, scales: Array, count: int, rng: np.r
             batch.through_rejected_rows(coefs[0], scales[0], count, rng),
             batch.half_fits(count // 2 + 1, rng),
         ]
-        coefs, scales = _pooled((coefs, scales), *(batch.best_of(own, FINALISTS // 3, apart=True) for own in starts))
-        idle = idle + 1 if scales[0] > (1 - 1e-4) * best else 0
+        coefs, scales = _pooled(
+            (coefs, scales), *(batch.best_of(drawn, FINALISTS // 3, apart=True) for drawn in starts)
+        )
+        idle = idle + 1 if scales[0] > (1 - IMPROVEMENT) * best else 0
         if idle == IDLE_ROUNDS or scales[0] <= batch.floor:
             break
     return coefs[:FINALISTS]
@@ -92,7 +100,7 @@ def _wildness(X: Array) -> Array:
     """How far to draw each row in before whitening, so that one absurd value cannot flatten its column."""
     sizes = np.sort(np.abs(X), axis=0)
     typical = sizes[-(np.count_nonzero(sizes, axis=0) // 2) - 1, np.arange(X.shape[1])]
-    return np.maximum((np.abs(X) / (typical + 1e-300)).max(axis=1) / 1000, 1)
+    return np.maximum((np.abs(X) / (typical + TINY)).max(axis=1) / 1000, 1)
 
 
 @dataclass(eq=False)
@@ -161,7 +169,7 @@ class _Batch:
         """Fits that each pass through one row that `coef` rejects, at the least cost to the rows that it keeps."""
         weights = self.robustness(coef[None], np.array([scale]))[0]
         rows = rng.permutation(np.argsort(weights, kind="stable")[: max(np.count_nonzero(weights == 0), 1)])[:count]
-        gram = (self.X.T * (weights + 1e-6) * self.shares) @ self.X
+        gram = (self.X.T * (weights + FAINT) * self.shares) @ self.X
         directions = np.linalg.lstsq(gram, self.X[rows].T)[0].T
         reach = np.einsum("cj,cj->c", directions, self.X[rows])
         return coef + directions * ((self.y[rows] - self.X[rows] @ coef) / np.where(reach > 0, reach, np.inf))[:, None]
@@ -173,7 +181,7 @@ class _Batch:
         for row, low in zip(weights, np.clip(rng.uniform(-0.15, 0.65, count), 0, 0.5)):
             order = np.argsort(variables[rng.integers(len(variables))] if variables else self.y, kind="stable")
             reached = np.cumsum(self.shares[order])
-            row[order] = self.shares[order] * (((reached > low) & (reached <= low + 0.5)) + 1e-6)
+            row[order] = self.shares[order] * (((reached > low) & (reached <= low + 0.5)) + FAINT)
         return self._least_squares(weights, self.y)
 
     @lazy
@@ -195,25 +203,25 @@ class _Batch:
         else:
             products, indices = self._products
             grams = (weights @ products).take(indices, axis=1)
-        steadied = grams * (1 + 1e-12 * identity) + 1e-10 * identity
+        steadied = grams * (1 + RELATIVE_RIDGE * identity) + ABSOLUTE_RIDGE * identity
         return np.linalg.solve(steadied, ((weights * targets) @ X)[..., None])[..., 0]
 
     def elemental_fits(self, count: int, chances: Array, rng: np.random.Generator) -> Array:
         """Exact fits through random rows, skipping rows that add no rank (Koller 2012), which factors need."""
         X, width = self.X, self.X.shape[1]
-        coefs, unseen = np.zeros((count, width)), np.tile(np.eye(width), (count, 1, 1))
-        least = 1e-7 * np.linalg.norm(X, axis=1)
+        coefs, null_space = np.zeros((count, width)), np.tile(np.eye(width), (count, 1, 1))
+        least = ADDS_RANK * np.linalg.norm(X, axis=1)
         for rows in rng.choice(len(X), (width, count), p=chances):
-            direction = unseen[:, 0] / np.linalg.norm(unseen[:, 0], axis=1, keepdims=True)
-            blind = np.flatnonzero(np.abs(np.einsum("cj,cj->c", X[rows], direction)) <= least[rows])
-            if len(blind):
-                reached = np.cumsum((np.abs(direction[blind] @ X.T) > least) * chances, axis=1)
-                rows[blind] = (reached > rng.random((len(blind), 1)) * reached[:, -1:]).argmax(axis=1)
+            direction = null_space[:, 0] / np.linalg.norm(null_space[:, 0], axis=1, keepdims=True)
+            dependent = np.flatnonzero(np.abs(np.einsum("cj,cj->c", X[rows], direction)) <= least[rows])
+            if len(dependent):
+                reached = np.cumsum((np.abs(direction[dependent] @ X.T) > least) * chances, axis=1)
+                rows[dependent] = (reached > rng.random((len(dependent), 1)) * reached[:, -1:]).argmax(axis=1)
             chosen = X[rows]
             pivot = np.einsum("cj,cj->c", chosen, direction)
             direction /= np.where(pivot == 0, np.inf, pivot)[:, None]
             coefs += direction * (self.y[rows] - np.einsum("cj,cj->c", chosen, coefs))[:, None]
-            unseen = unseen[:, 1:] - (unseen[:, 1:] @ chosen[:, :, None]) * direction[:, None]
+            null_space = null_space[:, 1:] - (null_space[:, 1:] @ chosen[:, :, None]) * direction[:, None]
         return coefs
 
     def improve(self, coefs: Array, steps: int) -> tuple[Array, Array]:
@@ -235,7 +243,7 @@ class _Batch:
             step = self._least_squares(_UNIT.robustness(r / scales[:, None]) * self.shares, r)
             coefs = coefs + step
             r = self.y - coefs @ X.T
-            if steps > 2 and (np.abs(step).max(axis=1) < 1e-3 * scales).all():
+            if steps > 2 and (np.abs(step).max(axis=1) < SETTLED * scales).all():
                 break
         for _ in range(3):
             scales = rescaled()

@@ -1,4 +1,8 @@
-"""Firth's (1993) penalised likelihood: the logistic loss less half the log-determinant of the information."""
+"""Firth's (1993) penalised likelihood: the logistic loss less half the log-determinant of the information.
+
+The penalty's slope adds leverage * (mean - 1/2) to each row's, as if each row had been seen a further leverage / 2
+times with either outcome. The objective need not be convex.
+"""
 
 from dataclasses import dataclass
 
@@ -14,6 +18,7 @@ CHEAP_WORK, AFFORDABLE_WORK = 2e6, 1e9  # multiplications in an exact Hessian: a
 RUGGED_WORK = 2e7  # rows times columns cubed, which is how a profile of every coefficient grows
 HIGH_LEVERAGE = 0.04
 MOST_INFLATION = 1e13  # past it the determinant is mostly rounding, so a step must not end there
+LEAST_PIVOT = 1e-60  # below it the inverse could overflow
 
 
 @dataclass(eq=False)
@@ -43,7 +48,7 @@ class FirthObjective(Objective):
         information = np.asarray(plain.hessian)
         root = cholesky(information)
         unusable = Local(np.inf, np.full(len(coef), np.nan), information)
-        if root is None or root.diagonal().min(initial=1) < 1e-60:
+        if root is None or root.diagonal().min(initial=1) < LEAST_PIVOT:
             return unusable
         half = invert_upper(root)
         inverse, link = half @ half.T, self.loss.link

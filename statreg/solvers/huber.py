@@ -1,4 +1,9 @@
-"""Huber's M-estimator, with a fixed threshold or one that follows the median absolute residual."""
+"""Huber's (1964) M-estimator, with a fixed threshold or one that follows the median absolute residual.
+
+It minimises the sum of r^2 / 2 for |r| <= delta, and of delta |r| - delta^2 / 2 beyond. The loss is piecewise
+quadratic, so Newton's steps with an exact line search end once the rows inside delta stop changing (Madsen and
+Nielsen 1990). The threshold is settled round that by `settle_scale`.
+"""
 
 import numpy as np
 
@@ -11,6 +16,9 @@ from statreg.solvers.newton import Newton
 from statreg.solvers.objective import Objective
 from statreg.solvers.quantile import solve_quantile
 from statreg.solvers.scale import settle_scale
+
+VANISHING = 1e-3  # the share of its first value at which the scale is checked for being on its way to zero
+NEARLY_LAD = 0.02  # a fixed delta's share of the scale, below which the LAD fit is the better start
 
 
 class _ScaleVanishes(Exception):
@@ -39,8 +47,8 @@ def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Arra
     try:
         if loss.c:
             scale, floor = mad_scale(design.at(problem.start)), rounding_floor(design)
-            loss, alarm = loss.at_scale(max(scale, floor)), max(1e-3 * scale, 100 * floor)
-        elif loss.delta < 0.02 * mad_scale(design.at(problem.start)):  # so small a delta makes it nearly LAD
+            loss, alarm = loss.at_scale(max(scale, floor)), max(VANISHING * scale, 100 * floor)
+        elif loss.delta < NEARLY_LAD * mad_scale(design.at(problem.start)):
             newton.coef = solve_quantile(design, 0.5, problem.start, problem.gram)
         coef, settled = settle_scale(design, loss, newton, solve)
         if settled.free_scale == 0:

@@ -1,4 +1,8 @@
-"""The MM-estimator (Yohai 1987): a high-breakdown S-estimate, then an efficient bisquare fit at its scale."""
+"""The MM-estimator (Yohai 1987): a high-breakdown S-estimate, then an efficient bisquare fit at its scale.
+
+The S-estimate minimises the scale at which a bounded loss of the residuals sums to (n - p) / 2. `fast_s.py` finds its
+valleys, and the lowest are refined here. The bisquare fit then descends from the best, with that scale held fixed.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,6 +22,10 @@ from statreg.solvers.objective import Objective
 from statreg.solvers.scale import settle_scale
 
 EFFICIENT_C = 4.685061  # 95% efficiency under normal errors
+SCALE_TOLERANCE = 1e-12
+VALLEY_TOLERANCE = 1e-5  # on Newton's decrement, at which reweighting hands over to Newton's steps
+MOST_REFINED, NEARLY_BEST = 3, 1.02  # the search's finalists that are followed on all the rows
+SOLVE_ROUNDING = 5e-12  # as a share of the response's spread
 
 
 class MMEstimate(NamedTuple):
@@ -47,7 +55,7 @@ class _ScaleLoss(Bisquare):
 
         if fitted.reduce(count) <= self.total:
             return 0.0
-        return fixed_point(update, self.scale or mad_scale(fitted) or self.floor, 1e-12)
+        return fixed_point(update, self.scale or mad_scale(fitted) or self.floor, SCALE_TOLERANCE)
 
 
 def solve_mm(problem: Conditioned, design: Design, seed: int) -> MMEstimate:
@@ -58,16 +66,18 @@ def solve_mm(problem: Conditioned, design: Design, seed: int) -> MMEstimate:
         return MMEstimate(problem.start, Bisquare(mad_scale(design.at(problem.start)), EFFICIENT_C), problem.start)
     finalists = search(problem, block, rough.total, rough.floor, seed)
     scales = np.array([rough.estimate_scale(design.at(coef)) for coef in finalists])
-    order = np.argsort(scales)[:3]
+    order = np.argsort(scales)[:MOST_REFINED]
     refined = [
-        _refine(design, rough.at_scale(scales[k]), finalists[k]) for k in order if scales[k] <= 1.02 * min(scales)
+        _refine(design, rough.at_scale(scales[k]), finalists[k])
+        for k in order
+        if scales[k] <= NEARLY_BEST * min(scales)
     ]
     scale, initial = min(refined, key=lambda found: found[0])
     loss = Bisquare(scale, EFFICIENT_C)
     if not scale:
         return MMEstimate(initial, loss, initial)
     # Reweighted least squares stays in the start's valley, which a Newton step might leave.
-    near = Newton(initial, damping=1.0, least_damping=1.0).minimise(Objective(design, loss), tolerance=1e-5)
+    near = Newton(initial, damping=1.0, least_damping=1.0).minimise(Objective(design, loss), tolerance=VALLEY_TOLERANCE)
     return MMEstimate(Newton(near, damping=0.01).minimise(Objective(design, loss)), loss, initial)
 
 
@@ -84,4 +94,4 @@ def _zero_floor(design: Design) -> float:
     sample = design.sample(1000)
     deviations = np.abs(times(sample.target - np.median(sample.target), sample.root_weights))
     spread = float(np.median(deviations[deviations > 0])) if deviations.any() else 0.0
-    return max(rounding_floor(design), 5e-12 * spread)
+    return max(rounding_floor(design), SOLVE_ROUNDING * spread)

@@ -1,7 +1,12 @@
-"""Exact quantile regression. On many rows, only a thin band round the fit enters the linear programme."""
+"""Exact quantile regression: the minimum of the sum of r (tau - [r < 0]), a linear programme that `vertex.py` solves.
+
+On many rows only a thin band round a first fit enters the programme (Portnoy and Koenker 1997). They take that fit
+from a subsample; ours minimises a smoothed loss on all the rows, which allows a thinner band.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +19,12 @@ from statreg.losses.location import SmoothQuantile
 from statreg.solvers.newton import Newton, StalledError
 from statreg.solvers.objective import Objective
 from statreg.solvers.vertex import SingularRowsError, Vertex, solve_vertex
+from statreg.tolerances import TINY_SQUARE
+
+LEAN = 1e-7  # over n
+ZERO = 1e-13  # a coefficient's part in the fit, relative to the largest
+NARROWEST = 1e-9  # a smoothing's width, relative to the mean residual
+ROUNDING = 1e-14  # in a fitted value
 
 
 def solve_quantile(design: Design, tau: float, start: Array, gram: Array, l1: Array | None = None) -> Array:
@@ -55,7 +66,7 @@ def solve_rows(
     if merged is not None:
         X, y = np.hstack([X.T, merged[:, :-1].T]).T, np.append(y, merged[:, -1])
     # Leaning tau a hair down picks the lowest of equally good fits, whatever the order of the rows.
-    tilt = np.full(len(y), 2 * tau - 1 - 1e-7 * min(tau, 0.5) / nobs)
+    tilt = np.full(len(y), 2 * tau - 1 - LEAN * min(tau, 0.5) / nobs)
     if l1 is None:
         return solve_vertex(X, y, tilt, start)
     penalised, count = np.flatnonzero(l1), len(y)
@@ -64,7 +75,7 @@ def solve_rows(
     vertex = solve_vertex(X, np.append(y, extra), np.append(tilt, extra), start, merged is None, basis)
     vertex.coef[penalised[vertex.basis[vertex.basis >= count] - count]] = 0
     sizes = np.abs(vertex.coef) * np.abs(X[:count]).max(axis=0)
-    vertex.coef[(l1 > 0) & (sizes <= 1e-13 * sizes.max(initial=0))] = 0  # zeros that ties keep out of the basis
+    vertex.coef[(l1 > 0) & (sizes <= ZERO * sizes.max(initial=0))] = 0  # zeros that ties keep out of the basis
     return vertex._replace(slopes=times(vertex.slopes[: len(block)], weights) / 2)
 
 
@@ -79,7 +90,7 @@ def _smoothed_fit(design: Design, tau: float, start: Array, gram: Array) -> Arra
     for _ in range(8):
         sizes = np.abs(sample.residuals(sample.eta(start)))
         narrower = float(np.quantile(sizes, share))
-        if not 1e-9 * sizes.mean() < narrower < width / 2:
+        if not NARROWEST * sizes.mean() < narrower < width / 2:
             break
         width = narrower
         newton = Newton(start, gram * share)
@@ -103,7 +114,8 @@ class _BandSearch:
 
         def distance(block: Block) -> Array:
             """The residual in standard errors of the row's own fit, so that rare levels keep all their rows."""
-            return (block.y - block.eta(start)) / np.sqrt(np.abs(quadratic_forms(block.X, self.inverse)) + 1e-200)
+            errors = np.sqrt(np.abs(quadratic_forms(block.X, self.inverse)) + TINY_SQUARE)
+            return (block.y - block.eta(start)) / errors
 
         design = self.design
         sample = design.sample(20_000)
@@ -117,14 +129,14 @@ class _BandSearch:
         inside, merged = marked.reduce(_split_band, _join_bands)
         for _ in range(4):
             coef = solve_rows(inside, self.tau, start, design.totals.nobs, self.l1, merged).coef
-            count = marked.reduce(lambda block, coef=coef: np.count_nonzero(_crossed(block, coef)))  # type: ignore[misc]
+            count = marked.reduce(partial(_count_crossed, coef=coef))
             if not count:
                 return coef, True
             if count > band:
                 break
-            crossed = marked.gather(lambda block, coef=coef: _crossed(block, coef))  # type: ignore[misc]
+            crossed = marked.gather(partial(_crossed, coef=coef))
             inside, merged = stack_blocks([inside, crossed]), merged - _split_band(crossed)[1]
-            marked = marked.changed(lambda block, coef=coef: _released(block, coef))  # type: ignore[misc]
+            marked = marked.changed(partial(_released, coef=coef))
         return start, False
 
 
@@ -140,7 +152,11 @@ def _join_bands(pieces: list[tuple[Block, Array]]) -> tuple[Block, Array]:
 
 def _crossed(block: Block, coef: Array) -> Array:
     eta = block.eta(coef)
-    return np.asarray(block.sides) * (block.y - eta) < -1e-14 * np.abs(eta)
+    return np.asarray(block.sides) * (block.y - eta) < -ROUNDING * np.abs(eta)
+
+
+def _count_crossed(block: Block, coef: Array) -> int:
+    return int(np.count_nonzero(_crossed(block, coef)))
 
 
 def _released(block: Block, coef: Array) -> Block:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from statreg.design import Design
 from statreg.linalg import Array
 from statreg.losses import Loss
-from statreg.losses.roots import fixed_point
+from statreg.losses.roots import TOLERANCE, fixed_point
 from statreg.solvers.newton import Newton
 
 
@@ -18,7 +18,7 @@ def settle_scale(
     loss: Loss,
     newton: Newton,
     solve: Callable[[Loss], Array],
-    tolerance: float = 1e-10,
+    tolerance: float = TOLERANCE,
     floor: float = 0.0,
 ) -> tuple[Array, Loss]:
     """The coefficients and the loss at which `solve`, which runs `newton`, and the loss's own scale agree.

@@ -13,6 +13,9 @@ from statreg.linalg import Array
 from statreg.losses.glm import GLMLoss
 from statreg.solvers.conditioning import Conditioned, condition, null_space
 
+CANCELLED = 1e-8  # a sum's share of the size of its terms, below which it is rounding
+SAME_DIRECTION = 1e-9
+
 
 @dataclass(frozen=True, eq=False)
 class Separation:
@@ -34,7 +37,7 @@ class Separation:
 def cancelled_product(X: Matrix, directions: Array) -> Array:
     """X @ directions, with exact zeros where the terms cancel up to rounding."""
     product = X @ directions
-    product[np.abs(product) <= 1e-8 * (magnitudes(X) @ np.abs(directions))] = 0
+    product[np.abs(product) <= CANCELLED * (magnitudes(X) @ np.abs(directions))] = 0
     return product
 
 
@@ -125,7 +128,7 @@ def _most_separating(rows: Array) -> Array:
 
 def _is_forced(rows: Array, function: Array) -> bool:
     """Whether `function` is positive along every direction that separates all the rows."""
-    if not function.any() or np.abs(rows - function).max(axis=1).min() < 1e-9:
+    if not function.any() or np.abs(rows - function).max(axis=1).min() < SAME_DIRECTION:
         return bool(function.any())
     matrix = np.vstack([-rows, function]) / _column_sizes(rows)
     return _linear_program(0 * function, matrix, np.append(-np.ones(len(rows)), 0), (None, None)).status == 2

@@ -12,9 +12,20 @@ from scipy.linalg.blas import daxpy, dger
 
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array, cholesky, solve_positive
+from statreg.tolerances import TINY_ROOT
 
 INTERIOR_POINT_CELLS = 12_000
 _JITTER = np.random.default_rng(0).uniform(0.25, 1, 8191) * np.resize([1, -1], 8191)
+
+# As shares of a typical residual.
+ON_FIT = 1e-7
+JITTERS = (1e-9, 1e-12)
+OPTIMAL = 1e-12  # the most that a residual may disagree with its slope
+DUALITY_GAP = 1e-9  # at which the interior-point method hands over
+
+LEAST_RESIDUAL = 1e-5  # as a share of the response
+SLOPE_TOLERANCE, SUM_ROUNDING, ENTRY_ROUNDING = 1e-11, 1e-15, 1e-16
+TO_THE_BOUNDARY = 0.9995  # the share of the way that an interior-point step may go
 
 
 class Vertex(NamedTuple):
@@ -36,8 +47,8 @@ def solve_vertex(
         return Vertex(start, np.zeros(0, int), np.sign(y) + tilt)
     r = y - X @ start
     size = _typical(r, y)
-    if warm and np.count_nonzero(np.abs(r) > 1e-7 * size) < len(r) / 4:
-        size *= 1e5  # most rows lie on the fit, so a jitter must stand well clear of the rounding in y
+    if warm and np.count_nonzero(np.abs(r) > ON_FIT * size) < len(r) / 4:
+        size /= LEAST_RESIDUAL  # most rows lie on the fit, so a jitter must stand well clear of the rounding in y
     pull = tilt @ X
     if not warm:
         r = _interior_point(X, r, tilt, size) if X.size > INTERIOR_POINT_CELLS else _reweight(X, r, pull, size)
@@ -45,19 +56,19 @@ def solve_vertex(
     # Tied residuals would stall the pivots. A basis that is optimal for jittered responses is optimal for the true
     # ones as long as no residual changes sign; else the jitter is made smaller.
     jitter = _JITTER[: len(y)] if len(y) <= len(_JITTER) else np.random.default_rng(0).uniform(-1, 1, len(y))
-    for amount in (1e-9, 1e-12):
+    for amount in JITTERS:
         slopes = _simplex(X, r + (amount * size) * jitter, pull, basis)
         basis.sort()
         coef = lapack.dgesv(X[basis], y[basis])[2]
         r = y - X @ coef
-        if (np.abs(r) - slopes * r).max() <= 1e-12 * size:
+        if (np.abs(r) - slopes * r).max() <= OPTIMAL * size:
             break
     return Vertex(coef, basis, slopes + tilt)
 
 
 def _typical(r: Array, y: Array) -> float:
     """The size of a residual, never so small that rounding in y would swamp a jitter."""
-    sizes = np.abs(r) + 1e-5 * np.abs(y)
+    sizes = np.abs(r) + LEAST_RESIDUAL * np.abs(y)
     sizes = sizes[sizes > 0]
     if not len(sizes):
         return 1.0
@@ -87,7 +98,7 @@ def _interior_point(X: Array, r: Array, tilt: Array, size: float) -> Array:
         weights = 1 / ratios.sum(axis=0)
         scaled = X * np.sqrt(weights)[:, None]
         root = cholesky(scaled.T @ scaled)
-        if root is None or gap < 1e-9 * size:
+        if root is None or gap < DUALITY_GAP * size:
             break
         aim = -parts
         for corrected in (False, True):
@@ -95,7 +106,7 @@ def _interior_point(X: Array, r: Array, tilt: Array, size: float) -> Array:
             move = X @ lapack.dpotrs(root, (weights * excess) @ X)[0]
             room_step = sides * (weights * (excess - move))
             parts_step = aim - ratios * room_step
-            dual, primal = (0.9995 / max(0.9995, -(s / v).min()) for s, v in ((room_step, room), (parts_step, parts)))
+            dual, primal = _step_length(room, room_step), _step_length(parts, parts_step)
             if not corrected:
                 reached = np.vdot(room + dual * room_step, parts + primal * parts_step) / room.size
                 aim = (gap * (reached / gap) ** 3 - room_step * parts_step) / room - parts
@@ -103,12 +114,17 @@ def _interior_point(X: Array, r: Array, tilt: Array, size: float) -> Array:
     return r
 
 
+def _step_length(values: Array, step: Array) -> float:
+    """At most one, and short enough for the values to stay positive."""
+    return TO_THE_BOUNDARY / max(TO_THE_BOUNDARY, -(step / values).min())
+
+
 def _nearest_basis(X: Array, r: Array, size: float) -> Array:
     """Independent rows with small residuals: pivoting picks them once each row is divided by its residual."""
     count, width = X.shape
     if count < width:
         raise SingularRowsError
-    scaled = X / (np.minimum(np.abs(r), 1e7 * size) + 1e-7 * size)[:, None]
+    scaled = X / (np.minimum(np.abs(r), size / ON_FIT) + ON_FIT * size)[:, None]
     _, swaps, singular = lapack.dgetrf(scaled, overwrite_a=True)
     if singular:
         raise SingularRowsError
@@ -119,13 +135,13 @@ def _nearest_basis(X: Array, r: Array, size: float) -> Array:
 
 
 def _simplex(X: Array, y: Array, pull: Array, basis: Array) -> Array:
-    """Pivot `basis`, in place, to an optimal one, passing every corner that still descends (Barrodale and Roberts).
+    """Pivot `basis`, in place, to optimality, passing every corner that still descends (Barrodale and Roberts 1973).
 
     The tableau's last row is the linear term. It and the basic rows hold an infinite residual, so they never block.
     """
     count, width = X.shape
     tableau, r = np.empty((count + 1, width), order="F"), np.empty(count + 1)
-    tolerance = 1e-11 + 1e-15 * count
+    tolerance = SLOPE_TOLERANCE + SUM_ROUNDING * count
     for rebuilt in range(200):
         factors, swaps, singular = lapack.dgetrf(X[basis])
         if singular:
@@ -134,11 +150,11 @@ def _simplex(X: Array, y: Array, pull: Array, basis: Array) -> Array:
         np.matmul(inverse.T, X.T, out=tableau.T[:, :count])
         tableau[count] = pull @ inverse
         if rebuilt:  # a basic row far smaller than the others, as from a tiny lambda, magnifies the slopes' rounding
-            tolerance = max(tolerance, 1e-16 * np.abs(tableau).sum(axis=0).max())
-        slack = tolerance + 1e-15 * np.abs(tableau[count]).max()
+            tolerance = max(tolerance, ENTRY_ROUNDING * np.abs(tableau).sum(axis=0).max())
+        slack = tolerance + SUM_ROUNDING * np.abs(tableau[count]).max()
         np.subtract(y, tableau[:count] @ y[basis], out=r[:count])
         r[basis] = r[count] = np.inf
-        r[r == 0] = 1e-150
+        r[r == 0] = TINY_ROOT
         for _ in range(100 + 2 * width):  # then the tableau is rebuilt, before rounding builds up
             signs = np.sign(r)
             slopes = signs.dot(tableau)

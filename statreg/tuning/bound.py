@@ -4,6 +4,9 @@ import numpy as np
 
 from statreg.solvers.paths import Path, Point
 
+REACH = 1e-7  # how far below the usual grid to look, before taking the bound not to bind
+TOLERANCE = 1e-13  # on log lambda
+
 
 def meet_bound(path: Path, bound: float) -> tuple[float, Point, bool]:
     """The lambda, the fit, and whether the bound binds. If it does not, the fit is the limit as lambda falls to 0."""
@@ -18,7 +21,7 @@ def meet_bound(path: Path, bound: float) -> tuple[float, Point, bool]:
         return tried[log_lam][0]
 
     top, bottom = np.log(path.span())
-    floor = bottom + np.log(1e-7)
+    floor = bottom + np.log(REACH)
     while excess(top) > 0:
         top += 1 if path.penalty.l1_ratio else 5
     low = top
@@ -26,7 +29,7 @@ def meet_bound(path: Path, bound: float) -> tuple[float, Point, bool]:
         if low < floor:
             return float(np.exp(low)), tried[low][1], False
         top, low = low, low - 1.5
-    root = low if excess(low) == 0 else brentq(excess, low, top, xtol=1e-13, maxiter=500)
+    root = low if excess(low) == 0 else brentq(excess, low, top, xtol=TOLERANCE, maxiter=500)
     if excess(root) == 0:
         return float(np.exp(root)), tried[root][1], True
     # The quantile lasso's norm jumps at this lambda, and every fit between the two sides is optimal there.

@@ -3,7 +3,7 @@ import io
 import matplotlib.pyplot as plt
 import pytest
 from numpy.testing import assert_allclose
-from support import fit, make_data
+from support import fit, make_data, quietly
 
 import statreg as sr
 
@@ -80,3 +80,10 @@ def test_a_report_is_self_contained_and_repeatable(d, tmp_path):
     assert page.count('src="data:image/png') == page.count("src=") == 3
     assert "<i>" not in page
     assert not plt.get_fignums()
+
+
+def test_a_tuned_fit_with_a_scale_of_zero_has_no_path_to_draw(d):
+    m = quietly(sr.fit, "y ~ x + z", d.assign(y=d.y.where(d.u > 1, 1.0)), "huber", penalty="lasso")
+    assert m.plot().axes[0].get_title("left") == "Coefficients"
+    with pytest.raises(sr.StatregError, match="no path"):
+        m.plot("path")

@@ -11,8 +11,11 @@ from scipy import optimize, stats
 from support import fit, make_data, matrix, quietly
 
 import statreg as sr
-from statreg import losses
 from statreg.design import Block
+from statreg.losses.families import NegativeBinomial
+from statreg.losses.kernels import glm_loss
+from statreg.losses.links import Log
+from statreg.losses.location import Huber
 from statreg.penalties import ElasticNet, GroupLasso
 from statreg.solvers.quadratic import step_rule
 
@@ -54,7 +57,7 @@ def test_a_separated_response_at_any_lambda(penalty):
 
 @given(st.integers(0, 999), st.sampled_from([1e-3, 0.5]), st.sampled_from([0, 30]))
 def test_hubers_line_search_is_exact(seed, delta, curvature):
-    rng, loss = np.random.default_rng(seed), losses.Huber(delta)
+    rng, loss = np.random.default_rng(seed), Huber(delta)
     y, weights = rng.standard_normal(30), rng.uniform(0.5, 2, 30)
     block, move = Block(np.zeros((30, 0)), y, weights, rng.integers(1, 4, 30) * 1.0), 3 * y + rng.standard_normal(30)
 
@@ -109,7 +112,7 @@ def test_a_lad_lasso_on_an_exact_fit(d):
 
 
 def test_the_negative_binomial_loss_is_bounded_below():
-    block, loss = Block(np.zeros((3, 0)), np.full(3, 150.0)), losses.NegativeBinomial(100)
+    block, loss = Block(np.zeros((3, 0)), np.full(3, 150.0)), glm_loss(NegativeBinomial(100), Log())
     assert (loss.deviances(block, np.array([299, 400, 1e6])) > 5).all()
 
 

@@ -30,7 +30,12 @@ def slopes(m, d):
     if m.method == "probit":
         eta = m.predict(scale="link")
         return d.w * np.where(d.event, 1, -1) * stats.norm.pdf(eta) / stats.norm.cdf(np.where(d.event, eta, -eta))
-    return d.w * r / (mean if m.method == "gamma" else 1 + mean / m.theta if m.method == "negbin" else 1)
+    if m.method == "binomial":  # with the cloglog link
+        hazard = np.exp(m.predict(scale="link"))
+        return d.w * np.where(d.event, hazard * np.exp(-hazard) / mean, -hazard)
+    if m.method == "negbin":
+        return d.w * r / (1 + mean / m.theta)
+    return d.w * r / mean ** {"gamma": 1, "inverse_gaussian": 2}.get(m.method, 0)
 
 
 @pytest.mark.parametrize(("method", "penalty"), SMOOTH)

@@ -23,6 +23,7 @@ LIKELY = 0.85  # a column is admitted when its lambda_max is forecast to pass th
 EXACT_MARGIN, ROUGH_MARGIN = 1 + 1e-10, 1 - 1e-4  # the share of lambda past which a column left out is wrongly so
 TALL_GRID, WIDE_GRID = 1e-4, 1e-2  # the grid's end as a share of its start, as in glmnet
 MOST_APPROACH_STEPS = 12
+PAST_ENTRY = 1 + 1e-9  # so that rounding lets no column in at the grid's start
 
 
 class WorkingSetPath(Path):
@@ -73,7 +74,7 @@ class WorkingSetPath(Path):
 
     def span(self) -> tuple[float, float]:
         """The grid must reach the column of smallest scale, and get past an elastic net's ridge part."""
-        largest, penalty = self.largest * (1 + 1e-9) or 1.0, self.penalty
+        largest, penalty = self.largest * PAST_ENTRY or 1.0, self.penalty
         spreads = np.sqrt(self.design.reduce(column_squares) / self.n)[penalty.penalised]
         reach = [largest]
         if self.largest:

@@ -1,7 +1,8 @@
 """Branch and bound downwards from a well-conditioned full model, for least squares.
 
 A node's terms stand in falling order of the rise that dropping each would cause. Child i keeps the first i for good
-and drops the next. The search runs on an explicit stack, so that it can stop and resume.
+and drops the next, which is Furnival and Wilson's (1974) tree; the summed bound of `frames.py` is our own. The
+search runs on an explicit stack, so that it can stop and resume.
 """
 
 import numpy as np
@@ -33,6 +34,7 @@ from statreg.solvers.subset.goal import Clock, Goal, Incumbents, record
 
 ARENA_CELLS = 2**26
 WORK_PER_CALL = 2e7  # a few hundredths of a second, between looks at the clock and for Ctrl-C
+TRUSTED_SLACK = 1e-11
 
 
 def search_downward(
@@ -216,7 +218,7 @@ def _orphan(edges: Array, out: Array, free: Array) -> int:
 
 @kernel
 def _offer(terms: Terms, rows: Array, out: Array, incumbents: Incumbents, size: int, rss: float) -> None:
-    if terms.slack > 1e-11:  # V is not to be trusted with a winner: recompute by Gram-Schmidt
+    if terms.slack > TRUSTED_SLACK:  # V is not to be trusted with a winner: recompute by Gram-Schmidt
         for j in range(len(rows)):
             for k in range(rows.shape[1]):
                 rows[j, k] = terms.columns[j, k]

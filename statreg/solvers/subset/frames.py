@@ -193,8 +193,8 @@ def add_summed_bound(costs: Array, stack: Stack, scratch: Scratch, new: int, siz
 
 
 @kernel
-def _positive_sum(row: Array, weights: Array, own: float) -> float:
+def _positive_sum(row: Array, weights: Array, row_weight: float) -> float:
     total = 0.0
     for k in range(len(row)):
-        total += max(row[k] * weights[k] * own, 0.0)
+        total += max(row[k] * weights[k] * row_weight, 0.0)
     return total

@@ -16,7 +16,7 @@ Subset = frozenset[int]
 
 
 class Incumbents(NamedTuple):
-    """Arrays by size. A model's score is value * factor[size] + charge[size], where its value is its misfit."""
+    """Arrays by size. A model's score is value * factor[size] + charge[size], where its value is its deviance."""
 
     factor: Array
     charge: Array

@@ -1,13 +1,19 @@
-"""Local search: good models to prune with, and the answer where proof is out of reach."""
+"""Local search: good models to prune with, and the answer where proof is out of reach.
+
+Terms are added and dropped one at a time, and at each size swapped for as long as that helps, as in Miller's (2002)
+sequential replacement. Every move is first ranked by least-squares formulas, all at once. The restarts are our own.
+"""
 
 import numpy as np
 
 from statreg.linalg import Array, invert_upper
-from statreg.solvers.subset.goal import Clock, Goal, Subset
+from statreg.solvers.subset.goal import MARGIN, Clock, Goal, Subset
 from statreg.solvers.subset.spaces import Space, orthonormal
+from statreg.tolerances import TINY
 
 TRIES = 3  # moves are ranked by an approximation, so the best few are fitted
 RESTART_WORK = 3e9
+LEAST_LEFT = 1e-12  # the share of a column's squares that the model is taken to leave, however well it explains it
 
 
 class LocalSearch:
@@ -58,11 +64,11 @@ class LocalSearch:
         q, r, kept = orthonormal(X[:, columns])
         squares, shared = np.einsum("ij,ij->j", X, X), q.T @ X
         along = (y - q @ (y @ q)) @ X
-        left = np.maximum(squares - np.einsum("ij,ij->j", shared, shared), 1e-12 * squares) + 1e-300
-        own = np.zeros((len(columns), len(kept)))  # what each column alone adds to the span
-        own[kept] = invert_upper(r)
-        own = own[space.base :] / (np.linalg.norm(own[space.base :], axis=1, keepdims=True) + 1e-300)
-        freed, lost = own @ shared, own @ (y @ q)
+        left = np.maximum(squares - np.einsum("ij,ij->j", shared, shared), LEAST_LEFT * squares) + TINY
+        alone = np.zeros((len(columns), len(kept)))  # what each column alone adds to the span
+        alone[kept] = invert_upper(r)
+        alone = alone[space.base :] / (np.linalg.norm(alone[space.base :], axis=1, keepdims=True) + TINY)
+        freed, lost = alone @ shared, alone @ (y @ q)
         swaps = (along + lost[:, None] * freed) ** 2 / (left + freed * freed)
         adds, drops = along * along / left, lost * lost
         if space.widths.max() == 1:
@@ -108,7 +114,7 @@ class LocalSearch:
             for index in sorted(ranked[swaps.flat[ranked] > 0], key=lambda index: -swaps.flat[index]):
                 out, term = divmod(int(index), swaps.shape[1])
                 swapped = model - {inside[out]} | {term}
-                if self.goal.allows(swapped) and (better := self._value(swapped)) < value * (1 - 1e-10):
+                if self.goal.allows(swapped) and (better := self._value(swapped)) < value * MARGIN:
                     model, value = swapped, better
                     break
             else:

@@ -1,4 +1,8 @@
-"""The search as a whole: decide terms one at a time until a space can settle what is left."""
+"""The search as a whole: decide terms one at a time until a space can settle what is left.
+
+It is branch and bound (Furnival and Wilson 1974): a model's deviance bounds that of every model inside it, so a
+branch that cannot beat the incumbents at any size is cut off.
+"""
 
 import math
 

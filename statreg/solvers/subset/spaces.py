@@ -19,10 +19,17 @@ from statreg.solvers.objective import Objective
 from statreg.solvers.scale import settle_scale
 from statreg.solvers.subset.downward import search_downward
 from statreg.solvers.subset.goal import Clock, Goal, Subset
+from statreg.tolerances import TINY, TINY_SQUARE
 
 Branch = tuple[int, float]  # the term to decide next, and a lower bound on the values below this node
 WORST_CONDITION = 1e10
 DEPENDENT = 1e-22  # of a unit column's square left by the others
+DOUBTFUL_PIVOT, DEPENDENT_NORM = 1e-10, 1e-11  # relative to a column's norm
+TIED, RESPONSE_ROUNDING = 1e-18, 1e-26  # as shares of the null model's and the response's sums of squares
+INVERSE_ROUNDING = 1e-15  # relative, for each unit of the Gram matrix's condition number
+PAIR_ROUNDING, LEAST_PAIR_PIVOT = 1e-9, 1e-14  # in the formula for adding two columns at once
+FIT_TOLERANCE, SCALE_TOLERANCE = 1e-9, 1e-6  # enough to rank models by
+LEAST_WEIGHT = 1e-12
 
 
 class Space(ABC):
@@ -35,12 +42,12 @@ class Space(ABC):
     def columns(self, terms: Subset | Array) -> Array:
         chosen = np.array(sorted(terms), int) if isinstance(terms, frozenset) else terms
         widths = self.widths[chosen]
-        own = np.repeat(self.starts[chosen] - np.cumsum(widths) + widths, widths) + np.arange(widths.sum())
-        return np.append(np.arange(self.base), own)
+        of_terms = np.repeat(self.starts[chosen] - np.cumsum(widths) + widths, widths) + np.arange(widths.sum())
+        return np.append(np.arange(self.base), of_terms)
 
     @abstractmethod
     def value(self, terms: Subset) -> float:
-        """The misfit: positive, and never raised by adding a term."""
+        """The deviance, or what stands for it: positive, and never raised by adding a term."""
 
     @abstractmethod
     def linearised(self, terms: Subset) -> tuple[Array, Array]:
@@ -55,7 +62,7 @@ def orthonormal(columns: Array) -> tuple[Array, Array, Array]:
     """The Q and R of those columns that are independent, and their places."""
     q, r = np.linalg.qr(columns)
     kept, norms = np.arange(columns.shape[1]), np.linalg.norm(columns, axis=0)
-    if len(r) < len(kept) or (np.abs(r.diagonal()) <= 1e-10 * norms).any():
+    if len(r) < len(kept) or (np.abs(r.diagonal()) <= DOUBTFUL_PIVOT * norms).any():
         kept = independent_columns(columns, norms, 10 * ALIASED_BY_QR)
         q, r = np.linalg.qr(columns[:, kept])
     return q, r, kept
@@ -71,7 +78,7 @@ class SquaresSpace(Space):
         norms = np.linalg.norm(X, axis=0)
         self.X, self.y, self.floor = X / np.where(norms > 0, norms, 1), block.y, 0.0
         # Exact fits then tie, instead of being ranked by their rounding errors.
-        self.floor = 1e-18 * self.value(frozenset()) + 1e-26 * (self.y @ self.y) + 1e-200
+        self.floor = TIED * self.value(frozenset()) + RESPONSE_ROUNDING * (self.y @ self.y) + TINY_SQUARE
 
     def value(self, terms: Subset) -> float:
         q = orthonormal(self.X[:, self.columns(terms)])[0]
@@ -101,8 +108,9 @@ class SquaresSpace(Space):
             return strongest, self.floor
         root = qr_r(rows)
         for index in np.flatnonzero(widths > 1):  # a term needs only the columns that the fixed ones leave independent
-            own = np.flatnonzero(owner == index)
-            useful[own] = np.isin(np.arange(len(own)), independent_columns(root[:, own], np.ones(len(own)), 1e-11))
+            term = np.flatnonzero(owner == index)
+            independent = independent_columns(root[:, term], np.ones(len(term)), DEPENDENT_NORM)
+            useful[term] = np.isin(np.arange(len(term)), independent)
         owner = owner[useful]
         root = qr_r(root[:, np.append(useful, True)] / np.append(np.sqrt(squares[useful]), 1))
         width = len(owner)
@@ -116,25 +124,26 @@ class SquaresSpace(Space):
         if values[0] ** 2 > WORST_CONDITION * values[-1] ** 2:
             return free[owner[np.abs(np.linalg.svd(root[:width, :-1])[2][-1]).argmax()]], base
         members = np.isin(np.arange(len(self.widths)), list(fixed))
-        search_downward(root[:width], base, 1e-15 * (values[0] / values[-1]) ** 2, widths, free, members, goal, clock)
+        slack = INVERSE_ROUNDING * (values[0] / values[-1]) ** 2
+        search_downward(root[:width], base, slack, widths, free, members, goal, clock)
         return None
 
     def _add_pairs(self, fixed: Subset, free: Array, rows: Array, room: int, goal: Goal, clock: Clock) -> None:
         """Every addition of one or two single columns, all at once."""
         X, y = rows[:, :-1], rows[:, -1]
         squares = np.einsum("ij,ij->j", X, X)
-        X = X * ((squares > DEPENDENT) / np.sqrt(squares + 1e-300))
+        X = X * ((squares > DEPENDENT) / np.sqrt(squares + TINY))
         along, rss, size = y @ X, y @ y + self.floor, goal.size(fixed)
 
         def offer_best(values: Array, added: int, terms: Callable[[int], Array]) -> None:
-            promising = np.flatnonzero(values < goal.incumbents.limit[size + added] + 1e-9 * rss)
+            promising = np.flatnonzero(values < goal.incumbents.limit[size + added] + PAIR_ROUNDING * rss)
             while len(promising):
                 index = promising[values.flat[promising].argmin()]
                 model = fixed | frozenset(terms(index).tolist())
                 if goal.allows(model):
                     goal.offer(model, self.value(model))
                 limit = goal.incumbents.limit[size + added]
-                alive = (values.flat[promising] < limit + 1e-9 * rss) & (promising != index)
+                alive = (values.flat[promising] < limit + PAIR_ROUNDING * rss) & (promising != index)
                 promising = promising[alive & (limit > 2 * self.floor)]
 
         offer_best(rss - along**2, 1, lambda index: free[[index]])
@@ -145,34 +154,37 @@ class SquaresSpace(Space):
                 break
             first, second = along[start : start + step, None], along[start:]
             overlap = X[:, start : start + step].T @ X[:, start:]
-            values = rss - first**2 - (second - first * overlap) ** 2 / np.maximum(1 - overlap * overlap, 1e-14)
+            pivots = np.maximum(1 - overlap * overlap, LEAST_PAIR_PIVOT)
+            values = rss - first**2 - (second - first * overlap) ** 2 / pivots
             values[np.tril_indices(len(first))] = np.inf
             offer_best(values, 2, lambda index, s=start: free[s + np.array(divmod(index, len(free) - s))])  # type: ignore[misc]
             clock.tick(values.size)
 
 
 class LikelihoodSpace(Space):
-    """`deviance_of` turns a fit, as its loss and `Design.at`, into its value."""
+    """`value_of` turns a fit, as its loss and `Design.at`, into its value."""
 
     def __init__(
-        self, design: Design, base: int, widths: Array, loss: Loss, deviance_of: Callable[[Loss, Design], float]
+        self, design: Design, base: int, widths: Array, loss: Loss, value_of: Callable[[Loss, Design], float]
     ) -> None:
         super().__init__(design.stored(), base, widths)
-        self.loss, self.deviance_of = loss, deviance_of
+        self.loss, self.value_of = loss, value_of
         self.fit = lru_cache(4096)(self._fit)
 
     def _fit(self, terms: Subset) -> tuple[float, Array, Array, Loss]:
         """The value, coefficients, squared Wald statistics and loss. Under separation the value is the infimum."""
         problem = condition_for(self.design.columns(self.columns(terms)).stored(), self.loss)
         design, newton, loss = problem.design.stored(), Newton(problem.start), self.loss
+
+        def solve(scaled: Loss) -> Array:
+            return newton.minimise(Objective(design, scaled), tolerance=FIT_TOLERANCE)
+
         with suppress(StalledError):
-            loss = settle_scale(
-                design, loss, newton, lambda at: newton.minimise(Objective(design, at), tolerance=1e-9), 1e-6
-            )[1]
+            _, loss = settle_scale(design, loss, newton, solve, SCALE_TOLERANCE)
         coef, back = problem.basis.expand(newton.coef), problem.basis.expand(np.eye(design.width))
         variances = np.einsum("jk,jk->j", back @ invert_symmetric(np.asarray(newton.hessian)), back)
-        wald = coef * coef / (np.abs(variances) + 1e-200)
-        return self.deviance_of(loss, design.at(newton.coef)), coef, wald, loss
+        wald = coef * coef / (np.abs(variances) + TINY_SQUARE)
+        return self.value_of(loss, design.at(newton.coef)), coef, wald, loss
 
     def value(self, terms: Subset) -> float:
         return self.fit(terms)[0]
@@ -181,10 +193,10 @@ class LikelihoodSpace(Space):
         _, coef, _, loss = self.fit(terms)
         block = self.design.sample(max(20_000, 4 * self.design.width))
         X = as_dense(block.X)
-        own = X[:, self.columns(terms)] @ coef
-        eta = own if block.offset is None else own + block.offset
-        root = np.sqrt(times(loss.information(block, eta), block.freq) + 1e-12)
-        return X * root[:, None], own * root - times(loss.derivatives(block, eta)[1], block.freq) / root
+        fitted = X[:, self.columns(terms)] @ coef
+        eta = fitted if block.offset is None else fitted + block.offset
+        root = np.sqrt(times(loss.information(block, eta), block.freq) + LEAST_WEIGHT)
+        return X * root[:, None], fitted * root - times(loss.derivatives(block, eta)[1], block.freq) / root
 
     def explore(self, fixed: Subset, free: Array, room: int, goal: Goal, clock: Clock) -> Branch | None:
         if room == 1 and len(free) > 2:
