@@ -1,4 +1,4 @@
-"""A fitted model without its training rows: all that prediction and Wald inference need."""
+"""A fitted model without its training rows: all that predictions and their intervals need."""
 
 from dataclasses import dataclass
 
@@ -49,7 +49,7 @@ class Predictor:
 class FittedModel:
     predictor: Predictor
     covariance: Covariance
-    dispersion: float
+    error_variance: float | None  # of a new response of weight one, if the errors are taken to be normal
 
     def variances(self, contrasts: Matrix) -> tuple[Array, float | Array]:
         """Of linear functions of the coefficients, in the data's units, with their degrees of freedom."""

@@ -73,14 +73,18 @@ class Fit:
         def __delattr__(self, name: str) -> NoReturn:
             self.__setattr__(name, None)
 
-        def __getattr__(self, name: str) -> NoReturn:
+        def __getattr__(self, name: str) -> object:
+            if hasattr(Fit, name):  # the member is there, so let its own AttributeError show
+                return object.__getattribute__(self, name)
             public = [known for known in dir(Fit) if not known.startswith("_")]
             hint = f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else suggestion(name, public)
             raise AttributeError(f"A Fit has no attribute {name!r}.{hint}")
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Fit"], tuple[bytes]]:
         # cloudpickle carries the caller's own functions to a process that has not defined them.
-        return _unpickle, (cloudpickle.dumps(replace(self._fit, data=self._fit.data.for_pickling())),)
+        fit = self._fit
+        bare = replace(fit, data=fit.data.for_pickling(), solution=replace(fit.solution))  # with nothing cached
+        return _unpickle, (cloudpickle.dumps(bare),)
 
     def __repr__(self) -> str:
         formula = self.formula if len(self.formula) < 60 else self.formula[:56] + " ..."
@@ -130,6 +134,19 @@ class Fit:
         'ols'
         """
         return self._fit.method.name
+
+    @property
+    def link(self) -> str:
+        """The function of the mean that is linear in the terms: "identity", except in generalised linear models.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"), "gamma")
+        >>> m.link
+        'log'
+        """
+        return self._fit.solution.loss.link.name
 
     @property
     def penalty(self) -> str | None:
@@ -334,7 +351,7 @@ class Fit:
         --------
         >>> import statreg as sr
         >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
-        >>> round(m.edf, 2)
+        >>> m.edf
         2
         """
         return self._statistic("edf")
@@ -347,7 +364,7 @@ class Fit:
         --------
         >>> import statreg as sr
         >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
-        >>> round(m.df_model, 2)
+        >>> m.df_model
         1
         """
         return self._statistic("df_model")
@@ -360,7 +377,7 @@ class Fit:
         --------
         >>> import statreg as sr
         >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
-        >>> round(m.df_resid, 2)
+        >>> m.df_resid
         233
         """
         return self._statistic("df_resid")
@@ -583,7 +600,7 @@ class Fit:
         selection = self._fit.selection
         if selection is None:
             warn("path is empty here: the fit has no penalty.")
-        return pd.DataFrame(selection.candidates.table if selection else {}, copy=True)
+        return pd.DataFrame(selection.table if selection else {}, copy=True)
 
     @property
     def path_params(self) -> pd.DataFrame:

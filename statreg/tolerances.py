@@ -1,4 +1,4 @@
-"""Thresholds that several modules share. Those of one solver are named at its top."""
+"""Thresholds that several modules share. Those of one module are named at its top."""
 
 TINY = 1e-300  # added to a divisor that may be zero, and too small to change any other
 TINY_SQUARE = 1e-200  # the same, where its reciprocal is multiplied further

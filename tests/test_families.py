@@ -1,10 +1,11 @@
 """A family or a link that is written in one place gets the right errors, tests and labels everywhere."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, stats
 from support import METHODS, RESPONSES, fit, make_data, matrix
 
 import statreg as sr
@@ -98,3 +99,49 @@ def test_update_keeps_a_link_only_with_its_family(d):
     m = fit("binomial", d)
     assert "cloglog" in str(m.update("~ . - z").summary())
     assert_allclose(m.update(method="poisson").params, sr.fit("event ~ x + z + g", d, "poisson").params)
+
+
+def test_inverse_gaussian_takes_the_lower_of_two_minima():
+    rng = np.random.default_rng(22)
+    d = pd.DataFrame(rng.normal(size=(40, 2)), columns=["a", "b"])
+    d["y"] = rng.wald(np.exp(d.a - d.b / 2), 1 / 50)
+
+    def deviance(coef):
+        return ((d.y / np.exp(coef[0] + d[["a", "b"]] @ coef[1:]) - 1) ** 2 / d.y).sum()
+
+    X, log = matrix(d, ("a", "b"), None), sm.families.links.Log()
+    starts = [
+        sm.GLM(d.y.to_numpy(), X, family(log)).fit().params
+        for family in (sm.families.InverseGaussian, sm.families.Gamma)
+    ]
+    minima = [optimize.minimize(deviance, start).fun for start in starts]
+    assert minima[0] > minima[1] + 1
+    assert sr.fit("y ~ a + b", d, "inverse_gaussian").deviance == pytest.approx(minima[1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_inverse_gaussian_path_does_not_hop_between_minima(seed):
+    g = np.repeat(list("abcd"), [5, 8, 5, 13])
+    y = np.repeat([22, 10, 0.45, 0.8], [5, 8, 5, 13]) * np.random.default_rng(seed).gamma(4, 1 / 4, len(g))
+    m = sr.fit("y ~ g", {"y": y, "g": g}, "inverse_gaussian", penalty="lasso")
+    means = np.exp(m.path_params.to_numpy() @ m.model_matrix().to_numpy().T)
+    deviances = ((y / means - 1) ** 2 / y).sum(axis=1)
+    assert np.diff(deviances).max() < 1e-3 * deviances[0]
+
+
+def test_an_exact_inverse_gaussian_fit_has_an_unbounded_likelihood(d):
+    assert fit("inverse_gaussian", d.assign(amount=np.exp(d.x))).llf == np.inf
+
+
+def test_gamma_dispersion_survives_a_response_whose_square_overflows(d):
+    assert_allclose(fit("gamma", d.assign(amount=d.amount * 1e160)).bse, fit("gamma", d).bse, rtol=1e-6)
+
+
+def test_cloglog_influence_where_the_probability_rounds_to_one():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.standard_normal(100_000), 4.5)
+    y = np.append(rng.random(100_000) < -np.expm1(-np.exp(x[:-1])), False)
+    m = sr.fit("y ~ x", {"x": x, "y": y}, "binomial", link="cloglog")
+    row, odds = m.augment().iloc[-1], np.expm1(np.exp(m.predict(scale="link").iloc[-1]))
+    assert row.fitted == 1
+    assert row.cooks_distance == pytest.approx(odds * row.leverage / 2)

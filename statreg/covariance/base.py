@@ -82,8 +82,8 @@ class Covariance:
     leverage_one: Array | None = None  # columns along which the scores say nothing, of unit length in `reference`
     reference: Array | None = None  # a covariance of the right order, to tell a variance of zero from a small one
 
-    def df(self, contrasts: Matrix) -> float | Array:
-        """Of the t distribution for each row of `contrasts`, as one number if all share it."""
+    def df(self, contrasts: Matrix | None = None) -> float | Array:
+        """Of the t distribution for each contrast, as `variances` takes them; one number if all share it."""
         return self.denominator_df
 
     def variances(self, contrasts: Matrix | None = None) -> Array:
@@ -172,6 +172,6 @@ class ModelBased(CovarianceEstimator):
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
         solution, matrix = equations.solution, equations.bread()
-        if solution.penalty_hessian is not None:  # the penalty is in the bread, but adds no variance
+        if solution.is_shrunk:  # the penalty is in the bread, but adds no variance
             matrix = matrix @ solution.information @ matrix
         return Covariance(equations.dispersion * matrix, equations.reference_df, self.label)

@@ -10,6 +10,7 @@ from statreg.design.block import times
 from statreg.design.design import WHOLE_PARTS
 from statreg.design.matrix import as_dense, magnitudes, quadratic_forms, scale_rows, take_columns
 from statreg.linalg import Array, gram_root
+from statreg.losses import Loss
 from statreg.solvers.solution import Solution, leverages
 from statreg.tolerances import LEVERAGE_ONE
 
@@ -26,12 +27,14 @@ def leverage_one_directions(equations: EstimatingEquations, cluster_ways: int) -
 
 
 def _of_rows(solution: Solution, inverse: Array) -> Array:
+    working, loss = solution.working, solution.loss  # so that the rows are not sent with `alone`
+
     def alone(block: Block) -> Array:
         """Such a row is fitted exactly, which is quicker to see than its leverage."""
-        eta = block.eta(solution.working)
-        mean = solution.loss.link.inverse(eta)
+        eta = block.eta(working)
+        mean = loss.link.inverse(eta)
         exact = np.flatnonzero(np.abs(block.y - mean) <= FITTED_EXACTLY * np.abs(mean).max(initial=0))
-        return exact[leverages(block.take(exact), eta[exact], solution.loss, inverse) > LEVERAGE_ONE]
+        return exact[leverages(block.take(exact), eta[exact], loss, inverse) > LEVERAGE_ONE]
 
     rows = as_dense(solution.design.gather(alone).X)
     return inverse @ rows.T / np.sqrt(quadratic_forms(rows, inverse))
@@ -39,16 +42,17 @@ def _of_rows(solution: Solution, inverse: Array) -> Array:
 
 def _of_clusters(solution: Solution, inverse: Array, way: int) -> list[Array]:
     """A cluster's block of the hat matrix can have an eigenvalue of one only if its trace reaches one."""
+    working, loss = solution.working, solution.loss
 
     def traces(block: Block) -> list[tuple[Array, Array]]:
-        leverage = times(leverages(block, block.eta(solution.working), solution.loss, inverse), block.freq)
+        leverage = times(leverages(block, block.eta(working), loss, inverse), block.freq)
         return [sum_by_label(np.ones((len(block), 1)), np.asarray(block.clusters)[:, way], leverage)]
 
     def grams(block: Block) -> tuple[sparse.csr_array, ...]:
         clusters = np.asarray(block.clusters)[:, way]
         order = np.argsort(clusters)
         spans = zip(*(np.searchsorted(clusters[order], candidates, side) for side in ("left", "right")))
-        return tuple(_sparse_gram(solution, block.take(order[start:stop])) for start, stop in spans)
+        return tuple(_sparse_gram(block.take(order[start:stop]), working, loss) for start, stop in spans)
 
     [(labels, totals)] = solution.design.reduce(traces, merge_sums)
     candidates = labels[totals[:, 0] > LEVERAGE_ONE]
@@ -63,9 +67,9 @@ def _of_clusters(solution: Solution, inverse: Array, way: int) -> list[Array]:
     return found
 
 
-def _sparse_gram(solution: Solution, block: Block) -> sparse.csr_array:
+def _sparse_gram(block: Block, working: Array, loss: Loss) -> sparse.csr_array:
     """Sparse, since a cluster touches few of the columns of a large factor."""
-    weights = times(block.counts, solution.loss.working_weights(block, block.eta(solution.working)))
+    weights = times(block.counts, loss.working_weights(block, block.eta(working)))
     used = np.flatnonzero(np.ones(len(block)) @ magnitudes(block.X))
     rows = scale_rows(as_dense(take_columns(block.X, used)), np.sqrt(weights))
     indices = np.repeat(used, len(used)), np.tile(used, len(used))

@@ -3,13 +3,12 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
 
-from statreg.covariance.base import Covariance, CovarianceEstimator, Dependence, EstimatingEquations
+from statreg.covariance.base import Correction, Covariance, CovarianceEstimator, Dependence, EstimatingEquations
 from statreg.covariance.leverage import leverage_one_directions
 from statreg.covariance.meat import autocorrelated_meat, clustered_meat, independent_meat
 from statreg.design import Block, Design
@@ -35,13 +34,13 @@ class Sandwich(CovarianceEstimator):
     @abstractmethod
     def meat(self, scores: Design, df_resid: float) -> Meat: ...
 
-    def corrected(self, equations: EstimatingEquations, block: Block, eta: Array, scores: Array) -> Array:
-        """Scores that allow for the fit's having been drawn towards each row."""
-        return scores
+    def correction(self, equations: EstimatingEquations) -> Correction:
+        """For the fit's having been drawn towards each row. It is sent to each partition, so it holds no rows."""
+        return lambda block, eta, scores: scores
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
         design, bread = equations.solution.design, equations.bread()
-        scores = equations.scores(partial(self.corrected, equations))
+        scores = equations.scores(self.correction(equations))
         fitted_df = min(equations.nobs - equations.df_resid, design.width)  # separated rows and columns are set aside
         meat = self.meat(scores, max(design.totals.nobs - fitted_df, LEAST_DF))
         return self.assembled(equations, bread, meat)
@@ -80,13 +79,18 @@ class Heteroskedastic(Sandwich):
     def name(self) -> str:
         return self.label
 
-    def corrected(self, equations: EstimatingEquations, block: Block, eta: Array, scores: Array) -> Array:
-        """A row of leverage one has no score to give."""
+    def correction(self, equations: EstimatingEquations) -> Correction:
         if not self.leverage_power:
-            return scores
-        leverage = leverages(block, eta, equations.solution.loss, equations.hat_inverse)
-        room = 1 - np.minimum(leverage, LEVERAGE_ONE)
-        return np.where(leverage < LEVERAGE_ONE, scores / room**self.leverage_power, 0)
+            return super().correction(equations)
+        loss, inverse = equations.solution.loss, equations.hat_inverse
+
+        def inflated(block: Block, eta: Array, scores: Array) -> Array:
+            """A row of leverage one has no score to give."""
+            leverage = leverages(block, eta, loss, inverse)
+            room = 1 - np.minimum(leverage, LEVERAGE_ONE)
+            return np.where(leverage < LEVERAGE_ONE, scores / room**self.leverage_power, 0)
+
+        return inflated
 
     def meat(self, scores: Design, df_resid: float) -> Meat:
         return Meat(independent_meat(scores) * (scores.totals.nobs / df_resid if self.counts_df else 1), self.label)

@@ -29,7 +29,9 @@ def read_column(values: Any, name: str) -> Value:
 
 def labelled(codes: Array, levels: list[Any], name: str, declared: bool = False) -> Factor:
     """Blank text is missing."""
-    factor = Factor(codes, [level if type(level) is str else plain(level) for level in levels], declared, declared)
+    factor = Factor(
+        codes, [level if type(level) is str else plain(level) for level in levels], ordered=declared, meant=declared
+    )
     factor.name = name
     blank = [level is None or (isinstance(level, str) and not level.strip()) for level in levels]
     if any(blank):
@@ -40,7 +42,7 @@ def labelled(codes: Array, levels: list[Any], name: str, declared: bool = False)
 
 
 def read_integers(present: Array, missing: Array, name: str) -> Value:
-    """Integers with gaps: floats if those keep them apart, and otherwise `Factor` that hold them exactly."""
+    """Integers with gaps: floats if those keep them apart, and otherwise a `Factor` that holds them exactly."""
     if not (np.abs(present.astype(float)) >= LONG).any():
         values = np.full(len(missing), np.nan)
         values[~missing] = present

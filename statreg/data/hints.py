@@ -1,15 +1,18 @@
 """What a missing or empty column suggests about how the data's file was read."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, listing, suggestion, warn
 
+if TYPE_CHECKING:
+    from statreg.data.frames import Source
 
-def explain_absence(source: Any, name: str, where: str = "the data") -> str:
+
+def explain_absence(source: "Source", name: str, where: str = "the data") -> str:
     start = f"There is no column {name!r} in {where}."
     if name in source.left_behind:
         return f"{start} A pickled fit keeps only the columns that it used: give data=."
@@ -29,7 +32,7 @@ def explain_absence(source: Any, name: str, where: str = "the data") -> str:
     return f"{start}{suggestion(name, source.names)}{hint} The columns are {listing(map(repr, source.names), 12)}."
 
 
-def _header_seems_wrong(source: Any, name: str) -> bool:
+def _header_seems_wrong(source: "Source", name: str) -> bool:
     """Whether the name stands once among the first cells, or the columns' names look like cells."""
     top = source.data.head(12)
     rows = top.itertuples(name=None) if source.is_pandas else top.rows()
@@ -41,7 +44,7 @@ def _header_seems_wrong(source: Any, name: str) -> bool:
     return len(source.names) > 1 and (unnamed or decimals)
 
 
-def check_alignment(source: Any) -> None:
+def check_alignment(source: "Source") -> None:
     """A separator at the end of each row makes `read_csv` take the first column as index and shift the others."""
     if not source.is_pandas or not source.length:
         return

@@ -58,7 +58,7 @@ class Tally:
             occurring = [level for level, count in zip(factor.levels, self.counts.tolist()) if count]
             check_text(name, occurring, self.counts[self.counts > 0], factor.had_blanks)
         if factor.shown is not None and len(set(factor.shown)) != len(levels):
-            raise StatregError(f"{name} needs one label for each of its {len(levels)} levels. ")
+            raise StatregError(f"{name} needs one label for each of its {len(levels)} levels.")
         if factor.reference is None:
             return levels
         first = _reference(name, factor.reference, levels)

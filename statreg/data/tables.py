@@ -15,8 +15,7 @@ SHORT_COLUMN = 4000  # rows; below this, copying the labels out costs less than 
 
 
 def read_table_column(table: nw.DataFrame[Any], name: str) -> Value:
-    series = table.get_column(name)
-    return read_series(series, name, series.dtype == nw.Categorical and _declares_order(table, name))
+    return read_series(table.get_column(name), name, table)
 
 
 def read_array(values: Any, name: str) -> Value:
@@ -26,10 +25,13 @@ def read_array(values: Any, name: str) -> Value:
     return read_column(values, name)
 
 
-def read_series(series: nw.Series[Any], name: str, order_declared: bool = False) -> Value:
+def read_series(series: nw.Series[Any], name: str, table: nw.DataFrame[Any] | None = None) -> Value:
     dtype = series.dtype
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _read_labels(series, name, order_declared)
+    if isinstance(dtype, nw.Float64):  # first, since a wide table has thousands of them
+        return series.to_numpy()
+    if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
+        in_order = table is not None and isinstance(dtype, nw.Categorical) and _declares_order(table, name)
+        return _read_labels(series, name, in_order)
     if dtype.is_nested():
         raise StatregError(f"Column {name!r} holds lists or records.")
     if isinstance(dtype, nw.Datetime):
@@ -39,7 +41,9 @@ def read_series(series: nw.Series[Any], name: str, order_declared: bool = False)
         return read_column(np.array(series.to_list(), object), name)
     if dtype.is_integer() and series.null_count():
         return read_integers(series.drop_nulls().to_numpy(), series.is_null().to_numpy(), name)
-    return read_column((series.cast(nw.Float64) if dtype.is_decimal() else series).to_numpy(), name)
+    if dtype.is_decimal() and series.implementation.is_polars():  # Arrow's own cast would make 0.35 inexact
+        series = series.cast(nw.Float64)
+    return read_column(series.to_numpy(), name)
 
 
 def _read_labels(series: nw.Series[Any], name: str, order_declared: bool) -> Factor:
@@ -85,7 +89,7 @@ def _declares_order(table: nw.DataFrame[Any], name: str) -> bool:
 def _is_wide_integer(series: nw.Series[Any]) -> bool:
     """Of a type that numpy lacks."""
     dtype = series.dtype
-    return dtype in (nw.Int128, nw.UInt128) or (isinstance(dtype, nw.Decimal) and not dtype.scale)
+    return isinstance(dtype, nw.Int128 | nw.UInt128) or (isinstance(dtype, nw.Decimal) and not dtype.scale)
 
 
 def table_to_pandas(table: nw.DataFrame[Any]) -> pd.DataFrame:

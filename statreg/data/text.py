@@ -30,6 +30,9 @@ _DATE = re.compile(
 )
 _ORDINAL = {"st", "nd", "rd", "th"}
 _AS_FACTOR = "If each label is meant as a category, write factor({0}) or make the column categorical."
+MOST_EXAMINED = 2000  # labels
+FEW_DATES = 12  # that may be meant as a factor
+IDENTIFIER_SHARE, FEW_LABELS = 0.75, 5  # an identifier has more labels than this share of the rows, and than these
 
 
 def _spelt(name: str) -> str:
@@ -105,12 +108,13 @@ def check_spellings(name: str, levels: Sequence[Any]) -> None:
 
 def check_text(name: str, levels: Sequence[Any], counts: Array, had_blanks: bool) -> None:
     """Refuse text that is ambiguous as a factor. Blank cells among numbers are what made such a column text."""
-    sample = slice(None, None, max(1, len(levels) // 2000))
+    sample = slice(None, None, max(1, len(levels) // MOST_EXAMINED))
     numeric = re.search(r"\d", "".join(map(str, levels[sample])))
     problem = _measurement_problem(name, levels[sample], counts[sample], not had_blanks) if numeric else None
-    if not problem and len(levels) > 12 and all(_DATE.fullmatch(str(level).strip()) for level in levels[:12]):
+    dated = len(levels) > FEW_DATES and all(_DATE.fullmatch(str(level).strip()) for level in levels[:FEW_DATES])
+    if not problem and dated:
         problem = f"Column {name!r} holds dates stored as text ({listing(map(repr, levels), 3)}). Use pd.to_datetime."
-    if not problem and len(levels) > max(0.75 * counts.sum(), 5):
+    if not problem and len(levels) > max(IDENTIFIER_SHARE * counts.sum(), FEW_LABELS):
         problem = (
             f"Column {name!r} has {len(levels):,} different labels in {counts.sum():,} rows "
             f"({listing(map(repr, levels), 3)}), so it looks like an identifier. Leave it out, as with "

@@ -55,12 +55,19 @@ class Constant(np.ndarray):
 
 
 Value = Array | Factor | Columns
+MICROSECONDS_A_DAY = 86_400e6
 LONG = 2**53  # from here on, a float cannot tell neighbouring integers apart
 
 
 def logical(truth: Array, missing: Array | None = None) -> Factor:
     codes = truth.astype(np.int8)
-    return Factor(codes if missing is None else np.where(missing, -1, codes), [False, True], True, True, True)
+    return Factor(
+        codes if missing is None else np.where(missing, -1, codes),
+        [False, True],
+        ordered=True,
+        meant=True,
+        logical=True,
+    )
 
 
 def without(values: Array, missing: Array) -> Array:
@@ -97,7 +104,9 @@ def like(column: Value, days: Array) -> Array:
     """Numbers of days as dates or durations, if `column` holds those."""
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "mM":
         return days
-    microseconds = np.where(np.isnan(days), np.iinfo(np.int64).min, np.round(days * 864e8)).astype(np.int64)
+    microseconds = np.where(np.isnan(days), np.iinfo(np.int64).min, np.round(days * MICROSECONDS_A_DAY)).astype(
+        np.int64
+    )
     return zoned(microseconds.view(f"{column.dtype.kind}8[us]"), zone_of(column))
 
 
@@ -115,6 +124,10 @@ def same_values(first: Value, second: Value) -> bool:
     return np.array_equal(first, second) or np.array_equal(first, second, equal_nan=True)
 
 
+def as_numpy_time(value: date | timedelta) -> Any:
+    return (pd.Timestamp if isinstance(value, date) else pd.Timedelta)(value).to_numpy()
+
+
 def as_number(value: Any) -> Any:
     """float64, with truth as 0 and 1, dates as days since 1970 and durations as days."""
     if isinstance(value, Factor):
@@ -125,7 +138,7 @@ def as_number(value: Any) -> Any:
     if isinstance(value, Columns):
         return value.matrix
     if isinstance(value, date | timedelta):
-        value = (pd.Timestamp if isinstance(value, date) else pd.Timedelta)(value).to_numpy()
+        value = as_numpy_time(value)
     if isinstance(value, list) and any(isinstance(item, date | timedelta) for item in value):
         return np.array([as_number(item) for item in value])
     value = np.asarray(value, float if type(value) is int else None)

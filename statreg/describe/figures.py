@@ -17,11 +17,11 @@ from statreg.inference.diagnostics import row_diagnostics
 from statreg.inference.prediction import Prediction
 from statreg.inference.predictors import first_rows, levels_of, predictor_names, used_rows
 from statreg.inference.regression import Regression
-from statreg.losses import Support
+from statreg.methods import METHODS
 from statreg.methods.base import DIAGNOSTIC_PLOTS
 from statreg.naming import find
 from statreg.parameters import INTERCEPT
-from statreg.reporting.description import Candidates, CoefficientPath, Effect, Memberships, Outcomes, Residuals
+from statreg.reporting.description import CoefficientPath, EffectCurve, Memberships, Outcomes, PathTable, Residuals
 from statreg.reporting.plots import Panel, binary, effects, figure_of, residuals, tuning
 from statreg.reporting.plots.canvas import MOST_LINES
 from statreg.spec import BestSubset
@@ -38,7 +38,7 @@ def default_kinds(fit: Regression) -> Sequence[str]:
     penalty = fit.spec.penalty
     if isinstance(penalty, BestSubset):
         return ["subsets", "cv"]
-    if penalty and penalty.tuning.rule and not fit.estimate.zero_scale:
+    if penalty and penalty.tuning.rule and fit.selection and fit.selection.candidates:
         return ["path", "cv"]
     if penalty or not fit.data.design.in_memory:
         return ["coefficients"]
@@ -77,7 +77,8 @@ def draw_across(
 
 def _coefficients_panel(fits: Mapping[str, Regression], terms: str | Iterable[str] | None = None) -> Panel:
     described = {heading: estimates(fit) for heading, fit in fits.items()}
-    return Panel(partial(effects.coefficients, described, terms=terms), _height(list(fits.values())))
+    names, hidden = effects.coefficients_shown(list(described.values()), terms)
+    return Panel(partial(effects.coefficients, described, names, hidden), _height(list(fits.values())))
 
 
 def _height(fits: list[Regression]) -> float:
@@ -91,7 +92,7 @@ def _residuals(fit: Regression) -> Residuals:
         row_diagnostics(fit),
         fit.data.index,
         fit.method.labels.residual,
-        has_constant_variance=fit.solution.loss.support is Support.REAL,
+        has_constant_variance=fit.method.labels.plots_raw_residuals,
         downweighted=fit.method.downweights,
         edf=fit.estimate.edf,
     )
@@ -99,13 +100,14 @@ def _residuals(fit: Regression) -> Residuals:
 
 def _robustness(fit: Regression) -> Residuals:
     if not fit.method.downweights:
-        raise StatregError('kind="weights" is for method="huber" and "mm", which downweight rows.')
+        robust = " and ".join(f'"{name}"' for name, method in METHODS.items() if method.downweights)
+        raise StatregError(f'kind="weights" is for method={robust}, which downweight rows.')
     return _residuals(fit)
 
 
 def _outcomes(fit: Regression) -> Outcomes:
     if not fit.data.encoder.response.is_binary:
-        raise StatregError('This plot is for method="logistic" and "probit".')
+        raise StatregError('This plot is for fits of a binary response, as by method="logistic".')
     block = fit.data.design.whole("This plot")
     fitted = fit.solution.loss.link.inverse(fit.coefficients.eta(block.X, block.offset))
     distinct, which = np.unique(fitted, return_inverse=True)
@@ -133,7 +135,7 @@ def _effect_panel(fit: Regression, variable: str | None = None) -> Panel:
     is_date = isinstance(column, np.ndarray) and column.dtype.kind == "M"
     response, y = fit.data.encoder.response.label, fit.data.design.block.y
     return Panel(
-        partial(effects.effect, Effect(name, response, x, y, grid, curve, band, levels, is_date, bool(others)))
+        partial(effects.effect, EffectCurve(name, response, x, y, grid, curve, band, levels, is_date, bool(others)))
     )
 
 
@@ -146,15 +148,15 @@ def _typical(fit: Regression, frame: Frame, name: str, length: int) -> Value:
     return take(frame[name], np.full(length, np.argmax(codes == commonest)))
 
 
-def _candidates(fit: Regression) -> tuple[Candidates, Selection]:
+def _candidates(fit: Regression) -> tuple[PathTable, Selection]:
     penalty, selection = fit.spec.penalty, fit.selection
     if not (penalty and selection and (penalty.tuning.rule or penalty.kind.searches_subsets)):
         raise StatregError('This plot needs a path: fit with a penalty and a rule such as lam="cv", or a best subset.')
-    if not len(selection.candidates.table["edf"]):
+    if selection.candidates is None:
         raise StatregError("This fit has no path: at a scale of zero, every penalty gives the same fit.")
     rule, chosen = penalty.tuning.rule or Rule.BIC, selection.lam if selection.size is None else selection.size
     criterion = rule.value if rule.is_criterion else None
-    return Candidates(selection.candidates.table, chosen, criterion, rule is not Rule.GCV), selection
+    return PathTable(selection.table, chosen, criterion, rule is not Rule.GCV), selection
 
 
 def _coefficient_path(fit: Regression) -> CoefficientPath:

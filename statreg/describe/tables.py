@@ -13,11 +13,11 @@ from statreg.inference.likelihood import TOO_FAR
 from statreg.inference.nested import incomparable
 from statreg.inference.notes import all_notes
 from statreg.inference.regression import Regression
-from statreg.inference.statistics import PENALISED, statistic, why_undefined
+from statreg.inference.statistics import NO_TESTS, statistic, why_undefined
 from statreg.methods.base import Statistic
 from statreg.reporting import cells
 from statreg.reporting.comparison import comparison_table
-from statreg.reporting.description import Compared, Estimates, Measure, Summary
+from statreg.reporting.description import CoefficientTable, Compared, Measure, Summary
 from statreg.reporting.style import Style
 from statreg.reporting.summary import summary_table
 from statreg.reporting.table import Table
@@ -34,11 +34,11 @@ def short_name(fit: Regression) -> str:
     method, penalty = fit.method.labels.short_name, fit.spec.penalty
     if penalty is None:
         return method
-    return penalty.kind.name if fit.method.has_normal_errors else f"{method} {penalty.kind.name}"
+    return f"{method} {penalty.kind.name}" if fit.method.labels.named_with_penalty else penalty.kind.name
 
 
-def estimates(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) -> Estimates:
-    return Estimates(
+def estimates(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) -> CoefficientTable:
+    return CoefficientTable(
         fit.layout.parameters,
         coefficient_columns(fit, exponentiate, alpha),
         fit.coefficients.params,
@@ -139,7 +139,7 @@ def _goodness_of_fit(fit: Regression) -> tuple[list[Measure], list[str]]:
 def _overall_test(fit: Regression) -> tuple[list[Measure], list[str]]:
     """The test of all the terms, or why there is none."""
     if fit.spec.penalty:
-        return [], [f"No p-values or intervals: {PENALISED}."]
+        return [], [NO_TESTS]
     if not round(fit.estimate.df_model) or fit.covariance.undefined:
         return [], []
     try:
@@ -150,7 +150,7 @@ def _overall_test(fit: Regression) -> tuple[list[Measure], list[str]]:
     return [test, Measure("p (all terms)", "p_value", outcome.p_value)], []
 
 
-def _unfinished_profiles(fit: Regression, coefficients: Estimates) -> dict[str, str]:
+def _unfinished_profiles(fit: Regression, coefficients: CoefficientTable) -> dict[str, str]:
     if not profiles_by_default(fit):
         return {}
     columns = coefficients.columns

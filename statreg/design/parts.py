@@ -18,7 +18,7 @@ def add(results: list[Any]) -> Any:
     """Sum numbers, arrays or lists, or tuples of them place by place."""
     first = results[0]
     if isinstance(first, tuple):
-        return tuple(add(list(index)) for index in zip(*results))
+        return tuple(add(list(summands)) for summands in zip(*results))
     return None if first is None else sum(results[1:], first)
 
 

@@ -68,9 +68,6 @@ class SubsetPath:
         selected, edf = np.maximum(rank - len(subsets.base), 0), rank + float(loss.extra_parameters)
         return path_table({"size": self.sizes}, subsets.criteria, edf, selected, fit, self.errors)
 
-    def coefficients(self) -> tuple[Array, Array]:
-        return self.trace[:2]
-
 
 def solve_subset(data: TrainingData, spec: Spec, penalty: BestSubset) -> tuple[Solution, Selection]:
     started, subsets = time.monotonic(), Subsets.of(data, spec, penalty)

@@ -11,6 +11,8 @@ from statreg.linalg import Array
 from statreg.naming import find
 from statreg.parameters import INTERCEPT
 from statreg.tuning.rules import Tuning
+from statreg.tuning.table import COLUMNS
+from statreg.tuning.validation import Trace
 
 
 class Candidates(Protocol):
@@ -19,15 +21,15 @@ class Candidates(Protocol):
     @property
     def table(self) -> dict[str, Array]: ...
 
-    def coefficients(self) -> tuple[Array, Array]:
-        """Some columns of the design, and their coefficients with a column for each fit."""
+    @property
+    def trace(self) -> Trace: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    candidates: Candidates
+    candidates: Candidates | None  # None where every strength gives the same fit
     facts: tuple[tuple[str, str], ...]  # for a summary
-    settled: Tuning  # what a resample is fitted with, so as not to tune again
+    settled: Tuning | None  # what a resample is fitted with, so as not to tune again; None if nothing was chosen
     lam: float = math.nan
     bound: float = math.nan
     size: int | None = None
@@ -35,9 +37,15 @@ class Selection:
     warnings: tuple[str, ...] = ()
     column_shift: int = 0  # of the candidates' column numbers, when a constant was put before the model's own
 
+    @property
+    def table(self) -> dict[str, Array]:
+        return dict.fromkeys(("lam", *COLUMNS), np.zeros(0)) if self.candidates is None else self.candidates.table
+
     def path_params(self, width: int) -> Array:
         """A row of coefficients for each candidate."""
-        columns, coefs = self.candidates.coefficients()
+        if self.candidates is None:
+            return np.zeros((0, width))
+        columns, coefs, _ = self.candidates.trace
         params = np.zeros((coefs.shape[1], width))
         params[:, columns - self.column_shift] = coefs.T
         return params

@@ -141,15 +141,6 @@ def _check_free_columns(data: TrainingData, free: Array, method: Method) -> Arra
     return columns[coefficients.aliased]
 
 
-class _NoCandidates:
-    @property
-    def table(self) -> dict[str, Array]:
-        return {name: np.zeros(0) for name in ("lam", "edf", "deviance", "aic", "bic", "cv_error", "cv_se")}
-
-    def coefficients(self) -> tuple[Array, Array]:
-        return np.zeros(0, int), np.zeros((0, 0))
-
-
 def _at_zero_scale(
     data: TrainingData, free: Array, method: Method, shrinkage: Shrinkage
 ) -> tuple[Solution, Selection] | None:
@@ -161,7 +152,7 @@ def _at_zero_scale(
     lam = math.nan if tuning.lam is None else tuning.lam
     facts = _facts(data.layout, shrinkage, lam, "with nothing to choose at a scale of zero", 0.0, columns)
     solution = replace(null.embedded(columns, data.design.width), active=columns)
-    return solution, Selection(_NoCandidates(), facts, tuning, lam, 0.0)
+    return solution, Selection(None, facts, None if tuning.rule else tuning, lam, 0.0)
 
 
 def _fixed(whole: Standardised, lam: float, how: str) -> _Strength:

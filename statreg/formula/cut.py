@@ -14,6 +14,7 @@ from statreg.formula.sample import Sample, as_days, check_size
 from statreg.linalg import Array
 
 _PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+WIDENING = 1e-3  # the share of the range by which R moves the outer edges, so that the extremes fall inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def cut(
         edges = np.sort(as_days(breaks))
     else:
         edges = np.linspace(*x.range, check_size("breaks", breaks, 2) + 1)
-        edges[[0, -1]] += np.array([-1e-3, 1e-3]) * (edges[-1] - edges[0])
+        edges[[0, -1]] += np.array([-WIDENING, WIDENING]) * (edges[-1] - edges[0])
     numbered = labels is False
     if labels is not None and not numbered:
         names = list(labels)

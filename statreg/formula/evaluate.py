@@ -23,6 +23,9 @@ from statreg.formula.sample import Sample, check_basis_memory
 from statreg.formula.transforms import LEARNERS
 from statreg.linalg import Array
 
+PROBES = 7  # evenly spaced rows that are evaluated apart from the rest
+RELATIVE, ABSOLUTE = 1e-9, 1e-12  # the differences that are rounding; the second as a share of the largest value
+
 
 @contextmanager
 def _naming(expression: Expression, frame: Frame | None = None) -> Iterator[None]:
@@ -70,13 +73,13 @@ def _is_row_wise(expression: Expression, frame: Frame, state: TransformState, va
     present = np.flatnonzero(~missing_rows(value))
     if not len(present):
         return True
-    probes = {tuple(np.unique(present[np.linspace(0, len(present) - 1, 7).astype(int)])[::-1])}
+    probes = {tuple(np.unique(present[np.linspace(0, len(present) - 1, PROBES).astype(int)])[::-1])}
     for column in (value, *(frame[name] for name in expression.inputs)):
         order = column.codes if isinstance(column, Factor) else as_number(column).reshape(frame.length, -1)[:, 0]
         probes |= {(present[np.argmin(order[present])],), (present[np.argmax(order[present])],)}
     for rows in map(np.array, probes):
         try:
-            alone = Interpreter(expression, frame.take(rows), state, False).rows(expression.tree)
+            alone = Interpreter(expression, frame.take(rows), state, fitting=False).rows(expression.tree)
             if not _agree(alone, take(value, rows)):
                 return False
         except Exception:
@@ -88,7 +91,7 @@ def _agree(new: Value, old: Value) -> bool:
     if isinstance(old, Factor):
         return bool(as_series(new).tolist() == as_series(old).tolist())
     a, b = as_number(new), as_number(old)
-    return a.shape == b.shape and np.allclose(a, b, rtol=1e-9, atol=1e-12 * np.abs(b).max())
+    return a.shape == b.shape and np.allclose(a, b, rtol=RELATIVE, atol=ABSOLUTE * np.abs(b).max())
 
 
 def learn(
@@ -116,14 +119,14 @@ def _learn_call(
         raise StatregError(f"{name}() takes one column first. For the larger or smaller of two, use pmax or pmin.")
 
     def column(frame: Frame) -> Counted:
-        values, freq = _input(Interpreter(expression, frame, state, True), node.args[0]), counts(frame)
+        values, freq = _input(Interpreter(expression, frame, state, fitting=True), node.args[0]), counts(frame)
         if values.ndim > 1:
             raise StatregError("Its input must be one column.")
         present = ~np.isnan(values) if freq is None else ~np.isnan(values) & (freq > 0)
         return values[present], None if freq is None else freq[present]
 
     frame = frames.value if isinstance(frames, Whole) else Frame(_refuse_column, -1)
-    interpreter = Interpreter(expression, frame, state, True)
+    interpreter = Interpreter(expression, frame, state, fitting=True)
     arguments, options = interpreter.arguments(node.args[1:], node.keywords)
     if any(map(interpreter.is_rows, arguments)):
         raise StatregError(f"{name}() takes one variable. For several, write {name}(x, ...) * {name}(z, ...).")
@@ -152,7 +155,7 @@ def _learn_order(expression: Expression, node: ast.expr, frames: Parts[Frame], s
     """New data may hold only some of the levels, or hold them as plain text."""
 
     def tally(frame: Frame) -> list[Tally]:
-        value = Interpreter(expression, frame, state, True).value(node)
+        value = Interpreter(expression, frame, state, fitting=True).value(node)
         is_factor = isinstance(value, Factor) and value.meant and is_text(value)
         return [Tally.of(value, value.codes[value.codes >= 0])] if is_factor else []
 

@@ -2,7 +2,7 @@
 
 import ast
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,7 +61,7 @@ def _parse_again(formula: str, start: int, stop: int, columns: tuple[str, ...]) 
     return parse_expression(formula, tokens, columns)
 
 
-def find_column(name: str, columns: Any) -> str | None:
+def find_column(name: str, columns: Collection[str]) -> str | None:
     """The column of this name, allowing for the several ways that Unicode can write one letter."""
     if name in columns:
         return name
@@ -71,7 +71,7 @@ def find_column(name: str, columns: Any) -> str | None:
     return next((column for column in columns if unicodedata.normalize("NFKC", column) == form), None)
 
 
-def parse_expression(formula: str, tokens: list[Token], columns: Iterable[str]) -> Expression:
+def parse_expression(formula: str, tokens: list[Token], columns: Collection[str]) -> Expression:
     start, stop = tokens[0].start, tokens[-1].start + len(tokens[-1].text)
     if len(tokens) == 1 and tokens[0].kind == "name":
         column = find_column(tokens[0].text.strip("`"), columns)
@@ -103,7 +103,7 @@ def quoted_name(node: ast.AST) -> str | None:
     return None
 
 
-def _resolve(name: str, called: bool, columns: Any) -> tuple[str | None, list[str]]:
+def _resolve(name: str, called: bool, columns: Collection[str]) -> tuple[str | None, list[str]]:
     """Functions and variables have separate namespaces, so a column may be called `log` or `C`."""
     if name.startswith("`"):
         return find_column(name.strip("`"), columns), []

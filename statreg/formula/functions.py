@@ -62,9 +62,11 @@ def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = Fals
 def _contrasted(data: Any, contrasts: Any = None, levels: Any = None) -> Factor:
     if isinstance(contrasts, str):
         contrasts = getattr(NAMESPACES["contr"], contrasts.removeprefix("contr."))
-    if isinstance(contrasts, type):
+    if callable(contrasts):  # named without its brackets
         contrasts = contrasts()
     if contrasts is not None and not isinstance(contrasts, Contrasts):
+        if not isinstance(contrasts, Columns | dict) and np.ndim(contrasts) != 2:
+            raise StatregError("The contrasts must be a matrix, or a coding such as Sum or Treatment('a').")
         contrasts = CustomContrasts(contrasts.matrix if isinstance(contrasts, Columns) else contrasts)
     return replace(_factor(data, levels), contrasts=contrasts)
 

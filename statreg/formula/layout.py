@@ -59,7 +59,7 @@ class Layout:
 
     plan: Plan
     kinds: Mapping[int, Kind]  # of the variables that are more than one numeric column
-    factor_names: tuple[str, ...]  # what formulaic calls each variable
+    variable_names: tuple[str, ...]  # what formulaic calls each variable
     pieces: tuple[Piece, ...]
     chosen: Array | None = None
 
@@ -84,13 +84,19 @@ class Layout:
         for coding in (coding for piece in self.pieces for coding in piece.codings):
             kind = self.kinds.get(coding.variable)
             if isinstance(kind, Categorical) and coding.indicated is not None and len(coding.names) < len(kind.fields):
-                found[self.plan.variables[coding.variable].label] = str(np.delete(kind.fields, coding.indicated)[0])
-        return tuple(found.items())
+                found[coding.variable] = str(np.delete(kind.fields, coding.indicated)[0])
+        return tuple((self.plan.variables[variable].label, level) for variable, level in found.items())
 
     @lazy
     def factors(self) -> frozenset[int]:
         """The variables that are categorical."""
         return frozenset(coding.variable for piece in self.pieces for coding in piece.codings if coding.is_factor)
+
+    @lazy
+    def contrast_coded(self) -> "Layout | None":
+        """Just the pieces that are not plain, if there are any."""
+        pieces = tuple(piece for piece in self.pieces if not piece.is_plain)
+        return replace(self, pieces=pieces, chosen=None) if pieces else None
 
     @lazy
     def stored_width(self) -> int:
@@ -139,7 +145,7 @@ class Layout:
 
     @lazy
     def bare_columns(self) -> dict[str, int]:
-        """The numeric variables that are columns just as they are, with their places among the dense ones."""
+        """The input columns that are in the design just as they are, with their indices among the dense ones."""
         indices = {}
         for index, piece in enumerate(piece for piece in self.column_pieces if not piece.coded):
             if len(piece.codings) == 1 and not piece.codings[0].is_factor:
@@ -170,15 +176,17 @@ class Layout:
             for some in itertools.combinations(variables, count)
         }
 
+        intercept, main_effect, cells, slopes, other = range(5)
+
         def rank(piece: Piece) -> tuple[int, int]:
             variables = piece.variables
             if variables and variables not in contained:
-                return 4, 0
+                return other, 0
             if not variables <= factors:
-                return 3, 0
+                return slopes, 0
             if len(variables) == 1:
-                return 1, -piece.width
-            return (2, 0) if variables else (0, 0)
+                return main_effect, -piece.width
+            return (cells if variables else intercept), 0
 
         ranks = list(map(rank, self.column_pieces))
         order = sorted(range(len(ranks)), key=ranks.__getitem__)

@@ -4,8 +4,9 @@ formulaic is never handed the user's table. Each variable, such as `log(x)` or `
 is then looked up under its own label. So formulaic's column names are the coefficients' names.
 """
 
+import copy
 from collections import UserString
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import pandas as pd
 from formulaic import ModelSpec
 from formulaic.materializers import FactorValues, PandasMaterializer
 from formulaic.transforms.contrasts import Contrasts, ContrastsState, CustomContrasts, TreatmentContrasts
+from formulaic.utils.variables import Variable
 
 from statreg.linalg import Array
 
@@ -30,7 +32,7 @@ class Categorical:
     @staticmethod
     def of(levels: list[Any], contrasts: Contrasts | None) -> "Categorical":
         key = None if contrasts is None else (_contrasts_key(contrasts), tuple(levels))
-        return Categorical(tuple(map(str, levels)), levels, contrasts, key)
+        return Categorical(tuple(map(str, levels)), levels, copy.deepcopy(contrasts), key)
 
     def coding(self, reduced: bool) -> tuple[Contrasts, bool]:
         """The contrasts to use, and whether to reduce their rank.
@@ -52,7 +54,8 @@ class Categorical:
             model_spec: ModelSpec,
         ) -> FactorValues:
             contrasts, reduced = self.coding(reduced_rank)
-            encoder_state.update(categories=self.levels, contrasts=ContrastsState(contrasts, self.levels))
+            levels = list(self.levels)  # the state reaches the user, and this object is cached
+            encoder_state.update(categories=levels, contrasts=ContrastsState(copy.copy(contrasts), levels))
             # Each level that occurs is coded once, and the rows look their level up.
             which, present = pd.factorize(np.delete(codes, drop_rows))
             dummies = 1.0 * (present[:, None] == np.arange(len(self.levels)))
@@ -80,7 +83,7 @@ Kind = Categorical | Multicolumn
 
 def _contrasts_key(contrasts: Contrasts) -> object:
     """Equal for the same built-in contrasts. Those that hold arrays are never taken for equal."""
-    if not is_dataclass(contrasts) or not all(np.ndim(value) == 0 for value in vars(contrasts).values()):
+    if not is_dataclass(contrasts) or not all(isinstance(value, Hashable) for value in vars(contrasts).values()):
         return object()
     return type(contrasts), tuple(vars(contrasts).items())
 
@@ -113,9 +116,20 @@ class ModelFrameMaterializer(PandasMaterializer):
         self.data, self.context = pd.DataFrame(index=evaluated.rows), evaluated.variables
 
     @PandasMaterializer.override
+    def _evaluate(self, expr: str, metadata: Any, spec: ModelSpec) -> tuple[Any, set[Variable]]:
+        """A spec's `subset` parses its terms anew, as code, but they have been evaluated already."""
+        return self._lookup(expr)
+
+    @PandasMaterializer.override
     def _get_columns_for_term(self, factors: list[dict[str, Any]], spec: ModelSpec, scale: float = 1) -> dict[str, Any]:
         """A selection may have kept only some of a term's columns."""
         columns = super()._get_columns_for_term(factors, spec, scale)
         if spec.structure is None:
             return columns
         return {name: values for name, values in columns.items() if name in spec.column_indices}
+
+    @PandasMaterializer.override
+    def _combine_columns(self, cols: Sequence[tuple[str, Any]], spec: ModelSpec, drop_rows: Sequence[int]) -> Any:
+        if spec.output == "numpy" and cols:  # stored by column, as the design is, which saves a slow transposing copy
+            return np.array([values for _, values in cols]).T
+        return super()._combine_columns(cols, spec, drop_rows)

@@ -19,6 +19,7 @@ from formulaic.materializers.base import EncodedTermStructure
 from formulaic.materializers.types import EvaluatedFactor, ScopedFactor, ScopedTerm
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms.contrasts import TreatmentContrasts
+from formulaic.utils.variables import Variable
 
 from statreg import limits
 from statreg.errors import StatregError
@@ -42,24 +43,29 @@ def lay_out(plan: Plan, kinds: Mapping[int, Kind], rows: int) -> Layout:
 def _lay_out(plan: Plan, pairs: tuple[tuple[int, Kind], ...], may_be_sparse: bool) -> Layout:
     kinds = dict(pairs)
     _check_size(plan, kinds)
-    names = _factor_names(plan, Counter(variable.label for variable in plan.variables))
+    labels = tuple(variable.label for variable in plan.variables)
+    names = _backticked(plan, labels, Counter(labels))
     layout = Layout(plan, kinds, names, _pieces(plan, kinds, names, may_be_sparse))
-    if (distinct := _factor_names(plan, Counter(layout.names), names)) != names:
-        return Layout(plan, kinds, distinct, _pieces(plan, kinds, distinct, may_be_sparse))
-    return layout
+    # A clash with a coefficient's name, as of a column called Intercept, shows only once those are known.
+    distinct = _backticked(plan, names, Counter(layout.names))
+    return layout if distinct == names else Layout(plan, kinds, distinct, _pieces(plan, kinds, distinct, may_be_sparse))
 
 
-def _factor_names(plan: Plan, uses: Mapping[str, int], names: tuple[str, ...] = ()) -> tuple[str, ...]:
-    """A column whose name is also used for something else, such as `Intercept`, is told apart by backticks."""
+def _backticked(plan: Plan, names: tuple[str, ...], uses: Counter[str]) -> tuple[str, ...]:
+    """The variables' names, with backticks round each bare column whose name has more than one use."""
     return tuple(
         f"`{name}`" if variable.tree is None and uses[name] > 1 else name
-        for variable, name in zip(plan.variables, names or [variable.label for variable in plan.variables])
+        for variable, name in zip(plan.variables, names)
     )
+
+
+def _factors(kinds: Mapping[int, Kind]) -> set[int]:
+    return {variable for variable, kind in kinds.items() if isinstance(kind, Categorical)}
 
 
 def _check_size(plan: Plan, kinds: Mapping[int, Kind]) -> None:
     """Refuse what formulaic would take minutes to lay out."""
-    factors = {variable for variable, kind in kinds.items() if isinstance(kind, Categorical)}
+    factors = _factors(kinds)
     least_widths = [
         math.prod(len(kinds[variable].fields) - (variable in factors) for variable in term if variable in kinds)
         for term in plan.terms
@@ -113,6 +119,7 @@ def _pieces(plan: Plan, kinds: Mapping[int, Kind], names: tuple[str, ...], may_b
         for scoped in row.scoped_terms:
             codings = tuple(coding(numbers[part.factor.expr], part.reduced) for part in scoped.factors)
             pieces.append(piece(number, columns, codings))
+        assert next(columns, None) is None
     return tuple(sorted(pieces, key=lambda piece: piece.term))
 
 
@@ -122,7 +129,7 @@ def _undecided_terms(plan: Plan, kinds: Mapping[int, Kind]) -> dict[int, tuple[i
     Any other is a product of single numeric columns, which gives one column of its own name. formulaic would take
     seconds to say so for the thousands of terms of a wide table.
     """
-    factors = {variable for variable, kind in kinds.items() if isinstance(kind, Categorical)}
+    factors = _factors(kinds)
     crossed = {frozenset(term) - factors for term in plan.terms if not kinds.keys().isdisjoint(term)}
     terms: dict[int, tuple[int, ...]] = {INTERCEPT: ()} if plan.intercept else {}
     return terms | {number: term for number, term in enumerate(plan.terms) if frozenset(term) - factors in crossed}
@@ -150,12 +157,13 @@ def _coding(plan: Plan, variable: int, kind: Kind | None, name: str, reduced: bo
         names = tuple(form.format(name=name, field=field) for field in fields)
         if isinstance(contrasts, TreatmentContrasts):
             indices = dict(zip(levels, range(len(levels))))
-            return Coding(variable, names, True, reduced, np.array([indices[field] for field in fields]))
+            indicated = np.array([indices[field] for field in fields])
+            return Coding(variable, names, is_factor=True, reduced=reduced, indicated=indicated)
         limits.check_memory(len(levels), len(levels), "Its contrast matrix", "Use treatment coding.")
         contrasts.get_coding_matrix(levels, rank_reduced)  # which checks its shape
     except ValueError as error:
         raise plan.variables[variable].error(f"The contrasts of {name} do not suit its levels. {error}") from None
-    return Coding(variable, names, True, reduced)
+    return Coding(variable, names, is_factor=True, reduced=reduced)
 
 
 def _term(variables: Iterable[int], names: tuple[str, ...]) -> Term:
@@ -185,24 +193,27 @@ def _evaluated(
 
 def evaluated(layout: Layout, values: Mapping[int, Array], rows: pd.Index) -> Evaluated:
     """`values` holds each factor's codes, and each numeric variable with one row for each of its columns."""
-    return _evaluated(layout.kinds, layout.factor_names, values, rows)
+    return _evaluated(layout.kinds, layout.variable_names, values, rows)
 
 
-def materialise(layout: Layout, frame: Evaluated, evaluate: Callable[[Any], Evaluated] | None = None) -> ModelMatrix:
+def materialise(
+    layout: Layout, frame: Evaluated, output: str, evaluate: Callable[[Any], Evaluated] | None = None
+) -> ModelMatrix:
     """The layout's columns, as formulaic builds them. With `evaluate`, their `model_spec` takes other tables too."""
-    names, chosen, structure = layout.factor_names, set(layout.names), []
+    names, chosen, structure = layout.variable_names, set(layout.names), []
     for _, group in itertools.groupby(layout.pieces, lambda piece: piece.term):
         pieces = list(group)
         term = _term(dict.fromkeys(coding.variable for piece in pieces[::-1] for coding in piece.codings), names)
         columns = [name for piece in pieces for name in piece.names if name in chosen]
-        structure.append(EncodedTermStructure(term, [_scoped_term(piece, names) for piece in pieces], columns))
+        structure.append(EncodedTermStructure(term, [_scoped_term(piece, layout) for piece in pieces], columns))
     terms = [row.term for row in structure]
-    spec = _spec(terms, materializer_params={"evaluate": evaluate}, structure=structure)
+    spec = _spec(terms, materializer_params={"evaluate": evaluate}, output=output, structure=structure)
     return spec.get_model_matrix(frame)
 
 
-def _scoped_term(piece: Piece, names: tuple[str, ...]) -> ScopedTerm:
-    return ScopedTerm(
-        ScopedFactor(EvaluatedFactor(Factor(names[coding.variable]), None, set()), coding.reduced)
-        for coding in piece.codings
-    )
+def _scoped_term(piece: Piece, layout: Layout) -> ScopedTerm:
+    def factor(variable: int) -> EvaluatedFactor:
+        inputs = {Variable(name, roles=["value"], source="data") for name in layout.plan.variables[variable].inputs}
+        return EvaluatedFactor(Factor(layout.variable_names[variable]), None, inputs)
+
+    return ScopedTerm(ScopedFactor(factor(coding.variable), coding.reduced) for coding in piece.codings)

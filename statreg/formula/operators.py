@@ -14,7 +14,18 @@ import pandas as pd
 from statreg import limits
 from statreg.data.columns import read_integers
 from statreg.data.text import FOLDED_AWAY, folded
-from statreg.data.values import LONG, Columns, Constant, Factor, as_number, logical, missing_rows, zone_of, zoned
+from statreg.data.values import (
+    LONG,
+    Columns,
+    Constant,
+    Factor,
+    as_number,
+    as_numpy_time,
+    logical,
+    missing_rows,
+    zone_of,
+    zoned,
+)
 from statreg.errors import StatregError, listing
 from statreg.linalg import Array
 
@@ -25,6 +36,7 @@ _ARITHMETIC = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast
 _ARITHMETIC |= {ast.Mod: np.mod, ast.FloorDiv: np.floor_divide}
 _COMPARISONS = {ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Lt: np.less, ast.LtE: np.less_equal}
 _COMPARISONS |= {ast.Gt: np.greater, ast.GtE: np.greater_equal}
+STEP_ROUNDING = 1e-10  # the share of a step by which a sequence may miss its end, as in R
 
 
 def apply_numeric(function: Callable[..., Any], *values: Any) -> Any:
@@ -68,13 +80,13 @@ def sequence(start: Any = 1, stop: Any = None, by: Any = None, length_out: Any =
         return [start + timedelta(day) for day in days]
     if count is None:
         step = by or (1 if stop >= start else -1)
-        count = math.floor((stop - start) / step + 1e-10) + 1
+        count = math.floor((stop - start) / step + STEP_ROUNDING) + 1
     else:
         step = by or (1 if stop is None else (stop - start) / max(count - 1, 1))
     if not 0 < count <= limits.SEQUENCE:
         raise StatregError(f"A sequence must have from 1 to {limits.SEQUENCE:,} numbers.")
     values = [start + step * k for k in range(math.ceil(count))]
-    if stop is not None and abs(values[-1] - stop) < 1e-9 * abs(step):
+    if stop is not None and abs(values[-1] - stop) < 10 * STEP_ROUNDING * abs(step):
         values[-1] = stop
     return list(map(_whole_as_integer, values))
 
@@ -94,13 +106,11 @@ def _add_times(operator: ast.operator, left: Any, right: Any) -> Any:
     arrays = [side for side in (left, right) if isinstance(side, np.ndarray)]
     if not arrays:
         return left + right if isinstance(operator, ast.Add) else left - right
-    plain = [side.view(side.dtype.str) if isinstance(side, np.ndarray) else _numpy_time(side) for side in (left, right)]
+    plain = [
+        side.view(side.dtype.str) if isinstance(side, np.ndarray) else as_numpy_time(side) for side in (left, right)
+    ]
     result = _ARITHMETIC[type(operator)](*plain)
     return zoned(result, next(filter(None, map(zone_of, arrays)), None)) if result.dtype.kind == "M" else result
-
-
-def _numpy_time(value: date | timedelta) -> Any:
-    return (pd.Timestamp if isinstance(value, date) else pd.Timedelta)(value).to_numpy()
 
 
 def _is_long(value: Any) -> bool:
@@ -173,7 +183,7 @@ def _is_among(value: Any, choices: Any) -> Factor:
 
 
 def _ranks(value: Any, scale: Factor) -> Array:
-    """The places of labels among an ordered factor's levels."""
+    """The ranks of labels among an ordered factor's levels."""
     indices = {str(level): index for index, level in enumerate(scale.levels)}
     names = list(map(str, value.levels)) if isinstance(value, Factor) else [str(value)]
     if unknown := [name for name in names if name not in indices]:

@@ -16,6 +16,8 @@ from statreg.formula.expression import Expression, UnknownNameError
 from statreg.formula.functions import CONSTANTS, FALLBACKS, FUNCTIONS, NAMESPACES
 from statreg.formula.transforms import LEARNERS
 
+FEW_ROWS = 20  # on no more, a list of knots or levels may well be as long as the data
+
 
 def _namespaces(formula: str) -> Iterator[Mapping[str, Any]]:
     """The caller's variables, those of the functions that define it, and then those where the formula is written."""
@@ -43,14 +45,20 @@ def capture(
         if column is not None or (called and (name in FUNCTIONS or name in LEARNERS or name == "Q")):
             continue
         value = inherited[name] if name in inherited else _look_up(expression, name, called, env)
-        listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value) and len(value) == rows > 20
-        if listed or (isinstance(value, pd.Series | pd.DataFrame) and len(value) >= rows):
+        if _has_a_value_for_each_row(value, rows):
             raise expression.error(f"{name!r} has a value for each row, so it must be a column of the data.")
         if called and not callable(value):
             raise expression.error(f"{name!r} is not a function.")
         array = isinstance(value, np.ndarray | pd.Series)
         captured[name] = np.array(value).view(Constant) if array else _snapshot(value, {})
     return captured
+
+
+def _has_a_value_for_each_row(value: Any, rows: int) -> bool:
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return len(value) >= rows
+    is_sequence = isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
+    return is_sequence and len(value) == rows and rows > FEW_ROWS
 
 
 def _snapshot(value: Any, twins: dict[Any, FunctionType]) -> Any:
@@ -78,6 +86,8 @@ def _names(code: CodeType) -> set[str]:
 
 
 def _look_up(expression: Expression, name: str, called: bool, env: Mapping[str, Any] | None) -> Any:
+    if env is not None and name in env and name not in CONSTANTS and name not in NAMESPACES:
+        return env[name]  # which may be an R name, with a dot in it
     root, *attributes = name.split(".")
     # R's T and F count only as an argument's value, so that a missing column T is not silently 1.
     truths = {short: short == "T" for short in "TF" if f"={short}" in expression.label}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Factor, OrderedSet, Term
 
 from statreg import limits
@@ -30,7 +30,7 @@ class Plan:
     formula: str
     response: Expression
     variables: tuple[Expression, ...]
-    terms: tuple[tuple[int, ...], ...]  # places in `variables`
+    terms: tuple[tuple[int, ...], ...]  # indices in `variables`
     offsets: tuple[Expression, ...]
     intercept: bool
     warnings: tuple[str, ...]
@@ -90,7 +90,7 @@ def _apply(symbol: str, left: Terms, right: Terms) -> Terms:
         OrderedSet(Term(Factor(str(variable)) for variable in term) for term in side.values()) for side in (left, right)
     ]
     result: Terms = {}
-    for term in DefaultOperatorResolver().operator_table[symbol][0].to_terms(*sets):
+    for term in _parser().operator_resolver.operator_table[symbol][0].to_terms(*sets):
         variables = tuple(int(factor.expr) for factor in term.factors)
         result.setdefault(tuple(sorted(variables)), variables)
     return result
@@ -113,7 +113,7 @@ class _Reader:
         self.formula, self.columns, self.reserved = formula, columns, reserved
         self.variables: list[Expression] = []
         self.indices: dict[tuple[str, bool], int] = {}
-        self.leaves: list[tuple[Token, list[int]]] = []  # what each alias stands for; no atoms for a number
+        self.leaves: list[tuple[Token, list[int]]] = []  # what each alias stands for; no variables for a number
         self.intercept, self.has_dot = True, False
         self.warnings: list[str] = []
 
@@ -176,6 +176,7 @@ class _Reader:
             ]
         else:
             variables = [self._variable(parse_expression(self.formula, tokens[first : last + 1], self.columns))]
+        # A variable in the middle of a plain sum joins the alias before it, since formulaic's parser is quadratic.
         summed = following == "+" and len(words) > 2 and words[-1] == words[-3] == "+" and words[-2].startswith("v")
         if summed and variables and self.leaves[-1][1]:
             words.pop()

@@ -57,7 +57,7 @@ def tokenise(formula: str) -> list[Token]:
 
 
 def closing(tokens: list[Token], position: int) -> int:
-    """The place of the bracket that closes the one at `position`."""
+    """The position of the bracket that closes the one at `position`."""
     depth = 0
     while True:
         token = tokens[position]

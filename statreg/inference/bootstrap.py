@@ -22,7 +22,7 @@ from statreg.solvers.conditioning import condition, null_space
 from statreg.solvers.solution import Solution
 from statreg.spec import PenaltySpec, Spec
 
-TAIL = 0.025
+ONE_TAIL = 40  # one resample in so many lies beyond each limit of a 95% interval
 
 
 def bootstrap(fit: Regression, n: int, seed: int | None) -> pd.DataFrame:
@@ -71,9 +71,13 @@ def bootstrap(fit: Regression, n: int, seed: int | None) -> pd.DataFrame:
 
 def _with_tuning_settled(fit: Regression) -> Spec:
     spec = replace(fit.spec, progress=False)
-    if spec.penalty and fit.selection:
-        return replace(spec, penalty=replace(spec.penalty, tuning=fit.selection.settled))
-    return spec
+    if not (spec.penalty and fit.selection):
+        return spec
+    if fit.selection.settled is None:
+        raise StatregError(
+            "bootstrap() holds lam fixed, and at a scale of zero none was chosen. Fit with a number as lam=."
+        )
+    return replace(spec, penalty=replace(spec.penalty, tuning=fit.selection.settled))
 
 
 def _draw(block: Block, groups: Array | None, rng: np.random.Generator) -> Array:
@@ -108,7 +112,7 @@ def _percentiles(fit: Regression, draws: Array, separated: int) -> pd.DataFrame:
         )
     frame = tidy_frame(fit.layout.index, params, finite.std().to_numpy(), None if fit.spec.penalty else np.inf)
     ordered, counts, every = np.sort(draws, axis=0), (~np.isnan(draws)).sum(axis=0), np.arange(len(params))
-    rank = np.maximum(((counts + separated + 1) * TAIL).round(9).astype(int), 1) - separated
+    rank = np.maximum((counts + separated + 1) // ONE_TAIL, 1) - separated
     inside = np.maximum(rank, 1)
     frame["conf_low"] = np.where(rank > 0, ordered[inside - 1, every], -np.inf)
     frame["conf_high"] = np.where(rank > 0, ordered[counts - inside, every], np.inf)

@@ -6,7 +6,7 @@ from statreg.checks import check_fraction
 from statreg.errors import StatregError, check_choice
 from statreg.inference.likelihood import has_likelihood_tests, profile_intervals, ratio_statistics
 from statreg.inference.regression import Regression, require_unpenalised
-from statreg.inference.wald import Columns, coefficient_df, standard_errors, two_sided, wald_columns
+from statreg.inference.wald import Columns, standard_errors, t_df, two_sided, wald_columns
 from statreg.lazy import remembered
 from statreg.linalg import Array
 
@@ -16,7 +16,7 @@ def profiles_by_default(fit: Regression) -> bool:
 
 
 def _wald(fit: Regression, alpha: float = 0.05) -> Columns:
-    return wald_columns(fit.coefficients.params, standard_errors(fit), coefficient_df(fit), alpha)
+    return wald_columns(fit.coefficients.params, standard_errors(fit), None if fit.spec.penalty else t_df(fit), alpha)
 
 
 def t_values(fit: Regression) -> Array:

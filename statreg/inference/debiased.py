@@ -20,7 +20,7 @@ from statreg.errors import StatregError
 from statreg.estimation.subset_units import Subsets
 from statreg.inference.notes import explain_gaps
 from statreg.inference.regression import Regression
-from statreg.inference.wald import coefficient_df, standard_errors, tidy_frame
+from statreg.inference.wald import standard_errors, t_df, tidy_frame
 from statreg.linalg import Array
 from statreg.parallel import parallel_map
 from statreg.spec import BestSubset, PenaltySpec, without_penalty
@@ -42,7 +42,7 @@ def debiased(fit: Regression, penalty: PenaltySpec) -> pd.DataFrame:
     spec = replace(without_penalty(fit.spec), method=method)
     if fit.method.has_rows_to_spare(fit.data.design):
         full = Regression.of(fit.data, spec)
-        frame = tidy_frame(fit.layout.index, full.coefficients.params, standard_errors(full), coefficient_df(full))
+        frame = tidy_frame(fit.layout.index, full.coefficients.params, standard_errors(full), t_df(full))
         frame.attrs["note"] = f"{_VALID}. Standard errors: {full.covariance.label}."
         return explain_gaps(frame, full, "In the model with all the terms", "the data do not determine it")
     block = fit.data.design.whole('infer("debiased") with so many columns')
@@ -70,7 +70,7 @@ def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array,
     root = np.sqrt(times(loss.information(block, eta), block.freq) + TINY_SQUARE)
     X, residuals = as_dense(block.X) * root[:, None], -times(slopes, block.freq) / root
     if isinstance(estimator, Sandwich):
-        slopes = estimator.corrected(estimate, rows.replace(X=coefficients.basis.apply(rows.X)), eta, slopes)
+        slopes = estimator.correction(estimate)(rows.replace(X=coefficients.basis.apply(rows.X)), eta, slopes)
 
     support = support[coefficients.basis.kept]
     estimates, variances = np.zeros((2, X.shape[1]))

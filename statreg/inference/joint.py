@@ -25,7 +25,7 @@ def linear_test(fit: Regression, hypothesis: str | Iterable[str], method: str | 
         check_choice("method", method, ["wald"])
     contrasts, values = parse_hypothesis(hypothesis, fit.layout)
     touched = contrasts[:, fit.coefficients.aliased].any(axis=1)
-    if (contrasts[touched] @ fit.predictor.aliased_directions).round(9).any():
+    if (np.abs(contrasts[touched] @ fit.predictor.aliased_directions) > ROUNDING).any():
         raise StatregError("The hypothesis names an aliased coefficient, which the data does not determine.")
     tester = Tester(fit, wald=method == "wald")
     constraints = tester.working(contrasts, values)
@@ -156,4 +156,4 @@ def _estimable(fit: Regression, columns: Array) -> Array:
     scaled = aliasing[tied] / np.maximum(np.abs(aliasing).max(axis=0), TINY)
     pivots = tied[independent_columns(scaled.T, np.linalg.norm(scaled, axis=1), ROUNDING)]
     others = np.delete(np.arange(len(columns)), pivots)
-    return rows[others] - aliasing[others] @ np.linalg.pinv(aliasing[pivots], 1e-18) @ rows[pivots]
+    return rows[others] - aliasing[others] @ np.linalg.pinv(aliasing[pivots], rcond=ROUNDING**2) @ rows[pivots]

@@ -20,6 +20,7 @@ LIMIT_TOLERANCE = 1e-4  # relative, before a last secant step
 ROOT_TOLERANCE, LOWER_VALLEY = 1e-2, 1e-3  # differences in the root of the likelihood ratio
 MOST_VALLEYS = 8
 TOO_FAR = "the refit puts some fitted values beyond what floating point can resolve"
+MOST_DOUBLINGS, SEPARATED_TOLERANCE = 30, 1e-7  # in the search for a separated coefficient's limit
 
 
 def has_likelihood_tests(fit: Regression) -> bool:
@@ -155,9 +156,9 @@ def _separated_limits(likelihood: Likelihood, column: int, estimate: float, targ
         return math.sqrt(likelihood.ratio(contrast, np.array([steps * unit]))) - target
 
     way, near, limit = math.copysign(1, excess(0.0)), 0.0, math.nan
-    for far in way * 2.0 ** np.arange(30):
+    for far in way * 2.0 ** np.arange(MOST_DOUBLINGS):
         if way * excess(far) <= 0:
-            limit = unit * brentq(excess, near, far, xtol=1e-7)
+            limit = unit * brentq(excess, near, far, xtol=SEPARATED_TOLERANCE)
             break
         near = far
     return [limit, estimate] if estimate > 0 else [estimate, limit]

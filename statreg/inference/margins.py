@@ -17,7 +17,7 @@ from statreg.formula.evaluate import evaluate
 from statreg.inference.differences import column_slopes
 from statreg.inference.predictors import constant, levels_of, predictor_names, used_rows
 from statreg.inference.regression import Regression
-from statreg.inference.statistics import PENALISED
+from statreg.inference.statistics import NO_TESTS
 from statreg.inference.wald import tidy_frame
 from statreg.linalg import Array
 from statreg.model_frame.encoder import Encoder
@@ -67,7 +67,9 @@ class _Input:
         self.observed, layout = scenario.data[name], self.fit.layout
         self.variables = {variable for variable in layout.variables if name in layout.plan.variables[variable].inputs}
         terms = [term for term in layout.terms if self.variables.intersection(layout.plan.terms[term])]
-        self.columns = np.flatnonzero(np.isin(layout.term_of, terms) | bool(self.fit.coefficients.separation))
+        self.columns = np.flatnonzero(np.isin(layout.term_of, terms))
+        if self.fit.coefficients.separation:  # which rows it decides depends on all the columns
+            self.columns = np.arange(len(layout.names))
         self.encoder = replace(self.fit.data.encoder, layout=layout.restrict(self.columns))
 
     def effects(self) -> list[Effect]:
@@ -255,7 +257,7 @@ def _tabulate(fit: Regression, effects: list[Effect]) -> pd.DataFrame:
     if np.isnan(errors).sum() > sum(map(len, gaps.values())):
         reasons.append("An effect whose coefficients are all zero has no standard error.")
     if fit.spec.penalty:
-        reasons.append(f"No p-values or intervals: {PENALISED}.")
+        reasons.append(NO_TESTS)
     result = tidy_frame([effect.name for effect in effects], estimates, errors, None if fit.spec.penalty else df)
     remarks = dict.fromkeys(effect.remark for effect in effects if effect.remark)
     heading = "Average slopes, and differences from each reference level, on the response's scale."

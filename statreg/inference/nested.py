@@ -110,6 +110,7 @@ def _difference(first: Regression, second: Regression, weights: bool = True) -> 
             values = per_row(block)
             if in_memory:
                 return values
+            # Three sums, one about an arbitrary point, are unlikely all to agree by chance.
             return np.array([np.abs(values), np.abs(values - 0.3), values * values]).sum(axis=1)
 
         return not np.allclose(a.design.parts.reduce(summarise), b.design.parts.reduce(summarise), SAME_VALUES, 0)

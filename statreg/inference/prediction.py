@@ -19,7 +19,7 @@ from statreg.model import FittedModel, Predictor
 class Interval:
     model: FittedModel
     alpha: float
-    for_new_response: bool  # rather than for its mean
+    error_variance: float = 0.0  # for an interval of a new response, rather than of its mean
 
     def margins(self, X: Matrix, eta: Array, weights: Array | None) -> Array:
         """Half its width, on the link's scale."""
@@ -30,8 +30,7 @@ class Interval:
         if np.isnan(variances).any():
             reason = model.covariance.undefined or "a single row or cluster determines those predictions"
             warn(f"Some limits are NaN: {reason}.")
-        if self.for_new_response:
-            variances = variances + (model.dispersion if weights is None else model.dispersion / weights)
+        variances = variances + (self.error_variance if weights is None else self.error_variance / weights)
         return np.where(np.isfinite(eta), critical_value(self.alpha, df) * np.sqrt(variances), np.nan)
 
 
@@ -53,14 +52,14 @@ class Prediction:
         check_choice("interval", interval, ["confidence", "prediction"])
         require_unpenalised(fit, "An interval")
         if interval == "confidence":
-            return Prediction(fit.predictor, scale == "link", Interval(fit.model, alpha, False))
-        if not fit.method.has_normal_errors or fit.spec.covariance.is_robust:
+            return Prediction(fit.predictor, scale == "link", Interval(fit.model, alpha))
+        if fit.model.error_variance is None:
             raise StatregError(
                 'interval="prediction" presumes normal errors of constant variance, so it is only for least squares '
                 'with classical standard errors. Use interval="confidence", or fit two quantiles.'
             )
         weights = fit.spec.rows.columns.get("weights")
-        return Prediction(fit.predictor, scale == "link", Interval(fit.model, alpha, True), weights)
+        return Prediction(fit.predictor, scale == "link", Interval(fit.model, alpha, fit.model.error_variance), weights)
 
     @property
     def names(self) -> list[str]:
@@ -77,11 +76,14 @@ class Prediction:
 
     def for_rows(self, X: Matrix, offset: Array | None, weights: Array | None) -> list[Array]:
         eta = self.predictor.eta(X, offset)
-        values = [eta]
-        if self.interval:
-            margins = self.interval.margins(X, eta, weights)
-            values += [eta - margins, eta + margins]
-        return values if self.on_link else [self.predictor.link.inverse(value) for value in values]
+        if self.interval is None:
+            return [self._scaled(eta)]
+        margins = self.interval.margins(X, eta, weights)
+        ends = self._scaled(eta - margins), self._scaled(eta + margins)
+        return [self._scaled(eta), np.minimum(*ends), np.maximum(*ends)]  # a link may be decreasing
+
+    def _scaled(self, eta: Array) -> Array:
+        return eta if self.on_link else self.predictor.link.inverse(eta)
 
     def for_frame(self, frame: Frame) -> list[Array]:
         """A value for every row, NaN where an input is missing."""

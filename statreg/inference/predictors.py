@@ -50,30 +50,34 @@ def predictor_names(fit: Regression) -> list[str]:
 
 
 def levels_of(fit: Regression, frame: Frame, name: str) -> list[Any] | None:
-    """A variable's levels with the reference first, or None if it is numeric in the model."""
-    layout, value = fit.layout, frame[name]
-    using = [variable for variable in layout.variables if name in layout.plan.variables[variable].inputs]
-    trees = [layout.plan.variables[variable].tree or ast.Pass() for variable in using]
-    nodes = [node for tree in trees for node in ast.walk(tree)]
-    arguments = [
-        one for node in nodes if isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS) for one in node.args
-    ]
-    wrapped = any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
-    if not wrapped and not (isinstance(value, Factor) and (value.meant or not value.numbers)):
+    """An input column's levels with the reference first, or None if it is numeric in the model."""
+    value = frame[name]
+    holds_labels = isinstance(value, Factor) and (value.meant or not value.numbers)
+    if not holds_labels and not _is_made_a_factor(fit, name):
         return None
     factor = replace(as_factor(value), meant=True, logical=False)
     levels = Tally.of(factor, factor.codes[factor.codes >= 0]).learn(name)
-    encoder, examples = fit.data.encoder, first_rows(factor, levels)
-    for coding in (coding for piece in layout.pieces for coding in piece.codings if coding.variable in using):
+    return [levels[k] for k in _order_in_model(fit, frame, name, first_rows(factor, levels))]
+
+
+def _is_made_a_factor(fit: Regression, name: str) -> bool:
+    """Whether the column is itself an argument of `factor` or one of its relatives."""
+    plan = fit.layout.plan
+    nodes = (node for k in fit.layout.variables for node in ast.walk(plan.variables[k].tree or ast.Pass()))
+    calls = (node for node in nodes if isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS))
+    arguments = (argument for call in calls for argument in call.args)
+    return any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
+
+
+def _order_in_model(fit: Regression, frame: Frame, name: str, examples: Array) -> Array:
+    """Of the column's levels, each given by a row that has it. A term such as `relevel(g, "b")` may reorder them."""
+    layout, encoder = fit.layout, fit.data.encoder
+    for coding in (coding for piece in layout.pieces for coding in piece.codings):
         variable = layout.plan.variables[coding.variable]
-        if (
-            coding.indicated is not None
-            and variable.inputs == (name,)
-            and len(encoder.levels[coding.variable]) == len(examples)
-        ):
-            coded = as_factor(
-                evaluate(variable, frame, encoder.state, fitting=True)
-            )  # which may reorder and rename them
-            indices = recode(coded, coded.codes[examples], encoder.levels[coding.variable], name)
-            return [levels[k] for k in np.lexsort((indices, np.isin(indices, coding.indicated)))]
-    return levels
+        if coding.indicated is None or variable.inputs != (name,):
+            continue
+        if len(levels := encoder.levels[coding.variable]) == len(examples):
+            coded = as_factor(evaluate(variable, frame, encoder.state, fitting=True))
+            indices = recode(coded, coded.codes[examples], levels, name)
+            return np.lexsort((indices, np.isin(indices, coding.indicated)))
+    return np.arange(len(examples))

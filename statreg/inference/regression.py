@@ -57,7 +57,8 @@ class Regression:
 
     @lazy
     def model(self) -> FittedModel:
-        return FittedModel(self.predictor, self.covariance, self.estimate.dispersion)
+        normal = self.method.has_normal_errors and not self.spec.covariance.is_robust
+        return FittedModel(self.predictor, self.covariance, self.estimate.dispersion if normal else None)
 
 
 def _aliased_directions(fit: Regression) -> Array:
@@ -65,7 +66,7 @@ def _aliased_directions(fit: Regression) -> Array:
     directions = np.zeros((design.width, len(aliased)))
     if len(aliased):
         in_model = fit.coefficients.basis.kept
-        if solution.penalty_hessian is not None or fit.coefficients.separation:  # the basis may then lack some
+        if solution.is_shrunk or fit.coefficients.separation:  # the basis may then lack some
             in_model = np.arange(design.width) if solution.active is None else solution.active
         columns = np.union1d(in_model, aliased)
         problem = condition(design.columns(columns))

@@ -18,7 +18,7 @@ from statreg.model_frame.encoder import Encoder
 PerRow = Callable[[Block], list[Array]]
 
 
-def _labelled(values: list[Array], names: list[str], index: pd.Index) -> Any:
+def _labelled(values: list[Array], names: list[str], index: pd.Index) -> pd.Series | pd.DataFrame:
     if len(names) == 1:
         return pd.Series(values[0], index.view(), name=names[0], copy=False)
     return pd.DataFrame(dict(zip(names, values)), index.view(), copy=False)
@@ -40,12 +40,12 @@ def _read(encoder: Encoder, part: pd.DataFrame, per_row: PerRow) -> tuple[list[A
     return per_row(encoder.block(rows)), rows.kept
 
 
-def for_rows_used(fit: Regression, per_row: PerRow, names: list[str]) -> Any:
+def for_rows_used(fit: Regression, per_row: PerRow, names: list[str]) -> pd.Series | pd.DataFrame:
     training, encoder = fit.data, fit.data.encoder
     if training.design.in_memory:
         return _labelled(training.design.columns_of(per_row), names, training.index)
 
-    def work(part: pd.DataFrame) -> Any:
+    def work(part: pd.DataFrame) -> pd.Series | pd.DataFrame:
         values, kept = _read(encoder, part, per_row)
         return _labelled(values, names, part.index if kept is None else part.index[kept])
 
@@ -53,7 +53,7 @@ def for_rows_used(fit: Regression, per_row: PerRow, names: list[str]) -> Any:
     return _lazily(data, work, lambda empty: _labelled(_no_values(names), names, empty.index))
 
 
-def residuals(fit: Regression) -> Any:
+def residuals(fit: Regression) -> pd.Series:
     coefficients, link = fit.coefficients, fit.solution.loss.link
 
     def of_rows(block: Block) -> list[Array]:
@@ -62,7 +62,9 @@ def residuals(fit: Regression) -> Any:
     return for_rows_used(fit, of_rows, ["resid"])
 
 
-def predictions(fit: Regression, newdata: Any, interval: str | None, alpha: float, scale: str) -> Any:
+def predictions(
+    fit: Regression, newdata: object, interval: str | None, alpha: float, scale: str
+) -> pd.Series | pd.DataFrame:
     prediction = Prediction.of(fit, interval, alpha, scale)
     if newdata is None:
         return for_rows_used(fit, lambda b: prediction.for_rows(b.X, b.offset, b.weights), prediction.names)
@@ -70,14 +72,14 @@ def predictions(fit: Regression, newdata: Any, interval: str | None, alpha: floa
     if not source.partitioned:
         return _labelled(prediction.for_frame(source.frame()), prediction.names, source.index)
 
-    def work(part: pd.DataFrame) -> Any:
+    def work(part: pd.DataFrame) -> pd.Series | pd.DataFrame:
         return _labelled(prediction.for_frame(Source(part, keep=False).frame()), prediction.names, part.index)
 
     data = source.select(prediction.needs() or source.names[:1])
     return _lazily(data, work, lambda empty: _labelled(_no_values(prediction.names), prediction.names, empty.index))
 
 
-def augmented(fit: Regression) -> Any:
+def augmented(fit: Regression) -> pd.DataFrame:
     source, encoder, diagnoser = fit.data.source, fit.data.encoder, Diagnoser.of(fit)
     renamed = {name: f"{name}_data" for name in DIAGNOSTICS if name in source.names}
     if any(name in source.names for name in renamed.values()):

@@ -13,7 +13,7 @@ from statreg.estimation.selection import kept_columns
 from statreg.inference.bootstrap import comparable_params
 from statreg.inference.notes import explain_gaps
 from statreg.inference.regression import Regression, selected_columns
-from statreg.inference.wald import standard_errors, tidy_frame
+from statreg.inference.wald import standard_errors, t_df, tidy_frame
 from statreg.linalg import Array
 from statreg.losses import Support
 from statreg.parameters import INTERCEPT
@@ -61,16 +61,16 @@ def _by_noise(fit: Regression, penalty: PenaltySpec) -> tuple[pd.DataFrame, Regr
 
 def _by_rows(fit: Regression, penalty: PenaltySpec) -> tuple[pd.DataFrame, Regression]:
     first, second = _halves(fit)
-    if wanted := penalty.tuning.folds or (penalty.tuning.labelled_folds and len(fit.data.encoder.fold_levels)):
-        # The half may lack some of the user's folds, so it is folded anew.
+    wanted = len(fit.data.encoder.fold_levels) if penalty.tuning.labelled_folds else penalty.tuning.folds
+    if wanted is not None:  # the half may lack some of the user's folds, so it is folded anew
         units = len(first) if first.clusters is None else len(np.unique(first.clusters[:, 0]))
         tuning = replace(penalty.tuning, folds=min(wanted, max(units, 2)), labelled_folds=False)
         penalty = replace(penalty, tuning=tuning)
     rows_per_column = 5 if fit.method.loss.support is Support.BINARY else 2
     rest = _select_and_refit(fit, penalty, first, second, second.counts.sum() / rows_per_column)
-    params, df = comparable_params(rest.solution, rest.data.design, NO_COLUMNS), rest.covariance.denominator_df
+    params, df = comparable_params(rest.solution, rest.data.design, NO_COLUMNS), t_df(rest)
     if (lags := fit.spec.covariance.dependence.lags) is not None:
-        df = min(df, 1.5 * rest.estimate.nobs / (lags + 1))  # on half a series, allow for Bartlett's estimate's noise
+        df = np.minimum(df, 1.5 * rest.estimate.nobs / (lags + 1))  # on half a series, Bartlett's estimate is noisy
     return tidy_frame(rest.layout.index, params, np.where(np.isnan(params), np.nan, standard_errors(rest)), df), rest
 
 

@@ -6,6 +6,7 @@ from statreg.inference.joint import overall_f_test
 from statreg.inference.regression import Regression
 
 PENALISED = "the fit is penalised or selected, which would make them wrong; infer() gives valid ones"
+NO_TESTS = f"No p-values or intervals: {PENALISED}."
 _OF_ESTIMATE = "nobs df_model df_resid edf sigma dispersion deviance null_deviance rsquared rsquared_adj llf aic bic"
 GLANCE = (*_OF_ESTIMATE.split(), "fvalue", "f_pvalue", "lam", "bound")
 
@@ -31,6 +32,8 @@ def why_undefined(fit: Regression, name: str) -> str:
             return f"it does not apply to {subject} as it was fitted here"
         case "theta":
             return 'it belongs to method="negbin"'
+        case "llf" | "aic" | "bic":
+            return "the method has no likelihood"
         case "tvalues" | "pvalues" | "conf_int" | "fvalue" | "f_pvalue" if penalty:
             return PENALISED
         case "fvalue" | "f_pvalue":

@@ -59,11 +59,12 @@ def standard_errors(fit: Regression) -> Array:
 
 
 @remembered
-def coefficient_df(fit: Regression) -> DF | None:
-    """None for a penalised fit, which has no tests of its own."""
-    if fit.spec.penalty:
-        return None
-    return fit.covariance.df(fit.coefficients.basis.expand(np.eye(len(fit.solution.working))))
+def t_df(fit: Regression) -> Array:
+    """Of each coefficient's t distribution."""
+    covariance, basis = fit.covariance, fit.coefficients.basis
+    df = np.full(basis.width, covariance.denominator_df, float)
+    df[basis.kept] = covariance.df(None if basis.is_identity else fit.coefficients.back_transform)
+    return df
 
 
 def covariance_matrix(fit: Regression) -> Array:

@@ -40,6 +40,10 @@ class Loss(ABC):
     can_separate = False  # whether the minimum may lie at infinity
 
     @property
+    def is_convex(self) -> bool:
+        return True
+
+    @property
     def support(self) -> Support:
         return Support.REAL
 

@@ -18,6 +18,7 @@ from statreg.losses.roots import fixed_point
 from statreg.tolerances import TINY
 
 PERFECT_FIT = 1e-7  # the distance from the end of the means' range within which a row may be separated
+ROUNDING, DISPERSION_ROUNDING = 1e-13, 2.5e-12  # relative; below the second a dispersion cannot be resolved
 InverseLink = Callable[[Array], Array]
 
 
@@ -31,6 +32,7 @@ class Family(ABC):
     means: ClassVar[tuple[float, float]]
     mean_name: ClassVar[str] = "Mean"
     extra_parameters: ClassVar[int] = 0
+    has_likelihood: ClassVar[bool] = True  # if not, `log_likelihood` gives NaN
 
     @property
     @abstractmethod
@@ -53,11 +55,31 @@ class Family(ABC):
 
     def start(self, y: Array) -> Array:
         """A guess at each row's mean, strictly inside their range."""
-        return y
+        if self.means == PROBABILITIES:
+            return 0.075 + 0.85 * y
+        return y if self.support.is_continuous else y + 0.5
 
     def escapes(self, y: Array, mean: Array) -> Array:
         """+1 or -1 for rows fitted so closely that the mean may be on its way to that end of its range, else 0."""
-        return np.zeros(len(y))
+        low, high = self.means
+        return ((y == high) & (mean > high - PERFECT_FIT)) * 1.0 - ((y == low) & (mean < low + PERFECT_FIT))
+
+    def is_rounding(self, rows: Design, deviance: float) -> bool:
+        """Whether a deviance is no more than rounding in the response would give."""
+        if not self.estimates_dispersion:
+            return deviance <= ROUNDING * rows.totals.weight
+
+        def of_a_halving(block: Block) -> Array:
+            """The deviance may have units, so it is held against one that has the same."""
+            mean = self.start(block.y)
+            return times(2 * self.half_deviance(mean / 2, mean), block.weights)
+
+        return deviance <= DISPERSION_ROUNDING * _total(rows, of_a_halving)
+
+    @property
+    def convex_relative(self) -> "Family | None":
+        """If the deviance can have several minima: a family whose fit is a good second start."""
+        return None
 
     @property
     def free_scale(self) -> float | None:
@@ -104,12 +126,6 @@ class Binomial(Family):
 
         return _total(rows, saturated) - deviance / 2
 
-    def start(self, y: Array) -> Array:
-        return 0.075 + 0.85 * y
-
-    def escapes(self, y: Array, mean: Array) -> Array:
-        return ((y == 1) & (mean > 1 - PERFECT_FIT)) * 1.0 - ((y == 0) & (mean < PERFECT_FIT))
-
 
 class Poisson(Family):
     name, label, mean_name = "poisson", "Poisson", "Rate"
@@ -131,12 +147,6 @@ class Poisson(Family):
         """The log-probability of `y` where it is the mean."""
         return xlogy(y, y) - y - gammaln(y + 1)
 
-    def start(self, y: Array) -> Array:
-        return y + 0.5
-
-    def escapes(self, y: Array, mean: Array) -> Array:
-        return ((y == 0) & (mean < PERFECT_FIT)) * -1.0
-
 
 @dataclass(frozen=True)
 class NegativeBinomial(Poisson):
@@ -146,6 +156,7 @@ class NegativeBinomial(Poisson):
 
     name, label, extra_parameters = "negbin", "negative binomial", 1
     LEAST_ALPHA = 1e-9  # below it the counts are taken for Poisson
+    OTHER_STARTS = (0.03, 0.3, 3.0)
 
     def variance(self, mean: Array) -> Array:
         return mean + self.alpha * mean * mean
@@ -205,13 +216,12 @@ class NegativeBinomial(Poisson):
         if not total:
             return 0.0
         sample, by_moments = Design.of(fitted.sample(5000)), max(float(excess / squares), 0.0)
-        return max([by_moments, 0.03, 0.3, 3.0], key=log_likelihood)
+        return max([by_moments, *self.OTHER_STARTS], key=log_likelihood)
 
 
 class Gamma(Family):
     name = label = "gamma"
     support, means, estimates_dispersion = Support.POSITIVE, POSITIVE, True
-    EXACT_FIT = 1e-12  # of the deviance for each unit of weight; below it the shape cannot be resolved
 
     def variance(self, mean: Array) -> Array:
         return mean * mean
@@ -224,7 +234,7 @@ class Gamma(Family):
 
     def log_likelihood(self, rows: Design, deviance: float) -> float:
         """A row of weight w has the shape w * nu."""
-        if deviance < self.EXACT_FIT * rows.totals.weight:
+        if self.is_rounding(rows, deviance):
             return math.inf
 
         def shapes(block: Block, nu: float) -> Array:
@@ -241,13 +251,16 @@ class Gamma(Family):
             shape = shapes(block, nu)
             return shape * (np.log(shape) - 1) - gammaln(shape) - np.log(block.y)
 
-        nu = fixed_point(next_nu, rows.totals.nobs / deviance, 1e-7)
+        nu = fixed_point(next_nu, rows.totals.nobs / deviance, tolerance=1e-7)
         return _total(rows, saturated) - nu * deviance / 2
 
 
 class InverseGaussian(Family):
+    """Its deviance levels off as the mean grows, so it is not convex."""
+
     name, label = "inverse_gaussian", "inverse Gaussian"
     support, means, estimates_dispersion = Support.POSITIVE, POSITIVE, True
+    convex_relative = Gamma()
 
     def variance(self, mean: Array) -> Array:
         return mean**3
@@ -260,7 +273,7 @@ class InverseGaussian(Family):
 
     def log_likelihood(self, rows: Design, deviance: float) -> float:
         """The dispersion that maximises it is the mean deviance."""
-        if not deviance:
+        if self.is_rounding(rows, deviance):
             return math.inf
         n, logs = rows.totals.nobs, _total(rows, lambda block: np.log(block.y))
         return (rows.totals.log_weight - 3 * logs - n * (math.log(2 * math.pi * deviance / n) + 1)) / 2

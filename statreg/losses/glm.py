@@ -12,13 +12,12 @@ from statreg.losses.base import Derivatives, Loss, Support
 from statreg.losses.families import Family
 from statreg.losses.links import Link
 
-ETA_LIMIT = 200  # within it, the cube of a mean neither overflows nor underflows
 DAMPED_FROM = 1e-6
 
 
 @dataclass(frozen=True)
 class GLMLoss(Loss):
-    """`kernels.py` overrides `kernel`, `saturated` and `information` for the pairs where speed or the tails matter."""
+    """`kernels.py` overrides some of it for the pairs where speed or the tails matter."""
 
     family: Family
     link: Link
@@ -30,7 +29,7 @@ class GLMLoss(Loss):
 
         Where the loss bends down the curvature is given as zero, so that Newton's model of it stays convex.
         """
-        eta = np.clip(eta, -ETA_LIMIT, ETA_LIMIT)
+        eta = self.link.bounded(eta)
         mean, (first, second) = self.link.inverse(eta), self.link.derivatives(eta)
         variance = self.family.variance(mean)
         value, slope = self.family.half_deviance(y, mean), (mean - y) * (first / variance)
@@ -46,17 +45,21 @@ class GLMLoss(Loss):
 
     def information(self, block: Block, eta: Array) -> Array:
         """Fisher's: the expected curvature."""
-        eta = np.clip(eta, -ETA_LIMIT, ETA_LIMIT)
+        eta = self.link.bounded(eta)
         first = self.link.derivatives(eta)[0]
         return times(first * (first / self.family.variance(self.link.inverse(eta))), block.weights)
+
+    @property
+    def is_convex(self) -> bool:
+        return self.family.convex_relative is None
 
     @property
     def support(self) -> Support:
         return self.family.support
 
     @property
-    def likelihood(self) -> str:
-        return self.family.label
+    def likelihood(self) -> str | None:
+        return self.family.label if self.family.has_likelihood else None
 
     @property
     def extra_parameters(self) -> int:
@@ -85,10 +88,8 @@ class GLMLoss(Loss):
         return self.family.log_likelihood(fitted, deviance)
 
     def pearson_residuals(self, block: Block, eta: Array) -> Array:
-        mean = self.link.inverse(eta)
-        residuals = block.residuals(mean)
-        with np.errstate(divide="ignore", invalid="ignore"):  # a row that is fitted perfectly has no variance
-            return np.where(residuals == 0, 0, residuals / np.sqrt(self.family.variance(mean)))
+        mean = self.link.inverse(self.link.bounded(eta))
+        return block.residuals(mean) / np.sqrt(self.family.variance(mean))
 
     def diagnostic_residuals(self, block: Block, eta: Array) -> Array:
         """Deviance residuals, which are nearer normal than Pearson's. They are zero in separated rows."""
@@ -107,7 +108,7 @@ class GLMLoss(Loss):
         return self.family.free_scale
 
     def estimate_scale(self, fitted: Design) -> float:
-        return self.family.estimate_scale(fitted, lambda eta: self.link.inverse(np.clip(eta, -ETA_LIMIT, ETA_LIMIT)))
+        return self.family.estimate_scale(fitted, lambda eta: self.link.inverse(self.link.bounded(eta)))
 
     def at_scale(self, scale: float) -> Self:
         return type(self)(self.family.at_scale(scale), self.link)

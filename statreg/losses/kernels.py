@@ -1,6 +1,6 @@
 """Losses of particular families and links, fused for speed and for accuracy in the tails.
 
-Each gives the same numbers as `GLMLoss`, which serves every other pair.
+Each gives the same deviances, derivatives and residuals as `GLMLoss`, which serves every other pair.
 """
 
 import numpy as np
@@ -29,6 +29,13 @@ class BinomialLoss(GLMLoss):
     def information(self, block: Block, eta: Array) -> Array:
         event, other = self.link.outcome_losses(eta)
         return times(-event.slope * other.slope, block.weights)
+
+    def pearson_residuals(self, block: Block, eta: Array) -> Array:
+        """(y - p) / sqrt(p q) from the odds, since q = 1 - p may round to zero. A separated row gets next to zero."""
+        event, other = self.link.outcome_losses(np.clip(eta, -LARGEST_ETA, LARGEST_ETA))
+        half_log_odds = (other.value - event.value) / 2
+        residuals = block.y * bounded_exp(-half_log_odds) - (1 - block.y) * bounded_exp(half_log_odds)
+        return times(residuals, block.root_weights)
 
 
 class LogisticLoss(BinomialLoss):
@@ -88,6 +95,9 @@ class GammaLogLoss(GLMLoss):
 
     def information(self, block: Block, eta: Array) -> Array:
         return times(np.ones(len(eta)), block.weights)
+
+    def pearson_residuals(self, block: Block, eta: Array) -> Array:
+        return times(block.y / self.link.inverse(eta) - 1, block.root_weights)
 
     def unit(self, mean_loss: float, mean_weight: float) -> float:
         return mean_weight  # the kernel holds log y, so its mean says nothing of the dispersion

@@ -12,14 +12,17 @@ from statreg.linalg import Array
 
 PROBABILITIES, POSITIVE, REAL = (0.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
 LARGEST_ETA = 300  # a trial step may overshoot; it must look bad without overflowing
+CUBABLE_ETA = 200  # within it, the cube of exp(eta) neither overflows nor underflows
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 @dataclass(frozen=True)
 class Link(ABC):
+    """It is monotone, and every real eta gives a mean inside `means`."""
+
     name: ClassVar[str]
     means: ClassVar[tuple[float, float]]  # the range of its inverse
-    exponentiates: ClassVar[bool] = True  # whether the exponential of a coefficient means anything
+    exponentiates: ClassVar[bool] = False  # whether the exponential of a coefficient means anything
 
     @abstractmethod
     def __call__(self, mean: Array) -> Array: ...
@@ -32,6 +35,10 @@ class Link(ABC):
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         """The first and second of `inverse`."""
 
+    def bounded(self, eta: Array) -> Array:
+        """Held to where the variance of its mean can be computed."""
+        return eta
+
     def ratio_name(self, mean_name: str) -> str | None:
         """What an exponentiated coefficient is, where the family calls its mean `mean_name`."""
         return None
@@ -39,6 +46,7 @@ class Link(ABC):
 
 class Identity(Link):
     name, means = "identity", REAL
+    exponentiates = True  # the response may be a logarithm
 
     def __call__(self, mean: Array) -> Array:
         return mean
@@ -51,7 +59,7 @@ class Identity(Link):
 
 
 class Log(Link):
-    name, means = "log", POSITIVE
+    name, means, exponentiates = "log", POSITIVE, True
 
     def __call__(self, mean: Array) -> Array:
         return np.log(mean)
@@ -63,6 +71,9 @@ class Log(Link):
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         mean = self.inverse(eta)
         return mean, mean
+
+    def bounded(self, eta: Array) -> Array:
+        return np.clip(eta, -CUBABLE_ETA, CUBABLE_ETA)
 
     def ratio_name(self, mean_name: str) -> str:
         return f"{mean_name} ratio"
@@ -85,7 +96,7 @@ class ProbabilityLink(Link):
 
 
 class Logit(ProbabilityLink):
-    name = "logit"
+    name, exponentiates = "logit", True
 
     def __call__(self, mean: Array) -> Array:
         return logit(mean)
@@ -106,7 +117,7 @@ class Logit(ProbabilityLink):
 
 
 class Probit(ProbabilityLink):
-    name, exponentiates = "probit", False
+    name = "probit"
 
     def __call__(self, mean: Array) -> Array:
         return ndtri(mean)
@@ -132,7 +143,7 @@ class Probit(ProbabilityLink):
 class ComplementaryLogLog(ProbabilityLink):
     """exp(eta) is the cumulative hazard, so the event's probability is 1 - exp(-exp(eta))."""
 
-    name = "cloglog"
+    name, exponentiates = "cloglog", True
 
     def __call__(self, mean: Array) -> Array:
         return np.log(-np.log1p(-mean))
@@ -160,4 +171,4 @@ def bounded_exp(eta: Array) -> Array:
 
 
 # The first that suits a family is its default.
-LINKS: tuple[Link, ...] = (Log(), Logit(), Probit(), ComplementaryLogLog())
+LINKS: tuple[Link, ...] = (Identity(), Log(), Logit(), Probit(), ComplementaryLogLog())

@@ -41,7 +41,7 @@ class LocationLoss(Loss):
 
     @abstractmethod
     def rho(self, r: Array, damping: float | None = None) -> Derivatives:
-        """rho(r), psi(r) and, unless `damping` is None, psi'(r)."""
+        """rho(r), its slope psi(r) and, unless `damping` is None, (1 - damping) psi'(r) + damping psi(r) / r."""
 
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
         value, psi, curvature = self.rho(block.residuals(eta), damping)
@@ -54,7 +54,7 @@ class LocationLoss(Loss):
 
     def robustness(self, r: Array) -> Array:
         """psi(r)/r: 1 for a row that counts in full."""
-        return np.asarray(self.rho(r, 1.0)[2])
+        return np.divide(self.rho(r)[1], r, out=np.ones_like(r), where=r != 0)
 
     def log_likelihood(self, fitted: Design, deviance: float) -> float:
         if deviance == 0 and self.likelihood:
@@ -207,15 +207,25 @@ class Bisquare(LocationLoss):
     c: float
 
     def rho(self, r: Array, damping: float | None = None) -> Derivatives:
-        limit = self.c * self.scale
-        room = np.maximum(1 - (r / limit) ** 2, 0)
+        room = self._room(r)
         weight = room * room
         curvature = None if damping is None else weight - (1 - damping) * 4 * room * (1 - room)
-        return (1 - weight * room) * (limit * limit / 6), r * weight, curvature
+        return (1 - weight * room) * self.ceiling, r * weight, curvature
+
+    def robustness(self, r: Array) -> Array:
+        return self._room(r) ** 2
+
+    def _room(self, r: Array) -> Array:
+        return np.maximum(1 - (r / (self.c * self.scale)) ** 2, 0)
+
+    @property
+    def ceiling(self) -> float:
+        return (self.c * self.scale) ** 2 / 6
 
     def bounded(self, r: Array) -> Array:
         """The loss rescaled to run from 0 to 1."""
-        return self.rho(r)[0] * (6 / (self.c * self.scale) ** 2)
+        room = self._room(r)
+        return 1 - room * room * room
 
     def at_scale(self, scale: float) -> Self:
         return replace(self, scale=scale)

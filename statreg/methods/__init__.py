@@ -1,13 +1,15 @@
 """The methods. Each owns its solver, scale, default covariance, likelihood, labels, notes and plots."""
 
+from statreg.losses import Support
 from statreg.losses.families import FAMILIES, Binomial, NegativeBinomial, Poisson
 from statreg.methods.base import Method
-from statreg.methods.binary import BinomialRegression, Logistic, Probit
+from statreg.methods.binomial import BinaryGLM
 from statreg.methods.counts import NegativeBinomialRegression, PoissonRegression
 from statreg.methods.estimate import Estimate
 from statreg.methods.glm import GLM
 from statreg.methods.huber import HuberRegression
 from statreg.methods.least_squares import LeastSquares
+from statreg.methods.logistic import BinomialRegression, Logistic, Probit
 from statreg.methods.mm import MMRegression
 from statreg.methods.quantile import LeastAbsoluteDeviations, QuantileRegression
 
@@ -28,4 +30,5 @@ _LISTED: tuple[Method, ...] = (
 
 # Each with its default options. A family that has nothing to add to `GLM` needs no class of its own.
 METHODS = {method.name: method for method in _LISTED}
-METHODS |= {family.name: GLM.of(family) for family in FAMILIES if family.name not in METHODS}
+for _family in FAMILIES:
+    METHODS.setdefault(_family.name, (BinaryGLM if _family.support is Support.BINARY else GLM).of(_family))

@@ -42,6 +42,8 @@ class Labels:
     undefined: Mapping[str, str] = field(default_factory=dict)  # why a statistic is always NaN
     ratio: str | None = None  # what an exponentiated coefficient is
     residual: str = "Standardised residual"
+    plots_raw_residuals: bool = True  # as suits a variance that does not depend on the mean
+    named_with_penalty: bool = True  # whether a penalised fit is "huber lasso" rather than just "lasso"
     separation_cure: str = ""
     zero_scale_cure: str = ""
     leverage_one_example: str = "a level with a single row"

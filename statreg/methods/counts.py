@@ -8,6 +8,9 @@ from statreg.methods.base import Statistic
 from statreg.methods.estimate import Estimate
 from statreg.methods.glm import GLM, pearson_dispersion
 
+LEAST_DF = 5
+NOTABLE_EXCESS = 1.25  # a dispersion worth a note, once three of its standard errors are allowed for
+
 
 class PoissonRegression(GLM):
     def support(self, covariance: CovarianceEstimator) -> Support:
@@ -15,10 +18,10 @@ class PoissonRegression(GLM):
         return Support.NON_NEGATIVE if covariance.is_robust else Support.COUNT
 
     def notes(self, estimate: Estimate, covariance: CovarianceEstimator) -> list[str]:
-        if covariance.is_robust or estimate.df_resid <= 5:
+        if covariance.is_robust or estimate.df_resid <= LEAST_DF:
             return []
         excess, chance = pearson_dispersion(estimate), math.sqrt(2 / estimate.df_resid)
-        if excess <= 1.25 + 3 * chance:
+        if excess <= NOTABLE_EXCESS + 3 * chance:
             return []
         return [
             f"The counts vary {excess:.3g} times as much as Poisson counts would, so these standard errors are too "

@@ -10,8 +10,8 @@ from statreg.losses import Loss, links
 from statreg.losses.families import Binomial, Family
 from statreg.losses.links import Link
 from statreg.methods.base import Labels, Slopes
+from statreg.methods.binomial import BinaryGLM
 from statreg.methods.estimate import Estimate
-from statreg.methods.glm import GLM
 from statreg.solvers.firth import FirthObjective
 from statreg.solvers.generalised import condition_for
 from statreg.solvers.newton import Newton
@@ -20,17 +20,17 @@ from statreg.solvers.solution import Coefficients, Solution, leverages
 
 
 @dataclass(frozen=True)
-class Firth(GLM):
+class Firth(BinaryGLM):
     """Wald inference is poor just where it is needed, so it profiles (Heinze and Schemper 2002)."""
 
     family: Family = Binomial()
     link: Link = links.Logit()
 
     name = "logistic"
+    options = ("event", "firth")
     penalties = ()
     likelihood_test = "penalised likelihood ratio"
     prefers_profile = True
-    default_plots = ("calibration", "roc")
 
     @property
     def labels(self) -> Labels:

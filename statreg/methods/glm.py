@@ -9,7 +9,6 @@ import numpy as np
 
 from statreg.covariance import CovarianceEstimator, ModelBased
 from statreg.design import Design
-from statreg.design.block import times
 from statreg.errors import check_choice
 from statreg.lazy import lazy
 from statreg.linalg import Array
@@ -24,7 +23,6 @@ from statreg.solvers.newton import Newton
 from statreg.solvers.objective import Objective
 from statreg.solvers.solution import Solution
 
-ROUNDING = 1e-13  # of a deviance, for each unit of weight
 ROWS_PER_COEFFICIENT = 8  # from which maximum likelihood is nearly unbiased
 _INFORMATION = ModelBased("expected information")
 
@@ -81,6 +79,7 @@ class GLM(Method):
             undefined={"sigma": "the response's spread depends on its mean; see dispersion"},
             ratio=link.ratio_name(family.mean_name),
             residual="Std. deviance residual",
+            plots_raw_residuals=False,
             separation_cure=self.cure_for_separation,
         )
 
@@ -121,11 +120,7 @@ class GLM(Method):
         return pearson_dispersion(estimate) if self.family.estimates_dispersion else 1.0
 
     def is_rounding(self, estimate: Estimate, deviance: float) -> bool:
-        design, family = estimate.data.design, self.family
-        size = design.totals.weight
-        if family.estimates_dispersion:  # then the deviance may have units, those of y^2 / V(y)
-            size = design.reduce(lambda block: times(block.y**2 / family.variance(block.y), block.mass).sum())
-        return deviance <= ROUNDING * size
+        return self.family.is_rounding(estimate.data.design, deviance)
 
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         return _INFORMATION

@@ -12,6 +12,7 @@ from statreg.solvers.solution import leverages
 FALSE_ALARMS = 1e-4  # the share of rows of normal predictors that pass the limit on leverage
 FEW_ROWS = 3e-4  # a share of rows that is not worth a note
 FAR = 8  # median absolute deviations
+ALWAYS_HIGH = 0.15  # a leverage, unless it is under three times the mean
 
 
 def high_leverage_notes(estimate: Estimate) -> list[str]:
@@ -32,7 +33,7 @@ def _count(estimate: Estimate) -> int:
     width, loss, inverse = estimate.solution.design.width, estimate.loss, estimate.hat_inverse
     if width < 2:
         return 0
-    limit = max(3 * width / n, min(0.15, (1 + chdtri(width - 1, FALSE_ALARMS)) / n))
+    limit = max(3 * width / n, min(ALWAYS_HIGH, (1 + chdtri(width - 1, FALSE_ALARMS)) / n))
     columns = np.arange(raw.width) if raw.is_coded is None else np.flatnonzero(~raw.is_coded)
     sample = raw.columns(columns).sample(5000)
     rows = as_dense(sample.X)

@@ -85,7 +85,7 @@ class HuberH1(CovarianceEstimator):
         inside, squares = solution.fitted.reduce(summarise)
         share = max(inside, 0.5) / nobs  # the mean of psi'
         correction = 1 + solution.edf / nobs * (1 - share) / share
-        if solution.penalty_hessian is None:
+        if not solution.is_shrunk:
             matrix = solution.gram_inverse / share**2
         else:
             bread = solution.inverse_hessian(share * solution.gram)

@@ -26,6 +26,7 @@ class LeastSquares(LocationMethod):
         "ols",
         "ordinary",
         (Statistic("Residual SD", "sigma"), Statistic("R2", "rsquared"), Statistic("Adjusted R2", "rsquared_adj")),
+        named_with_penalty=False,
     )
 
     def describe_objective(self, estimate: Estimate) -> str:

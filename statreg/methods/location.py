@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from statreg.covariance import HETEROSKEDASTIC, CovarianceEstimator
 from statreg.design import Block, Design
 from statreg.linalg import Array
 from statreg.losses import Loss
@@ -14,12 +15,22 @@ from statreg.methods.estimate import Estimate
 from statreg.solvers.conditioning import Conditioned, condition
 from statreg.solvers.newton import Newton
 from statreg.solvers.objective import Objective
-from statreg.solvers.solution import Solution
+from statreg.solvers.solution import Coefficients, Solution
 from statreg.tolerances import TINY
+
+ON_THE_FIT = 1e-10  # a residual's share of the fitted value
 
 
 class LocationMethod(Method):
-    """Its null model is solved by Newton's loop, and its scale is the median absolute residual."""
+    """By default it is solved by Newton's loop, its errors are a sandwich's, and its scale is the residuals' MAD."""
+
+    def _solve(self, design: Design, start: Array | None) -> Solution:
+        problem, stored = conditioned(design, start)
+        working = Newton(problem.start).minimise(Objective(stored, self.loss))
+        return Solution.of(problem, stored, Coefficients.of(problem, working), self.loss)
+
+    def covariance(self, name: str | None = None) -> CovarianceEstimator:
+        return HETEROSKEDASTIC["HC1"]
 
     def null_deviance(self, estimate: Estimate, constant: Design) -> float:
         coef = self._null_coef(estimate.loss, constant) if constant.width else np.zeros(0)
@@ -41,7 +52,7 @@ class LocationMethod(Method):
         return not deviance or deviance <= 2 * estimate.nobs * loss
 
     def hat_inverse(self, solution: Solution) -> Array:
-        return solution.gram_inverse if solution.penalty_hessian is None else solution.inverse_hessian(solution.gram)
+        return solution.inverse_hessian(solution.gram) if solution.is_shrunk else solution.gram_inverse
 
 
 class DownweightingMethod(LocationMethod):
@@ -55,7 +66,7 @@ class DownweightingMethod(LocationMethod):
 
     def robustness(self, loss: Loss, block: Block, eta: Array, dispersion: float) -> Array:
         if not dispersion:  # in the limit, only the rows on the fit count
-            return 1.0 * np.isclose(block.y, eta, rtol=1e-10, atol=TINY)
+            return 1.0 * np.isclose(block.y, eta, rtol=ON_THE_FIT, atol=TINY)
         return cast(LocationLoss, loss).robustness(block.residuals(eta))
 
 

@@ -154,7 +154,7 @@ def _scale_effect(solution: Solution) -> Array:
     def sums(block: Block) -> tuple[Array, float]:
         r, first = solution.residuals(block), block.residuals(block.eta(initial))
         moved = times(times(np.asarray(loss.rho(r, 0.0)[2]) * r, block.root_weights), block.freq) @ block.X
-        return moved, block.total(rough.rho(first)[1] * first) * 6 / (BREAKDOWN_C * loss.scale) ** 2
+        return moved, block.total(rough.rho(first)[1] * first) / rough.ceiling
 
     moved, steepness = solution.design.reduce(sums)
     return moved / steepness

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from statreg.covariance import CovarianceEstimator
 from statreg.design import Design
 from statreg.design.block import times
@@ -17,7 +15,7 @@ from statreg.methods.base import Labels, Method, Slopes, Statistic
 from statreg.methods.estimate import Estimate
 from statreg.methods.high_leverage import high_leverage_notes
 from statreg.methods.location import LocationMethod, conditioned
-from statreg.methods.quantile_density import ESTIMATORS, KERNEL, on_fit_floor
+from statreg.methods.quantile_density import ESTIMATORS, KERNEL, on_fit_floor, rows_on_fit
 from statreg.methods.quantile_uniqueness import not_unique
 from statreg.solvers.quantile import solve_quantile
 from statreg.solvers.solution import Coefficients, Solution
@@ -55,10 +53,8 @@ class QuantileRegression(LocationMethod):
         return self.solve(constant).coefficients.finite
 
     def zero_scale(self, estimate: Estimate) -> bool:
-        solution = estimate.solution
-        floor = on_fit_floor(solution)
-        exact = solution.fitted.total(lambda block, eta: np.abs(block.residuals(eta)) <= floor)
-        return bool(2 * exact > estimate.nobs + solution.design.width or exact == estimate.nobs)
+        exact = rows_on_fit(estimate.solution)
+        return bool(2 * exact > estimate.nobs + estimate.solution.design.width or exact == estimate.nobs)
 
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         return KERNEL if name is None else ESTIMATORS[name]
@@ -72,7 +68,7 @@ class QuantileRegression(LocationMethod):
 
     def notes(self, estimate: Estimate, covariance: CovarianceEstimator) -> list[str]:
         notes, solution = [], estimate.solution
-        if solution.penalty_hessian is None and not estimate.zero_scale and len(free := not_unique(solution, self.tau)):
+        if not solution.is_shrunk and not estimate.zero_scale and len(free := not_unique(solution, self.tau)):
             notes.append(
                 f"The fit is not unique: other values of {listing(estimate.data.layout.names[j] for j in free)} give "
                 "the same loss, as for the median of an even number of rows. The lowest fit is shown."

@@ -31,6 +31,11 @@ def on_fit_floor(solution: Solution) -> float:
     return 10 * rounding_floor(solution.design)
 
 
+def rows_on_fit(solution: Solution) -> float:
+    floor = on_fit_floor(solution)
+    return solution.fitted.total(lambda block, eta: np.abs(block.residuals(eta)) <= floor)
+
+
 def hall_sheather(tau: float, nobs: float) -> float:
     """A bandwidth on the scale of tau, for 95% intervals."""
     z = float(ndtri(tau))
@@ -75,7 +80,7 @@ def _iid_hessian(solution: Solution, tau: float) -> Array | None:
     def sizes(block: Block) -> Array:
         return np.abs(residuals_of(block))
 
-    zeros = int(fitted.reduce(lambda block: block.total(sizes(block) <= floor)))
+    zeros = int(rows_on_fit(solution))
     count = min(max(width + 1, math.ceil(n * hall_sheather(tau, n))) + 1, int(n) - zeros)
     if count < 2:
         return None

@@ -46,7 +46,7 @@ class Encoder:
     response: Response
     options: dict[str, str]
     fold_levels: list[Any]
-    dated: dict[str, str]  # the variables that were dates or durations
+    dated: dict[str, str]  # the input columns that were dates or durations
 
     def read(self, frame: Frame) -> Rows:
         return read_rows(self.layout.plan, frame, self.state, self.options, self.response.is_binary)
@@ -118,4 +118,4 @@ class Encoder:
 
     def model_matrix(self, frame: Evaluated) -> ModelMatrix:
         limits.check_memory(len(frame.rows), len(self.layout.names), "The model matrix", "Ask for fewer rows.")
-        return materialise(self.layout, frame, self.evaluate)
+        return materialise(self.layout, frame, "pandas", self.evaluate)

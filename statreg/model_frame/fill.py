@@ -1,10 +1,9 @@
 """Filling the model matrix.
 
-Plain columns, treatment codes and their products are filled here, straight into one array, since formulaic takes
-several times as long as a whole small fit to do it. It materialises the rest. A property test holds the two equal.
+Numeric columns (bases too), treatment codes and their products are filled here, straight into one array, since
+formulaic takes several times as long as a whole small fit to do it. It materialises the rest.
+A property test holds the two equal.
 """
-
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from statreg.model_frame.rows import Rows
 from statreg.parallel import parallel_map
 
 ROWS_PER_TASK = 2**16
+NO_COLUMNS = np.empty((0, 0))
 
 
 class Variables:
@@ -48,11 +48,16 @@ class Variables:
 
         def fill(start: int) -> None:
             span = slice(start, start + ROWS_PER_TASK)
-            target, first = columns[:, span], 0
+            target, first, taken = columns[:, span], 0, 0
+            by_formulaic = self._by_formulaic(span)
             for piece in dense:
-                last = first + len(piece.names)
-                target[first:last] = self._product(piece, span) if piece.is_plain else self._by_formulaic(piece, span)
-                first = last
+                width = len(piece.names)
+                if piece.is_plain:
+                    target[first : first + width] = self._product(piece, span)
+                else:
+                    target[first : first + width] = by_formulaic[taken : taken + width]
+                    taken += width
+                first += width
 
         if self.count:
             parallel_map(fill, range(0, self.count, ROWS_PER_TASK))
@@ -63,16 +68,20 @@ class Variables:
         return X if layout.chosen is None else take_columns(X, layout.chosen)
 
     def for_formulaic(self, layout: Layout, rows: pd.Index, span: slice = slice(None)) -> Evaluated:
+        """Those that `layout`, which may be part of the whole, needs."""
         values = {
             variable: self.codes[variable][span] if variable in self.codes else as_number(self._numbers(variable, span))
             for variable in layout.variables
         }
         return evaluated(layout, values, rows)
 
-    def _by_formulaic(self, piece: Piece, span: slice) -> Array:
-        layout = replace(self.layout, pieces=(piece,), chosen=None)
+    def _by_formulaic(self, span: slice) -> Array:
+        """The columns of the pieces that are not plain, one in each row."""
+        layout = self.layout.contrast_coded
+        if layout is None:
+            return NO_COLUMNS
         frame = self.for_formulaic(layout, pd.RangeIndex(self.count)[span], span)
-        return materialise(layout, frame).to_numpy().T
+        return np.asarray(materialise(layout, frame, "numpy")).T
 
     def _numbers(self, variable: int, span: slice) -> Array:
         return self.numbers[variable][..., span if self.kept is None else self.kept[span]]

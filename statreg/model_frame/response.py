@@ -34,7 +34,7 @@ class Response:
             return recode(value, rows.used(value.codes), list(self.levels), self.label).astype(float), None
         if isinstance(value, Columns) and len(value.names) > 1:
             raise StatregError(
-                f'The response {self.label} has several columns, which only suits method="logistic" or "probit".'
+                f'The response {self.label} has several columns, which only suits a method such as "logistic".'
             )
         try:
             y = np.array(rows.used(as_number(value)).ravel())

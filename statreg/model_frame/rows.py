@@ -18,7 +18,7 @@ from statreg.formula.terms import Plan
 from statreg.linalg import Array
 
 CLUSTERS = ("cluster", "second cluster")
-ZERO_WEIGHT = "zero weight"
+ZERO_WEIGHT, NO_TRIALS = "zero weight", "no trials"
 
 
 @dataclass(eq=False)
@@ -120,7 +120,7 @@ def read_rows(plan: Plan, frame: Frame, state: TransformState, options: dict[str
         for option, name in options.items():
             rows.options[option] = rows.admit(Expression(name, (name,)), frame[name])
     if binary and isinstance(response, Columns) and (empty := (response.matrix == 0).all(axis=1)).any():
-        rows.dropped["no trials"] = int(empty.sum())
+        rows.dropped[NO_TRIALS] = int(empty.sum())
         rows.lose(empty)
     counts = row_counts(frame, options)
     if counts is not None and (counts == 0).any():
@@ -132,7 +132,7 @@ def read_rows(plan: Plan, frame: Frame, state: TransformState, options: dict[str
 def _two_levels(y: Array) -> Factor:
     ones = y == 1
     if np.count_nonzero(y) == np.count_nonzero(ones):
-        return Factor(ones.view(np.int8), [0, 1], True, True)
+        return Factor(ones.view(np.int8), [0, 1], ordered=True, meant=True)
     return as_factor(y)
 
 

@@ -8,7 +8,7 @@ from statreg.data.levels import Tally
 from statreg.data.text import check_spellings
 from statreg.data.values import Columns, Factor, as_factor
 from statreg.design.block import times
-from statreg.design.design import row_totals
+from statreg.design.design import Totals, row_totals
 from statreg.design.parts import add
 from statreg.errors import StatregError, listing
 from statreg.model_frame.rows import (
@@ -22,11 +22,11 @@ from statreg.model_frame.rows import (
 @dataclass
 class Survey:
     length: int
-    totals: tuple[int, float, float, float]
+    totals: Totals
     longest: int
     dropped: dict[str, int]
     invalid: dict[str, int]
-    tallies: dict[Any, Tally] = field(default_factory=dict)  # by atom, "response" or "folds"
+    tallies: dict[Any, Tally] = field(default_factory=dict)  # by variable, "response" or "folds"
     bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
     dated: dict[str, str] = field(default_factory=dict)
 
@@ -35,7 +35,8 @@ def survey_rows(rows: Rows) -> Survey:
     weights, freq = (numeric_option(rows, option) for option in ("weights", "freq"))
     if isinstance(rows.response, Columns) and len(rows.response.names) > 1:
         weights = times(rows.used(rows.response.matrix).sum(axis=1), weights)
-    survey = Survey(rows.frame.length, row_totals(rows.count, weights, freq), rows.count, rows.dropped, rows.invalid)
+    totals = Totals(*row_totals(rows.count, weights, freq))
+    survey = Survey(rows.frame.length, totals, rows.count, rows.dropped, rows.invalid)
     survey.dated = {name: kind for name, value in rows.frame.known.items() if (kind := time_kind(value))}
     for name in CLUSTERS:
         if isinstance(labels := rows.options.get(name), Factor) and not labels.meant:
@@ -67,7 +68,7 @@ def merge_surveys(surveys: list[Survey]) -> Survey:
     keys = dict.fromkeys(key for survey in surveys for key in survey.tallies)
     return Survey(
         sum(survey.length for survey in surveys),
-        add([survey.totals for survey in surveys]),
+        Totals(*add([survey.totals for survey in surveys])),
         max(survey.longest for survey in surveys),
         add_counts([survey.dropped for survey in surveys]),
         add_counts([survey.invalid for survey in surveys]),

@@ -1,4 +1,4 @@
-"""Building a model: learn from all the rows, then encode them."""
+"""Preparing the training data: learn from all the rows, then encode them."""
 
 import ast
 from collections.abc import Mapping
@@ -14,7 +14,6 @@ from statreg.data.frames import Source
 from statreg.data.hints import check_alignment, explain_absence
 from statreg.data.values import Value
 from statreg.design import Design, Whole
-from statreg.design.design import Totals
 from statreg.errors import StatregError, counted, listing
 from statreg.formula.evaluate import learn
 from statreg.formula.expression import UnknownNameError, called_name
@@ -31,12 +30,12 @@ from statreg.linalg import Array
 from statreg.losses import Support
 from statreg.model_frame.encoder import Encoder
 from statreg.model_frame.response import learn_response
-from statreg.model_frame.rows import ZERO_WEIGHT, read_predictors, read_rows, row_counts
+from statreg.model_frame.rows import NO_TRIALS, ZERO_WEIGHT, read_predictors, read_rows, row_counts
 from statreg.model_frame.snapshot import Snapshot
 from statreg.model_frame.survey import Survey, add_counts, merge_surveys, survey_rows
 from statreg.solvers.least_squares import spans_constant
 
-_NOT_MISSING = (ZERO_WEIGHT, "no trials")
+_NOT_MISSING = (ZERO_WEIGHT, NO_TRIALS)
 MOST_COLUMNS_SEARCHED = 3000  # for a constant among them
 
 
@@ -61,12 +60,16 @@ class Context:
     env: Mapping[str, Any] | None = None  # in place of the caller's own names
 
     def with_env(self, env: object) -> "Context":
-        """A new `env` replaces the old one, and the values that were taken from there or from the caller."""
+        """A new `env` replaces the old one, and those captured values that it names."""
         if env is None:
             return replace(self, env=None)
         if not isinstance(env, Mapping):
             raise StatregError(f"env= must be a dict from names to functions or constants, not a {type(env).__name__}.")
-        kept = {name: value for name, value in self.captured.items() if name.partition(".")[0] not in env}
+        kept = {
+            name: value
+            for name, value in self.captured.items()
+            if name not in env and name.partition(".")[0] not in env
+        }
         return replace(self, captured=kept, env=dict(env))
 
 
@@ -77,7 +80,7 @@ class TrainingData:
     encoder: Encoder
     design: Design
     source: Source
-    kept: Array | None  # in memory, the places of the rows used, or None if all are
+    kept: Array | None  # in memory, the indices of the rows used, or None if all are
     length: int
     dropped: dict[str, int]
     warnings: tuple[str, ...]
@@ -145,9 +148,7 @@ class TrainingData:
     def for_pickling(self) -> "TrainingData":
         """Without the columns, and the names in `env`, that the fit did not use."""
         source = self.source.narrowed([*self.layout.plan.inputs, *self.encoder.options.values()])
-        captured = self.encoder.state.captured
-        env = None if self.env is None else {name: value for name, value in self.env.items() if name in captured}
-        return replace(self, source=source, env=env)
+        return replace(self, source=source, env=None if self.env is None else dict(self.encoder.state.captured))
 
 
 def prepare_data(formula: str, source: Source, options: RowOptions, context: Context) -> TrainingData:
@@ -170,14 +171,13 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
     try:
         encoder = _learn_encoder(plan, state, survey, options, columns)
     except StatregError as error:
-        blame_missing(error, survey.length, survey.totals[0], dropped)
+        blame_missing(error, survey.length, survey.totals.rows, dropped)
         raise
     layout, blocks, kept = encoder.layout, parts.map(encoder.block), None
     if isinstance(parts, Whole) and isinstance(blocks, Whole):
         kept = parts.value.kept
         source = source.holding(Snapshot(parts.value.frame, inputs, layout, blocks.value.X, kept))
-    totals = Totals(*survey.totals)
-    design = Design(blocks, totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence)
+    design = Design(blocks, survey.totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence)
     invalid = [
         f"{label} has no value in {counted(count, 'row')} whose inputs are present; dropped as missing."
         for label, count in survey.invalid.items()
@@ -242,14 +242,15 @@ def _read_formula(
         for expression in plan.computed:
             state.captured.update(capture(expression, len(source) or np.iinfo(int).max, context.captured, context.env))
     except UnknownNameError as unknown:
-        raise point_at(formula, unknown.position, explain_absence(source, unknown.name)) from None
+        where = "the data" if context.env is None else "the data, nor such a name in env="
+        raise point_at(formula, unknown.position, explain_absence(source, unknown.name, where)) from None
     source.require(plan.inputs)
     check_alignment(source)
     return plan, state
 
 
 def _check_rows(survey: Survey, dropped: dict[str, int], raise_on_missing: bool) -> None:
-    if not survey.totals[0]:
+    if not survey.totals.rows:
         causes = listing(f"{name}: {count:,}" for name, count in dropped.items())
         reason = " for missing values" if dropped.keys() - _NOT_MISSING else ""
         left = f"No rows are left: all {survey.length:,} are dropped{reason} ({causes})."

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from statreg.errors import listing
 from statreg.reporting import cells
 from statreg.reporting.cells import Cell, Row
-from statreg.reporting.description import Compared, Estimates
+from statreg.reporting.description import CoefficientTable, Compared
 from statreg.reporting.style import Style, spellings
 from statreg.reporting.summary import estimate_cells
 from statreg.reporting.table import Table
@@ -32,7 +32,7 @@ def comparison_table(fits: Mapping[str, Compared], incomparable: str | None, sty
     return Table(title, fits, [body, footer], notes=[_legend(estimates, style), *hidden, *_notes(fits, incomparable)])
 
 
-def _column(fit: Estimates, names: list[str], style: Style) -> list[tuple[Cell, Cell, Cell]]:
+def _column(fit: CoefficientTable, names: list[str], style: Style) -> list[tuple[Cell, Cell, Cell]]:
     frame, present = fit.named(names), set(fit.parameters.names)
     estimates = [cell if name in present else BLANK for name, cell in zip(names, estimate_cells(frame, style))]
     errors = [
@@ -43,7 +43,7 @@ def _column(fit: Estimates, names: list[str], style: Style) -> list[tuple[Cell, 
     return list(zip(estimates, errors, intervals))
 
 
-def _legend(fits: list[Estimates], style: Style) -> str:
+def _legend(fits: list[CoefficientTable], style: Style) -> str:
     shown, sentences = [], []
     if style.shows_errors:
         shown.append("Standard errors in parentheses")

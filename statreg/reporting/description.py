@@ -14,7 +14,7 @@ Columns = Mapping[str, Array]  # a frame, without the cost of building one in pa
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
+class CoefficientTable:
     parameters: ParameterIndex
     columns: Columns  # those of the tidy frame, exponentiated if that was asked for
     params: Array  # never exponentiated
@@ -39,7 +39,7 @@ class Measure(NamedTuple):
 class Summary:
     title: str
     formula: str
-    estimates: Estimates
+    estimates: CoefficientTable
     facts: Sequence[tuple[str, str]]
     measures: Sequence[Measure]
     notes: Sequence[str]
@@ -50,7 +50,7 @@ class Summary:
 class Compared:
     """One column of a comparison."""
 
-    estimates: Estimates
+    estimates: CoefficientTable
     response: str
     method: str
     statistics: Mapping[str, float]  # nobs, lam, edf, rsquared, aic and bic
@@ -81,7 +81,7 @@ class Outcomes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class EffectCurve:
     """The fit along one variable, over the data. A factor's levels stand at 0, 1, 2 and so on."""
 
     variable: str
@@ -97,7 +97,7 @@ class Effect:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class PathTable:
     """The fits among which a penalty's strength was chosen."""
 
     table: Columns  # as in `Fit.path`
@@ -107,13 +107,13 @@ class Candidates:
 
 
 class CoefficientPath(NamedTuple):
-    candidates: Candidates
+    candidates: PathTable
     names: Sequence[str]
     scaled: Array  # candidates x coefficients, each times its column's standard deviation
     chosen: Array  # the same for the fit itself
 
 
 class Memberships(NamedTuple):
-    candidates: Candidates
+    candidates: PathTable
     names: Sequence[str]
     members: Array  # names x candidates

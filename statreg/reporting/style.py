@@ -11,7 +11,7 @@ from statreg.errors import StatregError, check_choice, counted
 from statreg.linalg import Array
 from statreg.naming import find, matches
 from statreg.parameters import INTERCEPT, Part
-from statreg.reporting.description import Estimates
+from statreg.reporting.description import CoefficientTable
 
 MOST_ROWS, ZEROS_SHOWN_UP_TO = 60, 25
 FEW_COLUMNS = 12  # of a term whose coefficients are shown before those of larger ones
@@ -45,7 +45,7 @@ class Style:
     def shows_intervals(self) -> bool:
         return self.show != "se"
 
-    def rows(self, fits: Sequence[Estimates], most: int = MOST_ROWS) -> tuple[list[str], list[str]]:
+    def rows(self, fits: Sequence[CoefficientTable], most: int = MOST_ROWS) -> tuple[list[str], list[str]]:
         """The coefficients to show, and notes on those left out."""
         first = _first_spellings(fits)
         names = list(dict.fromkeys(first.values()))
@@ -68,7 +68,7 @@ class Style:
             shown = [name for name in shown if name in chosen]
         return shown, notes
 
-    def relabel(self, fits: Sequence[Estimates], names: list[str]) -> list[str]:
+    def relabel(self, fits: Sequence[CoefficientTable], names: list[str]) -> list[str]:
         """A label for a coefficient replaces its name; one for a variable replaces that part of every name."""
         if not self.labels:
             return names
@@ -96,7 +96,7 @@ def _matched(labels: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
     return {known[k]: str(text) for key, text in labels.items() for k in matches(str(key), known)}
 
 
-def _asked_for(fits: Sequence[Estimates], terms: str | Iterable[str], first: dict[str, str]) -> list[str]:
+def _asked_for(fits: Sequence[CoefficientTable], terms: str | Iterable[str], first: dict[str, str]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for fit in fits:
         for name, columns in fit.parameters.groups.items():
@@ -105,7 +105,7 @@ def _asked_for(fits: Sequence[Estimates], terms: str | Iterable[str], first: dic
     return list(dict.fromkeys(name for k in find("terms=", terms, list(groups)) for name in listed[k]))
 
 
-def _first_spellings(fits: Sequence[Estimates]) -> dict[str, str]:
+def _first_spellings(fits: Sequence[CoefficientTable]) -> dict[str, str]:
     """Each coefficient's name as the first fit that has it spells it, so that x:z and z:x share a row."""
     if len(fits) == 1:
         return {name: name for name in fits[0].parameters.names}
@@ -114,14 +114,14 @@ def _first_spellings(fits: Sequence[Estimates]) -> dict[str, str]:
     return {name: by_key.setdefault(key, name) for name, key in pairs}
 
 
-def spellings(fits: Sequence[Estimates], names: list[str]) -> list[list[str]]:
+def spellings(fits: Sequence[CoefficientTable], names: list[str]) -> list[list[str]]:
     """The names of rows, as each fit spells them."""
     first = _first_spellings(fits)
     by_fit = [{first[name]: name for name in fit.parameters.names} for fit in fits]
     return [[spelt.get(name, name) for name in names] for spelt in by_fit]
 
 
-def _claims(fit: Estimates) -> Array:
+def _claims(fit: CoefficientTable) -> Array:
     """Each coefficient's claim to a row: the intercept's first, then those of small terms, and among equals by |t|."""
     term_of = fit.parameters.term_of
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -3,7 +3,7 @@
 from statreg.errors import listing
 from statreg.reporting import cells
 from statreg.reporting.cells import Cell, Row
-from statreg.reporting.description import Estimates, Measure, Summary
+from statreg.reporting.description import CoefficientTable, Measure, Summary
 from statreg.reporting.style import Style
 from statreg.reporting.table import Table
 
@@ -40,7 +40,7 @@ def estimate_cells(frame: dict[str, list[float]], style: Style) -> list[Cell]:
     ]
 
 
-def _columns(estimates: Estimates, frame: dict[str, list[float]], style: Style) -> dict[str, list[Cell]]:
+def _columns(estimates: CoefficientTable, frame: dict[str, list[float]], style: Style) -> dict[str, list[Cell]]:
     def numbers(name: str) -> list[Cell]:
         return [cells.number(value, style.digits) for value in frame[name]]
 

@@ -1,9 +1,12 @@
 """A Word document that holds the table."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from statreg.errors import optional
 from statreg.reporting.cells import Content, digit_widths, footnotes, padded_groups
+
+if TYPE_CHECKING:
+    from docx.document import Document
 
 POINTS = 9.5
 DIGIT = 0.53 * POINTS
@@ -11,7 +14,7 @@ LIGHT, HEAVY = 4, 10  # rules, in eighths of a point
 PAGE = 468  # points between one-inch margins
 
 
-def to_document(table: Content) -> Any:
+def to_document(table: Content) -> "Document":
     docx = optional("docx", "word")
     from docx.shared import Pt
 

@@ -50,13 +50,13 @@ class RowObjective(Objective):
 
 
 class DualStep(PenalisedRule[Penalty]):
-    def __init__(self, X: Array, kind: Penalty) -> None:
-        super().__init__(kind)
+    def __init__(self, X: Array, penalty: Penalty) -> None:
+        super().__init__(penalty)
         self.X, self.active, self.products = X, np.zeros(X.shape[1], bool), np.zeros((len(X), len(X)))
 
     def step(self, hessian: Any, gradient: Array, coef: Array) -> Array | None:
-        X, root, free = self.X, np.sqrt(hessian.weights), ~self.kind.penalised
-        l1, ridge = self.strength * self.kind.l1_weights, self.strength * (1 - self.kind.l1_ratio)
+        X, root, free = self.X, np.sqrt(hessian.weights), ~self.penalty.penalised
+        l1, ridge = self.strength * self.penalty.l1_weights, self.strength * (1 - self.penalty.l1_ratio)
         # A free column is tied lightly to where it is, which the next step undoes.
         l2 = np.full(len(coef), ridge)
         l2[free] = LIGHT_TIE * (hessian.weights @ X[:, free] ** 2) + TINY_SQUARE

@@ -15,7 +15,7 @@ from statreg.design.block import times
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
 from statreg.lazy import lazy
 from statreg.linalg import Array, invert_upper, qr_r
-from statreg.losses.location import Bisquare
+from statreg.losses.location import NORMAL_QUARTILE, Bisquare
 from statreg.parallel import parallel_map
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.vertex import SingularRowsError, solve_vertex
@@ -33,6 +33,9 @@ SETTLED = 1e-3  # a step, in scales
 FAINT = 1e-6  # the weight of rows that are left out, so that a rare level is still determined
 RELATIVE_RIDGE, ABSOLUTE_RIDGE = 1e-12, 1e-10
 ADDS_RANK = 1e-7  # the share of a row that must lie outside the span of those chosen
+OUTLYING, SAME_VALLEY = 2.5, 0.1  # distances, in scales
+MOST_WORK = 2e8  # the starts' number times the columns cubed
+WILD = 1000  # times a column's typical size
 
 
 def search(problem: Conditioned, block: Block, total: float, floor: float, seed: int) -> list[Array]:
@@ -40,7 +43,7 @@ def search(problem: Conditioned, block: Block, total: float, floor: float, seed:
     rng, width, nobs = np.random.default_rng(seed), problem.design.width, problem.design.totals.nobs
     batch = _Batch.of(problem, block, max(SAMPLE_ROWS, 20 * width), total / nobs, floor, rng)
     effort = 6 if nobs < min(10 * width, 200) else 1  # few rows for each column leave many local minima
-    count = min(effort * CANDIDATES, int(2e8 / width**3))
+    count = min(effort * CANDIDATES, int(MOST_WORK / width**3))
     starts = np.vstack([*batch.regular_fits(problem.start), batch.elemental_fits(count, batch.shares, rng)])
     coefs, scales = _pooled(
         batch.best_of(starts, effort * FINALISTS), batch.best_of(batch.half_fits(count // 16 + 1, rng), FINALISTS // 2)
@@ -80,7 +83,7 @@ def _distinct(coefs: Array, scales: Array) -> tuple[Array, Array]:
     """The lowest scale first, without fits that all but repeat a better one."""
     kept: list[int] = []
     for k in np.argsort(scales):
-        if (np.linalg.norm(coefs[kept] - coefs[k], axis=1) > 0.1 * scales[k]).all():
+        if (np.linalg.norm(coefs[kept] - coefs[k], axis=1) > SAME_VALLEY * scales[k]).all():
             kept.append(k)
     return coefs[kept], scales[kept]
 
@@ -100,7 +103,7 @@ def _wildness(X: Array) -> Array:
     """How far to draw each row in before whitening, so that one absurd value cannot flatten its column."""
     sizes = np.sort(np.abs(X), axis=0)
     typical = sizes[-(np.count_nonzero(sizes, axis=0) // 2) - 1, np.arange(X.shape[1])]
-    return np.maximum((np.abs(X) / (typical + TINY)).max(axis=1) / 1000, 1)
+    return np.maximum((np.abs(X) / (typical + TINY)).max(axis=1) / WILD, 1)
 
 
 @dataclass(eq=False)
@@ -151,7 +154,7 @@ class _Batch:
 
     def is_rugged(self, coefs: Array, scales: Array) -> bool:
         """Whether the search met several valleys, or so many outliers that it may have missed one."""
-        outlying = self.shares @ (np.abs(self.y - self.X @ coefs[0]) > 2.5 * scales[0])
+        outlying = self.shares @ (np.abs(self.y - self.X @ coefs[0]) > OUTLYING * scales[0])
         return bool(scales[0] > self.floor and (len(coefs) > 1 or outlying > RUGGED_SHARE))
 
     def best_of(self, starts: Array, count: int, apart: bool = False) -> tuple[Array, Array]:
@@ -232,7 +235,7 @@ class _Batch:
         count = max(len(X), 100)
         spaced = np.searchsorted(np.cumsum(self.shares), (np.arange(count) + 0.5) / count)
         rank = min(int((1 - self.target) * count), count - 1)
-        scales = np.maximum(np.partition(np.abs(r[:, spaced]), rank)[:, rank] / 0.6745, self.floor)
+        scales = np.maximum(np.partition(np.abs(r[:, spaced]), rank)[:, rank] / NORMAL_QUARTILE, self.floor)
 
         def rescaled() -> Array:
             mean = _UNIT.bounded(r / scales[:, None]) @ self.shares

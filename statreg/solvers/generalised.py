@@ -13,6 +13,7 @@ from statreg.errors import SeparationError
 from statreg.linalg import Array
 from statreg.losses import Loss
 from statreg.losses.glm import GLMLoss
+from statreg.losses.kernels import glm_loss
 from statreg.solvers.conditioning import Conditioned, condition
 from statreg.solvers.newton import Newton, StalledError
 from statreg.solvers.objective import Objective
@@ -64,6 +65,11 @@ def solve_generalised(design: Design, loss: GLMLoss, start: Array | None, cure: 
         if separated := _if_separated(problem, stored, loss, Coefficients.of(problem, stalled.coef), cure):
             return separated
         raise
+    if start is None and (relative := loss.family.convex_relative):
+        with suppress(StalledError):
+            other_start = _maximise(problem, stored, glm_loss(relative, loss.link), Newton(problem.start)).working
+            other = _maximise(problem, stored, loss, Newton(other_start))
+            solution = min(solution, other, key=lambda found: found.deviance)
     return _if_separated(problem, stored, loss, solution.coefficients, cure) or solution
 
 

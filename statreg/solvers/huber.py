@@ -19,6 +19,8 @@ from statreg.solvers.scale import settle_scale
 
 VANISHING = 1e-3  # the share of its first value at which the scale is checked for being on its way to zero
 NEARLY_LAD = 0.02  # a fixed delta's share of the scale, below which the LAD fit is the better start
+RECHECK = 100  # the factor by which the scale must fall between two such checks
+LEAST_SHARE = 0.01  # of the rows inside delta, for a first guess at the Hessian
 
 
 class _ScaleVanishes(Exception):
@@ -36,12 +38,12 @@ def solve_huber(problem: Conditioned, design: Design, loss: Huber) -> tuple[Arra
         assert isinstance(scaled, Huber)
         if scaled.c and scaled.delta <= alarm:
             _check_limit(problem, design, newton.coef, scaled.delta)
-            alarm = scaled.delta / 100
+            alarm = scaled.delta / RECHECK
         objective = Objective(design, scaled)
         if newton.hessian is None and not objective.cheap_hessian:
             sample = design.sample(20_000)
             inside = np.mean(np.abs(sample.residuals(sample.eta(newton.coef))) <= scaled.delta)
-            newton.hessian = problem.gram * max(inside, 0.01)
+            newton.hessian = problem.gram * max(inside, LEAST_SHARE)
         return newton.minimise(objective)
 
     try:

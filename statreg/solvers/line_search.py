@@ -28,31 +28,41 @@ class Line:
     here: Local
     step: Array
     modelled: float  # the change in the loss's slope over the step, by the Hessian
+    by_slopes: bool  # close to the minimum the values differ by less than their rounding, but the slopes still tell
 
-    def search(self, by_slopes: bool, damping: float | None) -> Landing | None:
-        """A point that lowers the objective, or None. A step from a reused Hessian is given only one try.
-
-        Close to the minimum the values differ by less than their rounding, and `by_slopes` takes the change from
-        the slopes at the two ends instead. With `damping`, a full step's landing includes the Hessian.
-        """
-        rule, here, step = self.rule, self.here, self.step
-        fresh = here.hessian is not None
+    def search(self, hessian_damping: float | None) -> Landing | None:
+        """A point that lowers the objective, or None. With `hessian_damping`, a full step's landing has a Hessian."""
+        fresh = self.here.hessian is not None
         exact = fresh and self.objective.has_line_minimum
-        before, slope, trial = rule.penalty(self.coef), here.gradient.dot(step), self.coef + step
-        length, after = 1.0, rule.penalty(trial)
-        promised = slope + after - before
-        for _ in range(MOST_TRIES if fresh and not exact else 1):
-            there = self.objective(trial, damping if length == 1 else None)
-            end_slope = there.gradient.dot(step)
-            if exact and by_slopes and end_slope - slope > CORNER_CROSSED * self.modelled:
-                break  # the slopes at the ends then say little of the change
-            change = length * (slope + end_slope) / 2 if by_slopes else there.value - here.value
-            if change + after - before <= SUFFICIENT_DECREASE * length * promised + PENALTY_ROUNDING * before:
-                return Landing(trial, there) if length == 1 else Landing(trial, backtracked=True)
-            length *= SHORTENING
-            trial = self.coef + length * step
-            after = rule.penalty(trial)
-        return self._minimum(slope) if exact else None
+        slope, end = self.here.gradient.dot(self.step), self.coef + self.step
+        before = self.rule.penalty_value(self.coef)
+        penalty_change = self.rule.penalty_value(end) - before
+        promised, allowance = slope + penalty_change, PENALTY_ROUNDING * before
+
+        def suffices(there: Local, length: float, penalty_change: float) -> bool:
+            """Armijo's condition."""
+            change = there.value - self.here.value
+            if self.by_slopes:
+                change = length * (slope + there.gradient.dot(self.step)) / 2
+            return change + penalty_change <= SUFFICIENT_DECREASE * length * promised + allowance
+
+        there = self.objective(end, hessian_damping)
+        if suffices(there, 1.0, penalty_change) and not (exact and self._misleads(there, slope)):
+            return Landing(end, there)
+        if not fresh:  # a new Hessian is a better cure than a shorter step
+            return None
+        if exact:
+            return self._minimum(slope)
+        for tries in range(1, MOST_TRIES):
+            length = SHORTENING**tries
+            trial = self.coef + length * self.step
+            if suffices(self.objective(trial), length, self.rule.penalty_value(trial) - before):
+                return Landing(trial, backtracked=True)
+        return None
+
+    def _misleads(self, there: Local, slope: float) -> bool:
+        """Whether the step crossed a corner, so that the slopes at its ends say little of the change."""
+        return self.by_slopes and there.gradient.dot(self.step) - slope > CORNER_CROSSED * self.modelled
 
     def _minimum(self, slope: float) -> Landing | None:
         """A loss that is straight but for a narrow band curves only there, and backtracking would skip over it."""

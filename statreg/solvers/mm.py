@@ -59,8 +59,8 @@ class _ScaleLoss(Bisquare):
 
 
 def solve_mm(problem: Conditioned, design: Design, seed: int) -> MMEstimate:
-    """`design` is the problem's, stored. A scale of zero means that most rows lie exactly on the fit."""
-    block = design.whole('method="mm"')
+    """`design` is the problem's, stored, and in memory. A scale of zero means that most rows lie exactly on the fit."""
+    block = design.block
     rough = _ScaleLoss(0.0, BREAKDOWN_C, (design.totals.nobs - design.width) / 2, _zero_floor(design))
     if not design.width or not rough.total:
         return MMEstimate(problem.start, Bisquare(mad_scale(design.at(problem.start)), EFFICIENT_C), problem.start)

@@ -30,10 +30,12 @@ SLOW = 0.1  # the ratio of a decrement to the one before
 FORESIGHT = 1e5  # how far outside the tolerance a step may be, if the next is foreseen to be as far inside
 COEFFICIENT_ROUNDING = 1e-28  # a squared relative change that a coefficient cannot resolve
 VALUE_ROUNDING = 1e-9  # a relative change that a sum over many rows cannot be trusted with
-SINGULAR = 1e8  # how much longer a step is by the Hessian's diagonal than by the Hessian, if that is singular
+SINGULAR = 1e8  # a step's squared length by the Hessian's diagonal over that by the Hessian, if that is singular
 WILD_STEP = 1e140  # from a Hessian that has underflowed; its square would overflow
 MOST_STEPS, MOST_CLOSE_STEPS = 1000, 50
 LEAST_DAMPING, SLIGHT_DAMPING, FIRST_DAMPING, HEAVY_DAMPING = 1e-8, 1e-4, 1e-3, 1e-2
+EASING, RAISING = 4, 16  # the factors by which the damping falls and rises
+PLAUSIBLE = 10  # the factor by which a Hessian may misjudge a step and still be corrected
 
 
 class StalledError(ConvergenceError):
@@ -60,10 +62,12 @@ class Stride:
 
     def converges(self, tolerance: float) -> bool:
         """Whether it is within the tolerance, or the steps shrink so fast that the next would be far inside it."""
-        decrement, goal = self.decrement, tolerance * self.unit
-        if decrement <= self.negligible(tolerance):
+        if self.decrement <= self.negligible(tolerance):
             return True
-        return decrement < FORESIGHT * goal and decrement * decrement < goal * self.previous / FORESIGHT < math.inf
+        if self.previous == math.inf or not self.decrement < FORESIGHT * tolerance * self.unit:
+            return False
+        foreseen = self.decrement * self.decrement / self.previous
+        return foreseen < tolerance * self.unit / FORESIGHT
 
     @property
     def is_close(self) -> bool:
@@ -95,27 +99,35 @@ class Newton:
             if fresh:
                 self.hessian = here.hessian
             stride = self._propose(objective, rule, here, previous)
-            if stride is not None:
-                if stride.converges(tolerance):
-                    return self._finish(stride, tolerance)
-                at_floor = fresh and stride.is_close  # a failure to improve is then the rounding's doing
-                close_steps += at_floor
-                if at_floor and (self._stagnates(stride) or close_steps > MOST_CLOSE_STEPS):
+            if stride is None:
+                here, previous = self._recover(objective, fresh), math.inf
+                continue
+            if stride.converges(tolerance):
+                return self._finish(stride, tolerance)
+
+            at_floor = fresh and stride.is_close  # a failure to improve is then the rounding's doing
+            if at_floor:
+                close_steps += 1
+                if self._stagnates(stride) or close_steps > MOST_CLOSE_STEPS:
                     return self.coef
-                line = Line(objective, rule, self.coef, here, stride.step, stride.modelled)
-                renewal = self._eased if self._wants_hessian(objective, stride, fresh) else None
-                if landing := line.search(stride.is_lost_in(here.value), renewal):
-                    here, previous = self._move(line, landing, stride)
-                    continue
-                if at_floor:
-                    return self.coef
-            # No step descends. Renew a reused Hessian, or damp a fresh one.
-            if fresh and self.damping >= 1:
-                break
-            if fresh:
-                self.damping = self._raised
-            here, previous = objective(self.coef, self.damping), math.inf
+
+            line = Line(objective, rule, self.coef, here, stride.step, stride.modelled, stride.is_lost_in(here.value))
+            hessian_damping = self._eased if self._wants_hessian(objective, stride, fresh) else None
+            if landing := line.search(hessian_damping):
+                here, previous = self._move(line, landing, stride)
+            elif at_floor:
+                return self.coef
+            else:
+                here, previous = self._recover(objective, fresh), math.inf
         raise StalledError(self.coef)
+
+    def _recover(self, objective: Objective, fresh: bool) -> Local:
+        """When no step descends: renew a reused Hessian, or damp a fresh one."""
+        if fresh:
+            if self.damping >= 1:
+                raise StalledError(self.coef)
+            self.damping = self._raised
+        return objective(self.coef, self.damping)
 
     def _propose(self, objective: Objective, rule: StepRule, here: Local, previous: float) -> Stride | None:
         """None if the quadratic model has no minimum to step to."""
@@ -169,14 +181,14 @@ class Newton:
         assert self.hessian is not None
         expected = self.hessian @ step
         modelled, observed = step @ expected, step @ change
-        if 0.1 * modelled < observed < 10 * modelled:
+        if modelled / PLAUSIBLE < observed < PLAUSIBLE * modelled:
             pair = np.array([change, expected])
             self.hessian = self.hessian + (pair.T / [observed, -modelled]) @ pair
 
     @property
     def _eased(self) -> float:
-        return max(self.damping / 4, self.least_damping)
+        return max(self.damping / EASING, self.least_damping)
 
     @property
     def _raised(self) -> float:
-        return min(1.0, max(FIRST_DAMPING, 16 * self.damping))
+        return min(1.0, max(FIRST_DAMPING, RAISING * self.damping))

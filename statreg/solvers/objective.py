@@ -62,7 +62,7 @@ class StepRule(Protocol):
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
         """None if the Hessian is indefinite."""
 
-    def penalty(self, coef: Array) -> float: ...
+    def penalty_value(self, coef: Array) -> float: ...
 
     def penalty_along(self, coef: Array, step: Array) -> Array:
         """The slope and curvature of a parabola that bounds the penalty over the step."""
@@ -72,7 +72,7 @@ class FreeStep:
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
         return solve_positive(hessian, -gradient)
 
-    def penalty(self, coef: Array) -> float:
+    def penalty_value(self, coef: Array) -> float:
         return 0.0
 
     def penalty_along(self, coef: Array, step: Array) -> Array:

@@ -21,7 +21,7 @@ from statreg.solvers.objective import Objective
 from statreg.solvers.vertex import SingularRowsError, Vertex, solve_vertex
 from statreg.tolerances import TINY_SQUARE
 
-LEAN = 1e-7  # over n
+LEAN = 1e-7  # n times the share by which tau is lowered to break ties
 ZERO = 1e-13  # a coefficient's part in the fit, relative to the largest
 NARROWEST = 1e-9  # a smoothing's width, relative to the mean residual
 ROUNDING = 1e-14  # in a fitted value

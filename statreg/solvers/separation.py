@@ -1,4 +1,9 @@
-"""Exact detection of rows that the model can fit perfectly by sending coefficients to infinity (Konis 2007)."""
+"""Exact detection of rows that the model can fit perfectly by sending coefficients to infinity (Konis 2007).
+
+A direction d separates if x'd >= 0 in every row whose response is at the top of its range, x'd <= 0 in those at the
+bottom, and x'd = 0 in the rest. A linear programme finds the d that makes the most of these strict. Our own shortcut
+is to pose it only for the rows that Newton's loop has all but fitted, within the null space of the others.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +20,8 @@ from statreg.solvers.conditioning import Conditioned, condition, null_space
 
 CANCELLED = 1e-8  # a sum's share of the size of its terms, below which it is rounding
 SAME_DIRECTION = 1e-9
+TO_THE_LIMIT = 1e100  # a multiple of a direction at which every row that it moves is fitted perfectly
+SOLVED, INFEASIBLE = 0, 2  # linprog's statuses
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +84,7 @@ def describe_separation(design: Design, loss: GLMLoss, direction: Array, rest: C
     null = null_space(rest)
     if not null.shape[1]:  # columns so nearly equal that the direction cancels in rows that still tell them apart
         null = direction[:, None]
-    rows = _cone(design, loss, 1e100 * direction, null)
+    rows = _cone(design, loss, TO_THE_LIMIT * direction, null)
     limits = np.zeros(design.width)
     moved = np.flatnonzero(null.any(axis=1))
     signs = np.sign(direction[moved])
@@ -107,7 +114,7 @@ def _linear_program(cost: Array, matrix: Any, limits: Array, bounds: Any) -> Any
     from scipy.optimize import linprog
 
     result = linprog(cost, A_ub=matrix, b_ub=limits, bounds=bounds)
-    if result.status not in (0, 2):
+    if result.status not in (SOLVED, INFEASIBLE):
         raise ConvergenceError(f"The check for separation failed: {result.message}")
     return result
 
@@ -131,4 +138,4 @@ def _is_forced(rows: Array, function: Array) -> bool:
     if not function.any() or np.abs(rows - function).max(axis=1).min() < SAME_DIRECTION:
         return bool(function.any())
     matrix = np.vstack([-rows, function]) / _column_sizes(rows)
-    return _linear_program(0 * function, matrix, np.append(-np.ones(len(rows)), 0), (None, None)).status == 2
+    return _linear_program(0 * function, matrix, np.append(-np.ones(len(rows)), 0), (None, None)).status == INFEASIBLE

@@ -70,7 +70,8 @@ class Solution:
     design: Design
     coefficients: Coefficients
     loss: Loss
-    known_gram: Array | None = None  # these four where the solver had them, or they cannot be told from the rest
+    # Where the solver has one of the next four, it replaces the property of that name.
+    known_gram: Array | None = None
     known_inverse: Array | None = None
     known_deviance: float | None = None
     known_edf: float | None = None
@@ -95,6 +96,11 @@ class Solution:
     @property
     def working(self) -> Array:
         return self.coefficients.working
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether a penalty pulls on the coefficients. A best subset's does not."""
+        return self.penalty_hessian is not None
 
     @property
     def edf(self) -> float:

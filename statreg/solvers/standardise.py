@@ -32,11 +32,14 @@ def standardise(
     columns, penalty = columns[varying], penalty.on(np.flatnonzero(varying))
     shift = np.append(0, (means * centred)[columns[1:]]) if intercept else None
     scales = 1 / np.sqrt(variances[columns]) if scaled else None
-    if isinstance(penalty, GroupLasso) and penalty.sizes.max(initial=1) > 1:
-        return _orthonormalise(design, Basis(design.width, columns, shift, scales), penalty, means)
+    basis = Basis(design.width, columns, shift, scales)
+    if isinstance(penalty, GroupLasso):
+        if penalty.sizes.max(initial=1) > 1:
+            return _orthonormalise(design, basis, penalty, means)
+        return basis, ElasticNet(1.0, penalty.penalised)  # on single columns it is the lasso, whose solver is exact
     if not penalty.l1_ratio and np.count_nonzero(penalty.penalised) > design.totals.rows:
-        return _row_space(design, Basis(design.width, columns, shift, scales), penalty)
-    return Basis(design.width, columns, shift, scales), ElasticNet(penalty.l1_ratio, penalty.penalised)
+        return _row_space(design, basis, penalty)
+    return basis, penalty
 
 
 def column_squares(block: Block) -> Array:

@@ -26,6 +26,9 @@ DUALITY_GAP = 1e-9  # at which the interior-point method hands over
 LEAST_RESIDUAL = 1e-5  # as a share of the response
 SLOPE_TOLERANCE, SUM_ROUNDING, ENTRY_ROUNDING = 1e-11, 1e-15, 1e-16
 TO_THE_BOUNDARY = 0.9995  # the share of the way that an interior-point step may go
+TIED_MAGNIFIER = 1e5  # of the typical residual, where most rows lie on the fit
+FAR_OUT = 1e7  # typical residuals; beyond it, rows are all as bad a choice for the basis
+REWEIGHTING_FLOORS, LENGTHENING = (0.08, 0.04, 0.02), 2.2
 
 
 class Vertex(NamedTuple):
@@ -48,7 +51,7 @@ def solve_vertex(
     r = y - X @ start
     size = _typical(r, y)
     if warm and np.count_nonzero(np.abs(r) > ON_FIT * size) < len(r) / 4:
-        size /= LEAST_RESIDUAL  # most rows lie on the fit, so a jitter must stand well clear of the rounding in y
+        size *= TIED_MAGNIFIER  # most rows lie on the fit, so a jitter must stand well clear of the rounding in y
     pull = tilt @ X
     if not warm:
         r = _interior_point(X, r, tilt, size) if X.size > INTERIOR_POINT_CELLS else _reweight(X, r, pull, size)
@@ -78,12 +81,12 @@ def _typical(r: Array, y: Array) -> float:
 
 def _reweight(X: Array, r: Array, pull: Array, size: float) -> Array:
     """A few lengthened steps of reweighted least squares, which cost less than the pivots that they save."""
-    for floor in (0.08, 0.04, 0.02):
+    for floor in REWEIGHTING_FLOORS:
         weighted = X.T / (np.abs(r) + floor * size)
         step = solve_positive(weighted.dot(X), weighted.dot(r) + pull)
         if step is None:
             break
-        r = r - X.dot(2.2 * step)
+        r = r - X.dot(LENGTHENING * step)
     return r
 
 
@@ -124,7 +127,7 @@ def _nearest_basis(X: Array, r: Array, size: float) -> Array:
     count, width = X.shape
     if count < width:
         raise SingularRowsError
-    scaled = X / (np.minimum(np.abs(r), size / ON_FIT) + ON_FIT * size)[:, None]
+    scaled = X / (np.minimum(np.abs(r), FAR_OUT * size) + ON_FIT * size)[:, None]
     _, swaps, singular = lapack.dgetrf(scaled, overwrite_a=True)
     if singular:
         raise SingularRowsError

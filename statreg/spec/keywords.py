@@ -68,6 +68,8 @@ def look_up(method: Any, penalty: Any) -> tuple[Method, PenaltyKind | None]:
     """What the two names stand for. A penalty's name as the method is least squares with that penalty."""
     if isinstance(method, str) and method in _OTHER_METHODS:
         raise StatregError(f"method={method!r} is not known. Did you mean {_OTHER_METHODS[method]!r}?")
+    if isinstance(method, str) and method == "cloglog":
+        raise StatregError('cloglog is a link. Write method="binomial", link="cloglog".')
     if not (isinstance(method, str) and method in METHODS):
         check_choice("method", method, [*METHODS, *PENALTIES])
         if penalty not in (None, method):

@@ -36,8 +36,7 @@ def has_closed_form_rules(method: Method, kind: PenaltyKind | None, clustered: b
 def _checked(given: Options, method: Method, kind: PenaltyKind | None) -> Options:
     allowed, options = applicable(method, kind), {}
     for name, value in given.items():
-        true_anyway = (name == "firth" and not value) or (name == "standardize" and kind and value is True)
-        if name not in allowed and not true_anyway:
+        if name not in allowed and not _is_true_anyway(name, value, kind):
             subject = f"method={given.get('method', 'ols')!r}"
             if "penalty" in given:
                 subject += f" with penalty={given['penalty']!r}"
@@ -47,6 +46,13 @@ def _checked(given: Options, method: Method, kind: PenaltyKind | None) -> Option
         if first in given and second in given:
             raise StatregError(f"Give {first}= or {second}=, not both: each decides the other.")
     return options | {"penalty": kind and kind.name}
+
+
+def _is_true_anyway(name: str, value: Any, kind: PenaltyKind | None) -> bool:
+    """Whether an option that does not apply only says what the fit does in any case."""
+    if name == "firth":
+        return not value
+    return name == "standardize" and kind is not None and value is True
 
 
 def _covariance(method: Method, options: Options) -> CovarianceEstimator:
@@ -89,12 +95,14 @@ def _tuning(kind: PenaltyKind, method: Method, options: Options) -> Tuning:
     name = next((name for name in ("lam", "bound", "size") if name in options), None)
     rule = None
     if name is None:
-        rule = _default_rule(kind, closed_form, folds is not None)
+        rule = Rule.CV if folds is not None else _default_rule(kind, method, closed_form)
     elif isinstance(options[name], str):
         check_choice(name, options[name], [known.value for known in kind.rules])
         rule = Rule(options[name])
     if rule and rule.is_closed_form and not closed_form:
         raise StatregError(f'lam={rule.value!r} is exact only for least squares without clusters. Use lam="cv".')
+    if rule and rule.is_criterion and not method.loss.likelihood:
+        raise StatregError(f'{name}={rule.value!r} needs a likelihood, and method={method.name!r} has none. Use "cv".')
     if grid is not None and not rule:
         raise StatregError(
             'grid= lists the candidates for a rule such as "cv", so it does not apply to a fixed penalty.'
@@ -110,10 +118,8 @@ def _tuning(kind: PenaltyKind, method: Method, options: Options) -> Tuning:
     return Tuning(rule, grid=grid, labelled_folds=True)
 
 
-def _default_rule(kind: PenaltyKind, closed_form: bool, has_folds: bool) -> Rule:
-    if has_folds:
-        return Rule.CV
-    if kind.searches_subsets:
+def _default_rule(kind: PenaltyKind, method: Method, closed_form: bool) -> Rule:
+    if kind.searches_subsets and method.loss.likelihood:
         return Rule.BIC
     return Rule.LOO if closed_form else Rule.CV
 

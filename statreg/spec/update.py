@@ -44,10 +44,12 @@ def _method_and_penalty(old: Spec, changes: Changes) -> tuple[Method, PenaltyKin
 
 def _stale_covariance_options(old: Spec, method: Method, changes: Changes) -> set[str]:
     name, new = old.covariance.name, changes.get("cov_type")
-    if old.is_clustered and "cluster" not in changes and new in COV_TYPES and new != name:
+    keeps_clusters = old.is_clustered and "cluster" not in changes
+    if keeps_clusters and new in COV_TYPES and new != name:
         raise StatregError(f"cov_type={new!r} would ignore this fit's clusters. To drop them, give cluster=None too.")
     reclustered = changes.get("cluster") is not None or (old.is_clustered and "cluster" in changes)
-    if reclustered or (name in METHOD_COVARIANCES and name not in method.covariances):
+    belongs_to_old_method = name in METHOD_COVARIANCES and name not in method.covariances
+    if reclustered or belongs_to_old_method:
         return {"cov_type", "lags"}
     return set() if changes.get("cov_type", name) == name else {"lags"}
 
@@ -65,4 +67,5 @@ def _stale_tuning_options(old: Spec, method: Method, kind: PenaltyKind | None, c
         return stale
     if not isinstance(strength, str):
         return stale | {"folds", "grid"}
-    return stale if any(known.value == strength and known.uses_folds for known in Rule) else stale | {"folds"}
+    uses_folds = strength in (Rule.CV.value, Rule.CV1SE.value)
+    return stale if uses_folds else stale | {"folds"}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
+from statreg.errors import StatregError
 from statreg.linalg import Array
 from statreg.tuning.rules import Rule
 
@@ -35,6 +36,8 @@ class Criteria:
 
     def scores(self, table: dict[str, Array], rule: Rule) -> Array:
         """The criterion for each row of a path's table; infinite for the fits that are too large to be judged by it."""
+        if np.isnan(table[rule.value]).all():
+            raise StatregError(f'{rule.name} is undefined for every candidate. Use "cv".')
         return np.where(table["edf"] <= max(self.most_edf, table["edf"].min()), table[rule.value], np.inf)
 
     def describe(self, rule: Rule) -> str:

@@ -31,7 +31,7 @@ def _by_row(design: Design, count: int, salt: np.uint64, stratify: bool) -> Desi
     """A row with a frequency stands for that many observations, which go to their folds one by one."""
 
     def strata(block: Block) -> Array:
-        return (block.y > 0.5) * stratify
+        return _events(block, stratify)
 
     sizes = np.array(design.parts.reduce(lambda block: [np.bincount(strata(block), block.freq, 2)]), int)
     first, second = sizes.sum(axis=0)
@@ -61,6 +61,11 @@ def _by_row(design: Design, count: int, salt: np.uint64, stratify: bool) -> Desi
     return folded if design.totals.rows == design.totals.nobs else folded.recounted()
 
 
+def _events(block: Block, stratify: bool) -> Array:
+    """The rows that are dealt to the folds apart from the others."""
+    return block.y > 0.5 if stratify else np.zeros(len(block), bool)
+
+
 def _checked(count: int | None, available: int, noun: str) -> int:
     if available < (count or 2):
         raise StatregError(f"folds={count or DEFAULT_FOLDS} needs at least as many {noun}, and there are {available}.")
@@ -68,7 +73,7 @@ def _checked(count: int | None, available: int, noun: str) -> int:
 
 
 def _cluster_events(block: Block, stratify: bool) -> tuple[Array, Array]:
-    return _merge_clusters([(np.asarray(block.clusters)[:, 0], (block.y > 0.5) * stratify)])
+    return _merge_clusters([(np.asarray(block.clusters)[:, 0], _events(block, stratify))])
 
 
 def _merge_clusters(pieces: list[tuple[Array, Array]]) -> tuple[Array, Array]:

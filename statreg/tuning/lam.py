@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 import numpy as np
 
@@ -28,6 +27,7 @@ LEAST_ERROR = 1e-7  # as a share of the null model's; below it, changes are judg
 SATURATED = 1e-3  # the share of the null deviance left where the path of a separated response ends, as in glmnet
 REACH, SEPARATED_REACH = 1e-8, 1e-2  # how far past its first ends the grid may grow
 SHARP = 1.01  # the ratio between neighbouring scores, and lambdas, that is worth looking between
+RIVAL, INSIDE_A_DIP = 10, 6  # how many times the best score a dip's may be, and the lambdas then tried in it
 NO_LAMBDAS = np.zeros(0)
 
 
@@ -43,22 +43,23 @@ class LambdaPath:
     known: list[Point] | None = None  # the fits, if they have been computed already
 
     @lazy
-    def _whole(self) -> Standardised:
-        return self.problem.on(self.design)
-
-    @lazy
-    def _points(self) -> list[Point]:
-        return self.known or self._whole.path.trace(self.lams)
+    def _fits(self) -> tuple[Standardised, list[Point]]:
+        """A path changes as it is traced, so it is shared only afterwards, when threads can no longer clash on it."""
+        whole = self.problem.on(self.design)
+        return whole, self.known or whole.path.trace(self.lams)
 
     @lazy
     def table(self) -> dict[str, Array]:
-        path, points = self._whole.path, self._points
+        whole, points = self._fits
+        path = whole.path
         selected = np.array([np.count_nonzero(point.coef[path.penalty.penalised]) for point in points])
         fit, edf = goodness(path.design, points), path.edf(points, self.lams)
         return path_table({"lam": self.lams}, self.criteria, edf, selected, fit, self.errors)
 
-    def coefficients(self) -> tuple[Array, Array]:
-        return self._whole.in_data_units(self._points)[:2]
+    @property
+    def trace(self) -> Trace:
+        whole, points = self._fits
+        return whole.in_data_units(points)
 
     def first(self, count: int) -> "LambdaPath":
         errors = self.errors and Errors(self.errors.mean[:count], self.errors.spread[:count])
@@ -87,21 +88,26 @@ class LambdaSearch:
     _fixed_losses: dict[float, Loss] = field(default_factory=dict)
 
     def run(self, grid: Array | None) -> Choice:
-        """The default grid grows past an edge that the best value is near, until the score stops changing."""
         start = self._default_grid if grid is None else grid
-        path = self._scored(LambdaPath(self.problem, self.folded.design, self.criteria, start), start)
-        while grid is None and np.isfinite((scores := self._scores(path))[best := lowest(scores)]):
-            lams = path.lams
+        path = self._validated(LambdaPath(self.problem, self.folded.design, self.criteria, start), start)
+        return self._grown(path) if grid is None else self._choice(path, False)
+
+    def _grown(self, path: LambdaPath) -> Choice:
+        """The default grid grows past an edge that the best value is near, until the score stops changing."""
+        scores = self._scores(path)
+        while np.isfinite(scores[lowest(scores)]):
+            lams, best = path.lams, lowest(scores)
             if self._is_saturated(lams[best]):
                 return self._choice(path.first(1 + bisect_left(lams[:best], True, key=self._is_saturated)), True)
             new = self._further_lambdas(lams, scores)
             if not len(new):
                 break
-            far_below = new[0] < lams[-1] < SEPARATED_REACH * self._default_grid[-1]
-            if far_below and self._separates(lams[best]):
+            goes_lower, is_far_down = new[0] < lams[-1], lams[-1] < SEPARATED_REACH * self._default_grid[-1]
+            if goes_lower and is_far_down and self._separates(lams[best]):
                 return self._choice(path, True)
             try:
-                path = self._scored(replace(path, lams=np.sort(np.append(lams, new))[::-1]), new)
+                wider = self._validated(replace(path, lams=np.sort(np.append(lams, new))[::-1]), new)
+                path, scores = wider, self._scores(wider)
             except ConvergenceError:  # the fits are exact to rounding, so there is nothing further to find
                 break
         return self._choice(path, False)
@@ -145,21 +151,22 @@ class LambdaSearch:
     def _is_saturated(self, lam: float) -> bool:
         if not self._separates(lam):
             return False
-        path = cast(WorkingSetPath, self.whole.path)
+        path = self.whole.path
+        assert isinstance(path, WorkingSetPath)
         left, null = (path.loss.deviance(path.design.at(point.coef)) for point in (self.whole.solve(lam), path.null))
         return left <= SATURATED * null
 
     def _scores(self, path: LambdaPath) -> Array:
         return self.criteria.scores(path.table, self.rule) if path.errors is None else path.errors.mean
 
-    def _scored(self, path: LambdaPath, new: Array) -> LambdaPath:
-        """With what `_scores` needs. The lambdas in `new` have not been tried before."""
+    def _validated(self, path: LambdaPath, new: Array) -> LambdaPath:
+        """With its errors, if the rule goes by those. The lambdas in `new` have not been tried before."""
         if self.rule.uses_folds:
             return replace(path, errors=self._validate(path.lams, new))
         if self.rule.is_criterion:
-            self._scores(path)  # here, where a failure to converge is expected
             return path
-        ridge = cast(RidgePath, self.whole.path)
+        ridge = self.whole.path
+        assert isinstance(ridge, RidgePath)
         if self.rule is Rule.GCV:
             return replace(path, errors=generalised_errors(ridge, self.rows, path.lams))
         return replace(path, errors=leave_one_out_errors(ridge, self.whole.basis, self.rows, path.lams))
@@ -194,5 +201,5 @@ def _inside_sharp_dips(lams: Array, scores: Array) -> Array:
     """More candidates round the lowest local minima that the grid is too coarse for."""
     middle, sides = scores[1:-1], np.array([scores[:-2], scores[2:]])
     sharp = (middle <= sides.min(axis=0)) & (sides.max(axis=0) > SHARP * middle) & (lams[:-2] > SHARP * lams[2:])
-    dips = np.flatnonzero(sharp & (middle < 10 * np.nanmin(scores)))
-    return np.geomspace(lams[dips], lams[dips + 2], 8)[1:-1].ravel()
+    dips = np.flatnonzero(sharp & (middle < RIVAL * np.nanmin(scores)))
+    return np.geomspace(lams[dips], lams[dips + 2], INSIDE_A_DIP + 2)[1:-1].ravel()

@@ -12,6 +12,8 @@ from statreg.tuning.criteria import Criteria
 from statreg.tuning.rules import Rule
 from statreg.tuning.validation import Errors
 
+COLUMNS = ("edf", "deviance", "aic", "bic", "cv_error", "cv_se")
+
 
 class Goodness(NamedTuple):
     deviance: Array
@@ -32,7 +34,6 @@ def path_table(
     steps: dict[str, Array], criteria: Criteria, edf: Array, selected: Array, fit: Goodness, errors: Errors | None
 ) -> dict[str, Array]:
     """`steps` is the column that names the candidates. `selected` counts each one's penalised columns."""
-    scores = {rule.value: -2 * fit.llf + criteria.charge(rule, edf, selected) for rule in (Rule.AIC, Rule.BIC)}
+    aic, bic = (-2 * fit.llf + criteria.charge(rule, edf, selected) for rule in (Rule.AIC, Rule.BIC))
     unknown = np.full(len(edf), np.nan)
-    mean, spread = errors or Errors(unknown, unknown)
-    return steps | {"edf": edf, "deviance": fit.deviance} | scores | {"cv_error": mean, "cv_se": spread}
+    return steps | dict(zip(COLUMNS, (edf, fit.deviance, aic, bic, *(errors or Errors(unknown, unknown)))))

@@ -43,6 +43,19 @@ def test_decimals():
     same(pl.from_pandas(clean).with_columns(pl.col("a").cast(pl.Decimal(10, 2))))
 
 
+def test_an_arrow_decimal_equals_the_number_as_typed():
+    doses = np.resize(["0.35", "0.70", "1.15"], len(clean))
+    table = pa.table({"y": clean.y, "dose": [Decimal(dose) for dose in doses]})
+    same(table, clean.assign(dose=doses.astype(float)), "y ~ I(dose == 0.35) + I(dose >= 1.15)")
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["a", "b", "c"])])
+def test_long_polars_labels_with_gaps(dtype):
+    frame = make_data(5000)
+    frame["g"] = frame.g.mask(frame.k == 1)
+    same(pl.from_pandas(frame).with_columns(pl.col("g").cast(dtype)), frame, "y ~ x + g")
+
+
 @pytest.mark.parametrize("make", CONTAINERS.values(), ids=CONTAINERS)
 def test_containers_with_gaps_dates_and_durations(make):
     frame = clean.assign(

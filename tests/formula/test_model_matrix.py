@@ -95,6 +95,19 @@ def test_a_formula_object_that_could_mislead_is_refused(formula, cause):
         sr.fit(formulaic.Formula(formula), SMALL)
 
 
+def test_a_formula_object_is_refused_where_its_text_would_mean_something_else():
+    with pytest.raises(sr.StatregError, match="differ on what & and"):
+        sr.fit(formulaic.Formula("y ~ I((k | wave) == 0)"), SMALL)
+    with pytest.raises(sr.StatregError, match="several parts"):
+        sr.fit(formulaic.Formula(lhs="y", rhs="x", weights="w"), SMALL)
+
+
+def test_a_model_spec_can_be_cut_down_and_says_what_it_needs():
+    X = sr.fit("y ~ log(w) + C(g, Treatment('b')) + x", SMALL).model_matrix()
+    assert set(X.model_spec.required_variables) == {"w", "g", "x"}
+    assert_allclose(X.model_spec.subset("0 + x").get_model_matrix(SMALL), SMALL[["x"]])
+
+
 def test_env_replaces_the_callers_names_and_lasts_through_update():
     power, outside = 5, np.sin  # noqa: F841
     env = {"power": 2, "half": lambda v: v / 2, "unpicklable": (n for n in range(3))}

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,3 +95,11 @@ def test_counts_are_shared_out_among_the_folds(d, method):
     counted = fit(method, d, penalty="lasso", freq="k")
     repeated = fit(method, d.loc[d.index.repeat(d.k)], penalty="lasso")
     assert_allclose(counted.path, repeated.path, rtol=1e-5)
+
+
+def test_threads_may_read_one_path():
+    d = correlated(0, 300, 30)
+    alone, shared = (sr.fit("y ~ .", d, "huber", penalty="lasso") for _ in range(2))
+    with ThreadPoolExecutor(4) as pool:
+        for path in pool.map(lambda _: shared.path_params, range(4)):
+            assert_allclose(path, alone.path_params, atol=1e-6)

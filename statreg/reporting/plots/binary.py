@@ -10,6 +10,8 @@ from statreg.reporting.plots.canvas import BLUE, caption, reference_line
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Z = 1.96
+
 
 def calibration(outcomes: Outcomes, ax: "Axes") -> None:
     probabilities, events, trials = outcomes
@@ -17,8 +19,8 @@ def calibration(outcomes: Outcomes, ax: "Axes") -> None:
     groups = np.unique(((np.cumsum(trials) - trials / 2) / trials.sum() * bins).astype(int), return_inverse=True)[1]
     n = np.bincount(groups, trials)
     expected, observed = np.bincount(groups, probabilities * trials) / n, np.bincount(groups, events) / n
-    centre = (observed * n + 1.92) / (n + 3.84)  # Wilson's interval
-    half = 1.96 * np.sqrt(np.abs(observed * (1 - observed)) * n + 0.96) / (n + 3.84)
+    centre = (observed * n + Z**2 / 2) / (n + Z**2)  # Wilson's interval
+    half = Z * np.sqrt(np.abs(observed * (1 - observed)) * n + Z**2 / 4) / (n + Z**2)
     ax.vlines(expected, centre - half, centre + half, color=BLUE, linewidth=1)
     ax.plot(expected, observed, "o", color=BLUE, markersize=5)
     reference_line(ax, (expected.mean(), expected.mean()), slope=1)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from statreg.linalg import Array
 from statreg.reporting.cells import printable
@@ -59,7 +60,7 @@ def trend(ax: "Axes", x: Array, y: Array) -> None:
     ax.plot(weights @ x[order], weights @ y[order], color=ORANGE, linewidth=1.4)
 
 
-def name_points(ax: "Axes", x: Array, y: Array, importance: Array, names: Any, count: int = 3) -> None:
+def name_points(ax: "Axes", x: Array, y: Array, importance: Array, names: pd.Index, count: int = 3) -> None:
     ranked = np.where(np.isfinite(x) & np.isfinite(y) & ~np.isnan(importance), importance, -np.inf)
     top = np.argpartition(-ranked, min(count, len(ranked) - 1))[:count]
     (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()

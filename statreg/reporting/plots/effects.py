@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statreg.reporting.description import Effect, Estimates
+from statreg.reporting.description import CoefficientTable, EffectCurve
 from statreg.reporting.plots.canvas import GREY, MOST_LINES, ORANGE, PALETTE, aside, caption, literal, scatter
 from statreg.reporting.style import Style, spellings
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def effect(fit: Effect, ax: "Axes") -> None:
+def effect(fit: EffectCurve, ax: "Axes") -> None:
     if fit.levels is None:
         scatter(ax, fit.x, fit.y, GREY)
         ax.plot(fit.grid, fit.curve, color=ORANGE, linewidth=1.8)
@@ -33,9 +33,16 @@ def effect(fit: Effect, ax: "Axes") -> None:
     caption(ax, title, literal(fit.variable) + held, literal(fit.response))
 
 
-def coefficients(fits: Mapping[str, Estimates], ax: "Axes", terms: str | Iterable[str] | None = None) -> None:
-    names = Style(terms=terms).rows(list(fits.values()), MOST_LINES)[0]
-    names = [name for name in names if name != "Intercept" or terms is not None] or names
+def coefficients_shown(fits: list[CoefficientTable], terms: str | Iterable[str] | None) -> tuple[list[str], int]:
+    """Their names, and the number left out for lack of room."""
+    names = Style(terms=terms).rows(fits, MOST_LINES)[0]
+    if terms is not None:
+        return names, 0
+    names = [name for name in names if name != "Intercept"] or names
+    return names, max(len(set(Style(terms="all").rows(fits)[0]) - {"Intercept"}) - len(names), 0)
+
+
+def coefficients(fits: Mapping[str, CoefficientTable], names: list[str], hidden: int, ax: "Axes") -> None:
     spelt = spellings(list(fits.values()), names)
     for number, (label, fit) in enumerate(fits.items()):
         frame, colour = fit.named(spelt[number]), PALETTE[number % len(PALETTE)]
@@ -47,8 +54,7 @@ def coefficients(fits: Mapping[str, Estimates], ax: "Axes", terms: str | Iterabl
     ax.set_ylim(len(names) - 0.4, -0.6)
     if len(fits) > 1:
         ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    total = len(set(Style(terms="all").rows(list(fits.values()))[0]) - {"Intercept"})
-    if terms is None and len(names) < total:
-        aside(ax, f"the clearest {len(names)} of {total:,}")
+    if hidden:
+        aside(ax, f"the clearest {len(names)} of {len(names) + hidden:,}")
     untested = all(fit.penalised for fit in fits.values())
     caption(ax, "Coefficients" if untested else "Coefficients, with 95% intervals", "Estimate", "")

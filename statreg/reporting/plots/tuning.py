@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from statreg.linalg import Array
-from statreg.reporting.description import Candidates, CoefficientPath, Memberships
+from statreg.reporting.description import CoefficientPath, Memberships, PathTable
 from statreg.reporting.plots.canvas import BLUE, GREY, MOST_LINES, ORANGE, PALETTE, aside, caption, literal
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 MOST_CURVES = 200
 
 
-def _axis(candidates: Candidates, ax: "Axes") -> tuple[Array, str]:
+def _axis(candidates: PathTable, ax: "Axes") -> tuple[Array, str]:
     """Mark the chosen fit, and put the simplest fits on the left."""
     table = candidates.table
     if "size" in table:
@@ -42,7 +42,7 @@ def coefficient_path(path: CoefficientPath, ax: "Axes") -> None:
     caption(ax, "Coefficient path", name, "Coefficient × SD of its column")
 
 
-def score_curve(candidates: Candidates, ax: "Axes") -> None:
+def score_curve(candidates: PathTable, ax: "Axes") -> None:
     (x, name), table = _axis(candidates, ax), candidates.table
     line = ".-" if len(x) < 40 else "-"
     if candidates.criterion:

@@ -14,6 +14,7 @@ SCREENED_NULL_ROWS = 20_000  # up to this many, the null fit is solved on all th
 class QuantilePath(RowPath):
     loss: Quantile
     batch = 1
+    slopes: Array | None = None  # of each row at the last vertex, if all the rows were in its programme
 
     def extend(self, new: Array) -> None:
         super().extend(new)
@@ -21,15 +22,20 @@ class QuantilePath(RowPath):
         self.basis: Array | None = None  # of the last vertex, while the programme keeps its shape
 
     def solve(self, exact: bool) -> None:
-        l1, rows = self.step.strength * self.step.kind.l1_weights, self.design.totals.rows
-        earlier, self.basis, self.slopes = self.basis, None, None
-        screening = self.outside.any() and (l1.any() or rows < SCREENED_NULL_ROWS)
-        if not self.design.in_memory or not (screening or (l1.any() and rows <= SIMPLEX_ROWS)):
-            self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if l1.any() else None)
-            return
-        block, earlier = self.working.block, earlier if l1.any() else None
-        self.coef, basis, self.slopes = solve_rows(block, self.loss.tau, self.coef, self.n, l1, basis=earlier)
-        self.basis = basis if l1.any() else None
+        l1, rows = self.step.strength * self.step.penalty.l1_weights, self.design.totals.rows
+        penalised, earlier = l1.any(), self.basis
+        self.basis = self.slopes = None
+        if penalised:
+            on_all_rows = self.outside.any() or rows <= SIMPLEX_ROWS  # screening needs every row's slope
+        else:
+            on_all_rows = self.outside.any() and rows < SCREENED_NULL_ROWS
+        if not (on_all_rows and self.design.in_memory):
+            self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if penalised else None)
+        elif penalised:
+            vertex = solve_rows(self.working.block, self.loss.tau, self.coef, self.n, l1, basis=earlier)
+            self.coef, self.basis, self.slopes = vertex
+        else:
+            self.coef, _, self.slopes = solve_rows(self.working.block, self.loss.tau, self.coef, self.n, l1)
 
     def gradient(self, points: list[Point], exact: bool) -> Array:
         if self.slopes is None:  # needed only to start the grid, so the rows on the fit may be left out

@@ -6,7 +6,7 @@ from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, take_columns
 from statreg.linalg import Array
-from statreg.losses import Loss
+from statreg.losses import Loss, roots
 from statreg.losses.location import mad_scale, rounding_floor
 from statreg.solvers.dual import DualStep, RowObjective
 from statreg.solvers.newton import TOLERANCE, Newton
@@ -17,8 +17,9 @@ from statreg.solvers.paths.working_set import RowPath
 from statreg.solvers.scale import settle_scale
 
 ROUGH_STEP = 2e-4  # the squared length, in standard errors for each column, at which a rough fit stops
-EXACT_SCALE, ROUGH_SCALE = 1e-10, 1e-3  # tolerances for the loss's own scale
+ROUGH_SCALE = 1e-3  # a rough fit's tolerance for the loss's own scale
 LEAST_SCALE = 1e-15  # as a share of the null model's
+MOST_AHEAD = 1.5  # how far to extrapolate, in lengths of the last move
 
 
 class SmoothPath(RowPath):
@@ -34,7 +35,7 @@ class SmoothPath(RowPath):
     def extend(self, new: Array) -> None:
         super().extend(new)
         self.hessian: Array | None = None
-        self.dual = DualStep(as_dense(self.working.block.X), self.step.kind) if self.crowded else None
+        self.dual = DualStep(as_dense(self.working.block.X), self.step.penalty) if self.crowded else None
 
     def solve(self, exact: bool) -> None:
         start, self.loss = self._forecast()
@@ -47,7 +48,7 @@ class SmoothPath(RowPath):
             return newton.minimise(objective(self.working, loss), rule, tolerance)
 
         self.coef, self.loss = settle_scale(
-            self.working, self.loss, newton, minimise, EXACT_SCALE if exact else ROUGH_SCALE, self.least_scale
+            self.working, self.loss, newton, minimise, roots.TOLERANCE if exact else ROUGH_SCALE, self.least_scale
         )
         self.hessian = newton.hessian
         if self.loss.free_scale == 0 and self.loss.scale_follows_residuals:
@@ -59,14 +60,15 @@ class SmoothPath(RowPath):
         """Extrapolate the warm start along the path; a coefficient that would change sign stops at zero.
 
         A piecewise quadratic loss has a path that is nearly linear in lambda, scale and all. Others follow its log.
+        The path of a loss that is not convex can jump, and a guess beyond the jump could land in a worse minimum.
         """
-        if len(self.history) < 2 or not self.step.strength:
+        if len(self.history) < 2 or not self.step.strength or not self.loss.is_convex:
             return Point(self.coef, self.loss)
         (first, before, earlier_scale), (second, last, scale) = self.history
         strengths = np.array([first, second, self.step.strength])
         behind, onward = np.diff(strengths if self.loss.piecewise_quadratic else np.log(strengths))
         ahead = onward / (behind or np.inf)
-        if not 0 < ahead < 1.5:
+        if not 0 < ahead < MOST_AHEAD:
             return Point(self.coef, self.loss)
         guess, loss = self.coef.copy(), self.loss
         guess[: len(before)] += ahead * (last[: len(before)] - before)

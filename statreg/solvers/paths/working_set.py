@@ -124,7 +124,7 @@ class WorkingSetPath(Path):
     def admit(self, new: Array) -> None:
         self.columns, self.coef = np.append(self.columns, new), np.append(self.coef, np.zeros(len(new)))
         self.outside[new] = False
-        self.step.kind = self.penalty.on(self.columns)
+        self.step.penalty = self.penalty.on(self.columns)
         self.extend(new)
 
     def _point(self, lam: float, exact: bool, losses: Mapping[float, Loss]) -> Point:

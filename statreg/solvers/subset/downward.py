@@ -18,7 +18,9 @@ from statreg.solvers.subset.frames import (
     KEPT_COLUMNS,
     LOWEST,
     NEXT,
+    ORDER,
     PLACE,
+    RISES,
     Kept,
     Scratch,
     Stack,
@@ -35,6 +37,7 @@ from statreg.solvers.subset.goal import Clock, Goal, Incumbents, record
 ARENA_CELLS = 2**26
 WORK_PER_CALL = 2e7  # a few hundredths of a second, between looks at the clock and for Ctrl-C
 TRUSTED_SLACK = 1e-11
+NO_ORPHAN, ORPHAN_KEPT = -1, -2
 
 
 def search_downward(
@@ -85,7 +88,9 @@ def _first_frame(terms: Terms, goal: Goal) -> Stack:
     stack.arena[: width * width] = (inverse @ inverse.T).ravel()
     stack.coef[0] = inverse @ terms.columns[-1]
     stack.terms[0], stack.starts[0] = np.append(count, np.arange(count)), np.append(0, terms.starts[:-1])
-    stack.state[0] = count + 1, 0, goal.costs[terms.fixed].sum(), 0, 0, 0, goal.largest, 0, count
+    root = stack.state[0]
+    root[COUNT], root[KEPT] = count + 1, goal.costs[terms.fixed].sum()
+    root[HIGHEST], root[DROPPED] = goal.largest, count
     return stack
 
 
@@ -161,16 +166,16 @@ def _open(terms: Terms, stack: Stack, scratch: Scratch, incumbents: Incumbents, 
     """Build a child's frame above `depth`, cheapest checks first. False if nothing below it can matter."""
     state, new = stack.state, depth + 1
     count = state[new, COUNT] = state[depth, COUNT] - child - 1
-    listed, order, rises = stack.terms[depth, child + 1 :], scratch.indices[0], scratch.numbers[2]
+    listed, order, rises = stack.terms[depth, child + 1 :], scratch.indices[ORDER], scratch.numbers[RISES]
     orphan = _orphan(terms.edges, stack.out, listed[:count])
-    if orphan == -2:
+    if orphan == ORPHAN_KEPT:
         return False
     rss = stack.rss[new] = stack.rss[depth] + stack.rises[depth, child]
     size = state[new, KEPT]
     for i in range(count):
         size += terms.costs[listed[i]]
     if (
-        orphan == -1
+        orphan == NO_ORPHAN
         and size < len(incumbents.limit)
         and rss - terms.slack * (rss - terms.base) < incumbents.limit[size]
     ):
@@ -203,15 +208,15 @@ def _open(terms: Terms, stack: Stack, scratch: Scratch, incumbents: Incumbents, 
 
 @kernel
 def _orphan(edges: Array, out: Array, free: Array) -> int:
-    """The place in `free` of a term whose parent is out; -1 if there is none, -2 if such a term is kept for good."""
-    found = -1
+    """The place in `free` of a term whose parent is out, unless there is none or it is kept for good."""
+    found = NO_ORPHAN
     for edge in range(len(edges)):
         if out[edges[edge, 1]] and not out[edges[edge, 0]]:
-            found = -2
+            found = ORPHAN_KEPT
             for i in range(len(free)):
                 if free[i] == edges[edge, 0]:
                     found = i
-            if found == -2:
+            if found == ORPHAN_KEPT:
                 break
     return found
 

@@ -16,7 +16,12 @@ import numpy as np
 from statreg.linalg import Array
 from statreg.solvers.compiled import kernel, subtract_multiple
 
+# A node's state: its terms' number, the next child, the size and columns kept for good, whether those are factored,
+# the range of sizes still open, where its V starts in the arena, and the term whose dropping made it.
 COUNT, NEXT, KEPT, KEPT_COLUMNS, FACTORED, LOWEST, HIGHEST, PLACE, DROPPED = range(9)
+# The rows of `Scratch.numbers` and `Scratch.indices`. Few arrays keep the calls between kernels cheap.
+COEF, DIAGONAL, RISES, ROW, SCALES, DUAL, SHARES = range(7)
+ORDER, SOURCE, SHARE_ORDER = range(3)
 
 
 class Terms(NamedTuple):
@@ -109,7 +114,7 @@ def drop_term(stack: Stack, scratch: Scratch, depth: int, child: int) -> None:
     starts, count = stack.starts[depth], stack.state[depth, COUNT]
     width, first, rest = starts[count], starts[child], starts[child + 1]
     V, pivots, block = stack.arena[stack.state[depth, PLACE] :], scratch.pivots, scratch.block
-    coef, diagonal, rises = scratch.numbers[0], scratch.numbers[1], scratch.numbers[2]
+    coef, diagonal, rises = scratch.numbers[COEF], scratch.numbers[DIAGONAL], scratch.numbers[RISES]
     for j in range(first, width):
         coef[j], diagonal[j] = stack.coef[depth, j], V[j * width + j]
     for a in range(rest - first):
@@ -146,14 +151,14 @@ def drop_term(stack: Stack, scratch: Scratch, depth: int, child: int) -> None:
 def fill_frame(stack: Stack, scratch: Scratch, depth: int, child: int) -> None:
     """Write the child's terms, w and V in their new order."""
     state, starts, new = stack.state, stack.starts[depth], depth + 1
-    order, source, row = scratch.indices[0], scratch.indices[1], scratch.numbers[3]
+    order, source, row = scratch.indices[ORDER], scratch.indices[SOURCE], scratch.numbers[ROW]
     width, parent_width = 0, starts[state[depth, COUNT]]
     for i in range(state[new, COUNT]):
         old = child + 1 + order[i]
-        stack.terms[new, i], stack.rises[new, i] = stack.terms[depth, old], scratch.numbers[2, order[i]]
+        stack.terms[new, i], stack.rises[new, i] = stack.terms[depth, old], scratch.numbers[RISES, order[i]]
         stack.starts[new, i] = width
         for j in range(starts[old], starts[old + 1]):
-            source[width], stack.coef[new, width] = j, scratch.numbers[0, j]
+            source[width], stack.coef[new, width] = j, scratch.numbers[COEF, j]
             width += 1
     stack.starts[new, state[new, COUNT]] = width
     parent, V = stack.arena[state[depth, PLACE] :], stack.arena[state[new, PLACE] :]
@@ -172,7 +177,8 @@ def add_summed_bound(costs: Array, stack: Stack, scratch: Scratch, new: int, siz
     state, starts, coef = stack.state[new], stack.starts[new], stack.coef[new]
     count = state[COUNT]
     width, V = starts[count], stack.arena[state[PLACE] :]
-    scales, dual, shares, order = scratch.numbers[4], scratch.numbers[5], scratch.numbers[6], scratch.indices[2]
+    scales, dual, shares = scratch.numbers[SCALES], scratch.numbers[DUAL], scratch.numbers[SHARES]
+    order = scratch.indices[SHARE_ORDER]
     for j in range(width):
         scales[j] = np.copysign(1 / np.sqrt(V[j * width + j]), coef[j])
     for j in range(width):

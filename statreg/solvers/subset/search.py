@@ -10,24 +10,22 @@ import numpy as np
 
 from statreg.solvers.subset.goal import Clock, Goal, Subset
 from statreg.solvers.subset.local import LocalSearch
-from statreg.solvers.subset.spaces import Space, SquaresSpace
-
-LOCAL_SEARCH_FROM = 100  # terms; with fewer, the downward search soon finds good models of its own
-MODELS_PER_SECOND = {True: 3e7, False: 2e3}  # enumerated by least squares, and by iteration
+from statreg.solvers.subset.spaces import Space
 
 
 def search(space: Space, goal: Goal, clock: Clock, seconds: float, seed: int) -> None:
     """Fill in `goal`. Sizes that `seconds` could not prove are left open rather than searched in vain."""
     goal.offer(frozenset(), space.value(frozenset()))
-    count, squares = len(space.widths), isinstance(space, SquaresSpace)
+    count = len(space.widths)
     if not count or not goal.largest:
         return
     largest = goal.largest
-    if space.design.width * (1 if squares else 2) > space.design.totals.rows + 20:  # no full model to bound with
-        affordable = MODELS_PER_SECOND[squares] * seconds
+    if space.is_saturated(space.design.width):  # no full model to bound with, so the search would be an enumeration
+        affordable = space.models_per_second * seconds
         if math.comb(count, min(largest, count // 2)) > affordable:
-            largest = next(s for s in range(count) if math.comb(count, s + 1) > min(affordable, affordable / seconds))
-    if count > LOCAL_SEARCH_FROM or not squares or largest < goal.largest:
+            quick = min(affordable, space.models_per_second)  # still prove the sizes that take under a second
+            largest = next(size for size in range(count) if math.comb(count, size + 1) > quick)
+    if count > space.local_search_from or largest < goal.largest:
         local = LocalSearch(space, goal, clock)
         local.sweep(min(goal.largest + 5, max(goal.largest, space.design.totals.rows // 2)))
         if largest < goal.largest:

@@ -35,9 +35,17 @@ LEAST_WEIGHT = 1e-12
 class Space(ABC):
     """Term t has the `widths[t]` columns after those of earlier terms. The first `base` columns are in every model."""
 
+    models_per_second: float  # when they are enumerated
+    rows_per_column: int  # that a model needs for its value to bound anything
+    local_search_from: int  # terms; with fewer, the search soon finds good models of its own
+
     def __init__(self, design: Design, base: int, widths: Array) -> None:
         self.design, self.base, self.widths = design, base, widths
         self.starts = base + np.cumsum(widths) - widths
+
+    def is_saturated(self, columns: int) -> bool:
+        """Whether a model of so many columns would fit (nearly) perfectly, even after a few are dropped."""
+        return self.rows_per_column * columns > self.design.totals.rows + 20
 
     def columns(self, terms: Subset | Array) -> Array:
         chosen = np.array(sorted(terms), int) if isinstance(terms, frozenset) else terms
@@ -70,6 +78,8 @@ def orthonormal(columns: Array) -> tuple[Array, Array, Array]:
 
 class SquaresSpace(Space):
     """On a compressed design."""
+
+    models_per_second, rows_per_column, local_search_from = 3e7, 1, 100
 
     def __init__(self, design: Design, base: int, widths: Array) -> None:
         super().__init__(design, base, widths)
@@ -164,6 +174,8 @@ class SquaresSpace(Space):
 class LikelihoodSpace(Space):
     """`value_of` turns a fit, as its loss and `Design.at`, into its value."""
 
+    models_per_second, rows_per_column, local_search_from = 2e3, 2, 0
+
     def __init__(
         self, design: Design, base: int, widths: Array, loss: Loss, value_of: Callable[[Loss, Design], float]
     ) -> None:
@@ -208,7 +220,7 @@ class LikelihoodSpace(Space):
             goal.offer(fixed, self.value(fixed))
             return None
         everything = fixed | frozenset(free.tolist())
-        if 2 * len(self.columns(everything)) > self.design.totals.rows + 20:  # the fit would be (nearly) perfect
+        if self.is_saturated(len(self.columns(everything))):
             return free[0], 0.0
         value, _, wald, _ = self.fit(everything)
         goal.offer(everything, value)

@@ -4,33 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from statreg.design import Design
-from statreg.design.block import times
 from statreg.errors import StatregError
 from statreg.losses import links
 from statreg.losses.families import Binomial, Family
 from statreg.losses.links import Link
 from statreg.methods.base import Labels, Method
+from statreg.methods.binomial import BinaryGLM
 from statreg.methods.firth import Firth
-from statreg.methods.glm import GLM
 
 
-class BinomialRegression(GLM):
-    default_plots = ("calibration", "roc")
-
-    @property
-    def options(self) -> tuple[str, ...]:
-        return ("link", "event")
-
+class BinomialRegression(BinaryGLM):
     @property
     def full_model_method(self) -> Method:
         """Firth's penalty removes the logistic fit's own bias, and keeps it finite."""
         return Firth() if self.link == Firth.link else self
-
-    def _informative_rows(self, design: Design) -> float:
-        """It is the rarer outcome that counts."""
-        events = design.reduce(lambda block: times(block.y, block.mass).sum())
-        return 2 * min(events, design.totals.weight - events)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,18 @@
+"""What generalised linear models of a binary response share."""
+
+from statreg.design import Design
+from statreg.design.block import times
+from statreg.methods.glm import GLM
+
+
+class BinaryGLM(GLM):
+    default_plots = ("calibration", "roc")
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return ("link", "event")
+
+    def _informative_rows(self, design: Design) -> float:
+        """It is the rarer outcome that counts."""
+        events = design.reduce(lambda block: times(block.y, block.mass).sum())
+        return 2 * min(events, design.totals.weight - events)
