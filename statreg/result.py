@@ -790,7 +790,8 @@ class Fit:
         if not self._fit.spec.covariance.uses_scores:  # else the fit itself has warned
             for note in notes.error_notes(self._fit):
                 warn(note)
-        return pd.DataFrame({"term": self._fit.layout.index, **coefficient_columns(self._fit, exponentiate, alpha)})
+        columns = {"term": self._fit.layout.index.array, **coefficient_columns(self._fit, exponentiate, alpha)}
+        return pd.DataFrame({name: values.copy() for name, values in columns.items()}, copy=False)
 
     def glance(self) -> pd.DataFrame:
         """The fit's statistics.

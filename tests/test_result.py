@@ -146,3 +146,12 @@ def test_a_factor_with_one_level_is_aliased(d):
     with pytest.warns(sr.StatregWarning, match=r"Aliased, so NaN: arm\[a\].*missing values \(x: "):
         m = fit("ols", d.assign(arm=d.g, x=d.x.where(d.g == "a")), "arm + x")
     assert_allclose(m.params.dropna(), np.polyfit(d.x[d.g == "a"], d.y[d.g == "a"], 1)[::-1])
+
+
+@pytest.mark.parametrize("member", ["tidy", "augment"])
+def test_writing_to_a_frame_does_not_reach_the_fit(d, member):
+    m = sr.fit("y ~ x + g", d)
+    frame, expected = getattr(m, member)(), getattr(m, member)().copy()
+    for position in range(frame.shape[1]):
+        frame.iloc[0, position] = frame.iloc[1, position]
+    pd.testing.assert_frame_equal(getattr(m, member)(), expected)

@@ -19,6 +19,7 @@ from statreg.data.values import Value, as_series, same_values, take
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
 from statreg.errors import StatregError
 from statreg.linalg import Array
+from statreg.parallel import parallel_map
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -99,10 +100,11 @@ class Source:
     def to_pandas(self) -> pd.DataFrame:
         """With the snapshot's values in any column that the caller has since overwritten."""
         data = self.data.copy(deep=False) if self.is_pandas else table_to_pandas(self.data)
-        now = self._live_frame()
-        for name, value in self.snapshot.items():
-            if not same_values(value, now[name]):
-                data.isetitem(self.names.index(name), as_series(value).array)
+        now, names = self._live_frame(), list(self.snapshot)
+        pairs = [(self.snapshot[name], now[name]) for name in names]
+        for name, same in zip(names, parallel_map(lambda pair: same_values(*pair), pairs, self.length)):
+            if not same:
+                data.isetitem(self.names.index(name), as_series(self.snapshot[name]).array)
         return data
 
     def frame(self, part: int = 0) -> Frame:
@@ -172,7 +174,7 @@ class Source:
 
 def _as_rows(newdata: Any, needed: list[str]) -> Any:
     """A Series is one row if its index names a variable, and otherwise a column."""
-    if not hasattr(newdata, "to_frame") or hasattr(newdata, "columns") or not needed:
+    if hasattr(newdata, "columns") or not hasattr(newdata, "to_frame") or not needed:
         return newdata
     if isinstance(newdata, pd.Series) and any(name in newdata.index for name in needed):
         return newdata

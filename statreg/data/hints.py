@@ -49,7 +49,7 @@ def check_alignment(source: "Source") -> None:
     if not source.is_pandas or not source.length:
         return
     index = source.data.index
-    if index.names != [None] or (isinstance(index, pd.RangeIndex) and index.start == 0):
+    if (isinstance(index, pd.RangeIndex) and index.start == 0) or index.names != [None]:
         return
     last = source.raw_column(len(source.names) - 1)
     if last.dtype == float and np.isnan(last[0]) and np.isnan(last).all():

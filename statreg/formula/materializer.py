@@ -31,8 +31,10 @@ class Categorical:
 
     @staticmethod
     def of(levels: list[Any], contrasts: Contrasts | None) -> "Categorical":
-        key = None if contrasts is None else (_contrasts_key(contrasts), tuple(levels))
-        return Categorical(tuple(map(str, levels)), levels, copy.deepcopy(contrasts), key)
+        fields = tuple(map(str, levels))
+        if contrasts is None:
+            return Categorical(fields, levels, None, None)
+        return Categorical(fields, levels, copy.deepcopy(contrasts), (_contrasts_key(contrasts), tuple(levels)))
 
     def coding(self, reduced: bool) -> tuple[Contrasts, bool]:
         """The contrasts to use, and whether to reduce their rank.

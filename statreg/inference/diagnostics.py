@@ -39,16 +39,22 @@ class Diagnoser:
 
     def __call__(self, block: Block) -> list[Array]:
         loss, eta = self.loss, self.coefficients.eta(block.X, block.offset)
-        mean, finite = loss.link.inverse(eta), np.isfinite(eta)  # a separated row has no leverage
-        working = block.replace(X=self.coefficients.basis.apply(block.X))
+        mean = loss.link.inverse(eta)
         with np.errstate(divide="ignore", invalid="ignore"):
-            leverage = leverages(working, np.where(finite, eta, 0), loss, self.hat_inverse) * finite
+            leverage = self._leverage(block, eta)
             weight = self.method.robustness(loss, block, eta, self.dispersion)
-            room = np.where(1 - leverage > LEAST_ROOM, 1 - leverage, np.nan)
+            room = np.where(leverage < 1 - LEAST_ROOM, 1 - leverage, np.nan)
             standardised = loss.diagnostic_residuals(block, eta) / np.sqrt(self.dispersion * room)
             left_out = weight * loss.pearson_residuals(block, eta) / room
             cook = left_out**2 * leverage / (self.dispersion * self.fitted_df)
         return [mean, block.y - mean, standardised, leverage, cook, weight]
+
+    def _leverage(self, block: Block, eta: Array) -> Array:
+        working = block.replace(X=self.coefficients.basis.apply(block.X))
+        if self.coefficients.separation is None:
+            return leverages(working, eta, self.loss, self.hat_inverse)
+        finite = np.isfinite(eta)  # a separated row has none
+        return leverages(working, np.where(finite, eta, 0), self.loss, self.hat_inverse) * finite
 
 
 @remembered

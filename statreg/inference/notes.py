@@ -54,7 +54,7 @@ def error_notes(fit: Regression) -> list[str]:
     if covariance.undefined:
         return [] if fit.estimate.zero_scale else [f"No standard errors: {covariance.undefined}."]
     lost = np.isnan(standard_errors(fit)) & np.isfinite(coefficients.params)
-    if not (names := listing(fit.layout.names[j] for j in coefficients.basis.kept if lost[j])):
+    if not lost.any() or not (names := listing(fit.layout.names[j] for j in coefficients.basis.kept if lost[j])):
         return []
     if covariance.leverage_one is None:
         return [f"No standard error for {names}: there is no variation between independent groups to go by."]

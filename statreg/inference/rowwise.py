@@ -12,6 +12,7 @@ from statreg.errors import StatregError, listing, warn
 from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser, row_diagnostics
 from statreg.inference.prediction import Prediction, spread_out
 from statreg.inference.regression import Regression
+from statreg.lazy import remembered
 from statreg.linalg import Array
 from statreg.model_frame.encoder import Encoder
 
@@ -87,14 +88,24 @@ def augmented(fit: Regression) -> pd.DataFrame:
     if renamed:
         warn(f"augment() adds {listing(renamed)}, so the data's own is renamed {listing(renamed.values())}.")
 
-    def joined(data: pd.DataFrame, values: list[Array], kept: Array | None) -> pd.DataFrame:
-        added = pd.DataFrame({name: spread_out(v, kept, len(data)) for name, v in zip(DIAGNOSTICS, values)}, data.index)
-        return pd.concat([data.rename(columns=renamed), added], axis=1)
+    def joined(data: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([data.rename(columns=renamed) if renamed else data, added.set_axis(data.index)], axis=1)
 
     if not source.partitioned:
-        return joined(source.to_pandas(), list(row_diagnostics(fit).values()), fit.data.kept)
+        return joined(source.to_pandas(), _added_in_memory(fit))
     return _lazily(
         source.data,
-        lambda part: joined(part, *_read(encoder, part, diagnoser)),
-        lambda empty: joined(empty, _no_values(DIAGNOSTICS), None),
+        lambda part: joined(part, _added(*_read(encoder, part, diagnoser), len(part))),
+        lambda empty: joined(empty, _added(_no_values(DIAGNOSTICS), None, 0)),
     )
+
+
+def _added(values: list[Array], kept: Array | None, length: int) -> pd.DataFrame:
+    columns = {name: spread_out(column, kept, length) for name, column in zip(DIAGNOSTICS, values)}
+    return pd.DataFrame(columns, copy=False)
+
+
+@remembered
+def _added_in_memory(fit: Regression) -> pd.DataFrame:
+    """Since the fit keeps this frame, pandas copies its arrays before it lets a result write to them."""
+    return _added(list(row_diagnostics(fit).values()), fit.data.kept, fit.data.length)

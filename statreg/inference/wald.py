@@ -15,13 +15,17 @@ DF = float | Array  # of a t distribution, for all estimates or for each; infini
 Columns = dict[str, Array]
 
 
+def _is_normal(df: DF) -> bool:
+    return not isinstance(df, np.ndarray) and df == math.inf
+
+
 def critical_value(alpha: float, df: DF) -> DF:
     check_fraction("alpha", alpha)
-    return -(ndtri(alpha / 2) if np.all(df == math.inf) else stdtrit(df, alpha / 2))
+    return -(ndtri(alpha / 2) if _is_normal(df) else stdtrit(df, alpha / 2))
 
 
 def two_sided(statistics: Array, df: DF) -> Array:
-    return 2 * (ndtr(-np.abs(statistics)) if np.all(df == math.inf) else stdtr(df, -np.abs(statistics)))
+    return 2 * (ndtr(-np.abs(statistics)) if _is_normal(df) else stdtr(df, -np.abs(statistics)))
 
 
 def ratio(estimates: Array, errors: Array) -> Array:
@@ -59,11 +63,14 @@ def standard_errors(fit: Regression) -> Array:
 
 
 @remembered
-def t_df(fit: Regression) -> Array:
-    """Of each coefficient's t distribution."""
+def t_df(fit: Regression) -> DF:
+    """Of the coefficients' t distributions."""
     covariance, basis = fit.covariance, fit.coefficients.basis
-    df = np.full(basis.width, covariance.denominator_df, float)
-    df[basis.kept] = covariance.df(None if basis.is_identity else fit.coefficients.back_transform)
+    of_kept = covariance.df(None if basis.is_identity else fit.coefficients.back_transform)
+    if not isinstance(of_kept, np.ndarray):
+        return of_kept
+    df = np.full(basis.width, np.nan)
+    df[basis.kept] = of_kept
     return df
 
 

@@ -105,8 +105,10 @@ class Logit(ProbabilityLink):
         return expit(eta)
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
-        p, q = expit(eta), expit(-eta)
-        return p * q, p * q * (q - p)
+        odds = np.exp(-np.abs(eta))  # of the less likely outcome, so that nothing overflows
+        total = 1 + odds
+        density = odds / (total * total)
+        return density, np.copysign(density * (odds - 1) / total, -eta)
 
     def outcome_losses(self, eta: Array) -> tuple[OutcomeLoss, OutcomeLoss]:
         p, q = expit(eta), expit(-eta)

@@ -140,8 +140,8 @@ class Newton:
         decrement = abs(modelled)  # rounding can make it negative, which is no sign of a short step
         if objective.loss.piecewise_quadratic:  # where it is straight, only a ridge shows that a step is long
             decrement += rule.penalty_along(self.coef, step)[1]
-        unit = objective.loss.unit(abs(here.value) / totals.nobs, totals.weight / totals.nobs)
-        rounding = COEFFICIENT_ROUNDING * hessian.diagonal().dot(self.coef * self.coef)
+        unit = objective.loss.unit(abs(float(here.value)) / totals.nobs, totals.weight / totals.nobs)
+        rounding = COEFFICIENT_ROUNDING * float(hessian.diagonal().dot(self.coef * self.coef))
         return Stride(step, modelled, decrement, previous, unit, rounding)
 
     def _finish(self, stride: Stride, tolerance: float) -> Array:

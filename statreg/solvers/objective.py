@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import gram
@@ -64,7 +62,7 @@ class StepRule(Protocol):
 
     def penalty_value(self, coef: Array) -> float: ...
 
-    def penalty_along(self, coef: Array, step: Array) -> Array:
+    def penalty_along(self, coef: Array, step: Array) -> tuple[float, float]:
         """The slope and curvature of a parabola that bounds the penalty over the step."""
 
 
@@ -75,8 +73,8 @@ class FreeStep:
     def penalty_value(self, coef: Array) -> float:
         return 0.0
 
-    def penalty_along(self, coef: Array, step: Array) -> Array:
-        return np.zeros(2)
+    def penalty_along(self, coef: Array, step: Array) -> tuple[float, float]:
+        return 0.0, 0.0
 
 
 @dataclass(eq=False)

@@ -29,8 +29,9 @@ class PenalisedRule(ABC, Generic[P]):
     def penalty_value(self, coef: Array) -> float:
         return self.strength * self.penalty.value(coef)
 
-    def penalty_along(self, coef: Array, step: Array) -> Array:
-        return self.strength * self.penalty.along(coef, step)
+    def penalty_along(self, coef: Array, step: Array) -> tuple[float, float]:
+        slope, curvature = (self.strength * self.penalty.along(coef, step)).tolist()
+        return slope, curvature
 
     @abstractmethod
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None: ...
