@@ -104,9 +104,8 @@ def like(column: Value, days: Array) -> Array:
     """Numbers of days as dates or durations, if `column` holds those."""
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "mM":
         return days
-    microseconds = np.where(np.isnan(days), np.iinfo(np.int64).min, np.round(days * MICROSECONDS_A_DAY)).astype(
-        np.int64
-    )
+    not_a_time = np.iinfo(np.int64).min
+    microseconds = np.where(np.isnan(days), not_a_time, np.round(days * MICROSECONDS_A_DAY)).astype(np.int64)
     return zoned(microseconds.view(f"{column.dtype.kind}8[us]"), zone_of(column))
 
 

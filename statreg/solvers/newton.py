@@ -60,10 +60,12 @@ class Stride:
     def negligible(self, tolerance: float) -> float:
         return tolerance * self.unit + self.rounding
 
-    def converges(self, tolerance: float) -> bool:
+    def converges(self, tolerance: float, convex: bool) -> bool:
         """Whether it is within the tolerance, or the steps shrink so fast that the next would be far inside it."""
         if self.decrement <= self.negligible(tolerance):
             return True
+        if not convex:  # a long step may then follow a wild one, and seem to have shrunk
+            return False
         if self.previous == math.inf or not self.decrement < FORESIGHT * tolerance * self.unit:
             return False
         foreseen = self.decrement * self.decrement / self.previous
@@ -93,7 +95,7 @@ class Newton:
 
     def minimise(self, objective: Objective, rule: StepRule = FREE, tolerance: float = TOLERANCE) -> Array:
         here = objective(self.coef, self.damping if self.hessian is None else None)
-        previous, close_steps = math.inf, 0
+        previous, close_steps, convex = math.inf, 0, objective.loss.is_convex
         for _ in range(MOST_STEPS):
             fresh = here.hessian is not None  # as opposed to reused
             if fresh:
@@ -102,7 +104,7 @@ class Newton:
             if stride is None:
                 here, previous = self._recover(objective, fresh), math.inf
                 continue
-            if stride.converges(tolerance):
+            if stride.converges(tolerance, convex):
                 return self._finish(stride, tolerance)
 
             at_floor = fresh and stride.is_close  # a failure to improve is then the rounding's doing

@@ -17,6 +17,7 @@ from statreg.losses.kernels import glm_loss
 from statreg.losses.links import Log
 from statreg.losses.location import Huber
 from statreg.penalties import ElasticNet, GroupLasso
+from statreg.solvers.newton import Stride
 from statreg.solvers.quadratic import step_rule
 
 AWKWARD = st.sampled_from([0, 1e-320, 1e-160, 1e-20, 1, 1e160, np.inf, np.nan])
@@ -161,3 +162,9 @@ def test_ridge_on_a_constant_response_stops_raising_lambda(d):
     m = fit("poisson", d[:25].assign(count=20), penalty="ridge")
     assert m.lam < 1e15
     assert_allclose(m.fittedvalues, 20)
+
+
+def test_without_convexity_a_long_step_after_a_wild_one_is_not_taken_for_the_last():
+    stride = Stride(np.ones(1), modelled=30, decrement=30, previous=1e10, unit=1, rounding=0)
+    assert stride.converges(tolerance=0.02, convex=True)
+    assert not stride.converges(tolerance=0.02, convex=False)
