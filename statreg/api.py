@@ -66,6 +66,8 @@ def fit(
     time_limit: float | None = None,
     weights: object = None,
     freq: object = None,
+    sampling_weights: object = None,
+    strata: object = None,
     cluster: object = None,
     cov_type: str | None = None,
     lags: int | None = None,
@@ -113,11 +115,16 @@ def fit(
         Whether the penalty acts on columns scaled to unit variance; True.
     by, time_limit
         Whether subsets move a "term" or a "column" at a time, and the seconds allowed for the search; 60.
-    weights, freq
-        Precision weights and counts: a column's name, a Series aligned by index, or an array.
-    cluster, cov_type, lags
-        One or two groupings for clustered errors; or "HC0" to "HC3", or "HAC" with its number of lags. Quantile fits
-        also take "iid" and "nid".
+    weights, freq, sampling_weights
+        Precisions (or a proportion's trials), counts of repeated rows, and a survey's weights. Each is a column's
+        name, a Series aligned by index, or an array.
+    cluster, strata
+        One or two groupings of dependent rows, which in a survey are its primary units, and a survey's strata. Each
+        is given like the weights, by the name of an index level, or as "a:b" for the cells of two columns.
+    cov_type, lags
+        "nonrobust" for the textbook's errors, "HC0" to "HC3", "HAC" with its number of lags, or with clusters "CR1",
+        "CR2" (the default) or "CR3". Counts and binary responses also take "robust", and quantile fits "ker", "iid"
+        and "nid".
     missing
         "drop" rows with missing values, or "raise".
     seed

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from statreg.tolerances import TINY
+from statreg.tolerances import TINY, TINY_SQUARE
 
 Array = NDArray[Any]
 JITTER = 1e-12  # added to a diagonal, relative to it, where rounding has made a matrix indefinite
@@ -72,6 +72,12 @@ def gram_root(gram: Array) -> Array:
     scale = np.sqrt(gram.diagonal())
     root, order, rank, _ = lapack.dpstrf(gram / np.outer(scale, scale), tol=RANK_TOLERANCE)
     return np.triu(root)[:rank, np.argsort(order)] * scale
+
+
+def jittered_roots(grams: Array) -> Array:
+    """For a Gram matrix, which may be singular, or a stack of them: square rows that have it, to within `JITTER`."""
+    jitter = JITTER * np.einsum("...ii->...i", grams) + TINY_SQUARE
+    return np.linalg.cholesky(grams + jitter[..., None] * np.eye(grams.shape[-1])).mT
 
 
 def independent_columns(rows: Array, norms: Array, tolerance: float) -> Array:

@@ -173,7 +173,7 @@ class Fit:
         >>> m.cov_type
         'nonrobust'
         """
-        return self._fit.spec.covariance.name
+        return self._fit.estimator.name
 
     @property
     def endog_names(self) -> str:

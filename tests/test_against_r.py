@@ -26,7 +26,7 @@ def probit():
 
 def logistic():
     m = fit("logistic", d)
-    errors = [m.update(**o).bse for o in ({"cov_type": "HC1"}, {"cov_type": "HC3"}, {"cluster": "site"})]
+    errors = m.update(cov_type="HC1").bse, m.update(cov_type="HC3").bse, m.update(cluster="site", cov_type="CR1").bse
     rows = m.augment()
     return *errors, m.conf_int(method="profile").to_numpy().ravel(), rows.std_resid, rows.cooks_distance, m.vif().vif
 
@@ -42,7 +42,7 @@ def negbin():
 
 
 def grouped():
-    m = sr.fit("cbind(count, k) ~ x + z + g", d, "logistic")
+    m = sr.fit("cbind(count, k) ~ x + z + g", d, "logistic", cov_type="nonrobust")
     return m.params, m.bse, m.aic, m.deviance
 
 
@@ -59,6 +59,35 @@ def firth():
 def quantile():
     m = fit("quantile", d, "x + z + u")
     return m.params, *(m.update(cov_type=kind).bse for kind in ("ker", "iid", "nid"))
+
+
+def weighted_quantile():
+    m = fit("quantile", d, "x + z + u", weights="w")
+    return m.params, *(m.update(cov_type=kind).bse for kind in ("ker", "iid", "nid"))
+
+
+def bias_reduced():
+    m = fit("ols", d, cluster="site")
+    tests = m.test("g").iloc[0], m.test("x = 2 * z").iloc[0], m.anova().loc["g"]
+    band = m.predict({"x": [2], "z": [-1], "g": ["b"]}, "confidence").iloc[0]
+    overall = [m.fvalue, m.f_pvalue]
+    return m.bse, m.pvalues, *(test[1:] for test in tests), overall, band[1:], m.update(cov_type="CR3").bse
+
+
+def nested_dummies():
+    with pytest.warns(sr.StatregWarning, match="a single cluster determines"):
+        m = fit("ols", d, "x + z + factor(site) + factor(k)", cluster="site")
+    return m.bse[["x", "z"]], m.pvalues[["x", "z"]], m.test("x = z = 0").iloc[0, 1:]
+
+
+def surveyed():
+    gaps = d.assign(x=d.x.where(d.index % 9 != 0), w=d.w * (d.wave != 2))
+    designs = [{}, {"strata": "k"}, {"cluster": "site"}, {"strata": "k", "cluster": "site"}]
+    fits = [fit(method, d, sampling_weights="w", **design) for method in ("ols", "logistic") for design in designs]
+    fits += [fit("poisson", gaps, sampling_weights="w", **design) for design in designs]
+    with pytest.warns(sr.StatregWarning, match="1 level with a single primary unit"):
+        fits.append(fit("ols", d, sampling_weights="w", strata=d.k.where(d.index > 0, 9)))
+    return [[*m.params, *m.bse] for m in fits]
 
 
 def splines():
@@ -82,5 +111,5 @@ TOLERANCES = {"logistic": [1e-6] * 3 + [1e-3] + [1e-6] * 3, "firth": [1e-6, 1e-5
 def test_agrees_with_r(name):
     ours = globals()[name]()
     assert len(ours) == len(EXPECTED[name])
-    for got, want, tolerance in zip(ours, EXPECTED[name], TOLERANCES.get(name, [1e-6] * 9)):
+    for got, want, tolerance in zip(ours, EXPECTED[name], TOLERANCES.get(name, [1e-6] * len(ours))):
         assert_allclose(got, want, rtol=tolerance)

@@ -46,7 +46,7 @@ def test_generalised_linear_models(method, n):
     theirs = sm.GLM(d[RESPONSES[method]], matrix(d), FAMILIES[method], offset=0.2 * d.u).fit(
         tol=1e-12, tol_criterion="params"
     )
-    ours = fit(method, d, "x + z + g + offset(0.2 * u)")
+    ours = fit(method, d, "x + z + g + offset(0.2 * u)", cov_type="nonrobust")
     agree(
         ours, theirs, [name for name in SHARED if name != "pvalues"] + ["deviance", "null_deviance", "conf_int"], 1e-6
     )
@@ -74,7 +74,7 @@ def test_sandwiches(d, kind):
 @pytest.mark.parametrize("ways", [["site"], ["site", "wave"]])
 def test_clusters(d, ways):
     theirs = sm.OLS(d.y, matrix(d)).fit(cov_type="cluster", cov_kwds={"groups": d[ways].squeeze()}, use_t=True)
-    agree(fit("ols", d, cluster=ways), theirs, ["bse", "pvalues", "conf_int"])
+    agree(fit("ols", d, cluster=ways, cov_type="CR1"), theirs, ["bse", "pvalues", "conf_int"])
 
 
 def test_hac_across_chunks():
@@ -170,15 +170,9 @@ def test_a_two_way_covariance_loses_its_negative_eigenvalues():
     root = np.linalg.cholesky(X.T @ X).T
     values, vectors = np.linalg.eigh(root @ raw @ root.T)
     directions = np.linalg.solve(root, vectors)
-    m = quietly(fit, "ols", d, cluster=["a", "b"])
+    m = quietly(fit, "ols", d, cluster=["a", "b"], cov_type="CR1")
     assert_allclose(m.cov_params(), directions * np.maximum(values, 0) @ directions.T, atol=1e-12)
     assert any("negative eigenvalues" in note for note in m.notes)
-
-
-def test_overdispersed_counts_get_a_note(d):
-    theirs = sm.GLM(d["count"], matrix(d), FAMILIES["poisson"]).fit()
-    assert f"vary {theirs.pearson_chi2 / theirs.df_resid:.3g} times" in " ".join(fit("poisson", d).notes)
-    assert not fit("poisson", d.assign(count=np.random.default_rng(0).poisson(theirs.fittedvalues))).notes
 
 
 @pytest.mark.parametrize("shares", [False, True])

@@ -26,4 +26,4 @@ def test_the_fitted_model_holds_no_rows(method):
         m = fit(method, make_data(n), "bs(x, df=4) + scale(z) * g + cut(u, 2)", cluster="site")
         return len(pickle.dumps(m._fit.model))  # which, unlike cloudpickle, takes no closure
 
-    assert size(3000) == pytest.approx(size(300), abs=100)
+    assert size(30_000) == pytest.approx(size(3000), rel=0.01)

@@ -40,10 +40,27 @@ def test_every_method(method):
     assert str(parts.summary(digits=3)) == str(whole.summary(digits=3))
 
 
-@pytest.mark.parametrize("errors", [{"cov_type": "HC3"}, {"cov_type": "HAC", "lags": 5}, {"cluster": ["site", "wave"]}])
-@pytest.mark.parametrize("method", ["ols", "logistic", "quantile"])
+@pytest.mark.parametrize(
+    "errors",
+    [
+        {},
+        {"cov_type": "HC3"},
+        {"cov_type": "HAC", "lags": 5},
+        {"cluster": ["site", "wave"]},
+        {"cluster": "site:k", "cov_type": "CR3"},
+        {"sampling_weights": "w", "strata": "k"},
+        {"sampling_weights": "w", "strata": "k", "cluster": "site"},
+    ],
+)
+@pytest.mark.parametrize("method", ["ols", "logistic", "poisson", "quantile"])
 def test_covariances_span_partitions(method, errors):
     agree(method=method, **errors)
+
+
+def test_clusters_with_sparse_dummies_very_many_clusters_and_an_index():
+    agree(d.assign(unit=d.site * 3 + d.k), method="ols", terms="x + z + factor(unit)", cluster="site")
+    frame = make_data(40_000).assign(site=np.arange(40_000) % 13_001).set_index("site")
+    agree(frame, dd.from_pandas(frame, npartitions=5, sort=False), method="ols", cluster="site")
 
 
 def test_transforms_are_learnt_over_all_partitions():

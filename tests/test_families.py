@@ -28,7 +28,7 @@ def test_the_shared_contracts_run_over_every_method():
 
 @pytest.mark.parametrize("method", FAMILIES)
 def test_estimates_and_errors(d, method):
-    ours, theirs = fit(method, d, weights="w"), reference(method, d)
+    ours, theirs = fit(method, d, weights="w", cov_type="nonrobust"), reference(method, d)
     for name in ("params", "bse", "tvalues", "pvalues", "deviance", "null_deviance", "fittedvalues", "df_resid"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-6, err_msg=name)
     assert ours.dispersion == pytest.approx(theirs.scale)
@@ -51,7 +51,7 @@ def test_likelihood_ratio(d, method):
     large, small = reference(method, d), reference(method, d, matrix(d, factor=None))
     statistic = (small.deviance - large.deviance) / large.scale
     p_value = stats.chi2.sf(statistic, 2) if method == "binomial" else stats.f.sf(statistic / 2, 2, large.df_resid)
-    ours = fit(method, d, weights="w")
+    ours = fit(method, d, weights="w", cov_type="nonrobust")
     for row in (ours.anova().loc["g"], ours.test("g").iloc[0], sr.anova(ours.update("~ . - g"), ours).iloc[0]):
         assert_allclose(row, [2, statistic, p_value], rtol=1e-5)
 

@@ -33,6 +33,8 @@ CHANGES = {
     "time_limit": {"time_limit": 30},
     "weights": {"weights": "w"},
     "freq": {"freq": "k"},
+    "sampling_weights": {"sampling_weights": "w"},
+    "strata": {"strata": "g"},
     "cluster": {"cluster": "site"},
     "cov_type": {"cov_type": "HC3"},
     "lags": {"lags": 3, "cov_type": "HAC"},

@@ -10,15 +10,19 @@ from statreg.covariance.base import (
     Untestable,
     estimate_covariance,
 )
-from statreg.covariance.sandwich import HETEROSKEDASTIC, Autocorrelated, Clustered, Sandwich
+from statreg.covariance.clusters import CLUSTERED, BiasReduced
+from statreg.covariance.sandwich import HETEROSKEDASTIC, Autocorrelated, Sandwich
+from statreg.covariance.survey import DesignBased
 
 __all__ = [
+    "CLUSTERED",
     "HETEROSKEDASTIC",
     "Autocorrelated",
-    "Clustered",
+    "BiasReduced",
     "Covariance",
     "CovarianceEstimator",
     "Dependence",
+    "DesignBased",
     "EstimatingEquations",
     "ModelBased",
     "NoCovariance",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from statreg.solvers.solution import Solution
 ZERO_VARIANCE = 1e-16  # relative to a variance of the usual size
 OVERLAP = 1e-10  # the share of a contrast that may lie along directions of leverage one and still be rounding
 MOST_INFLATION = 1e11  # of a joint test's covariance, past which it is taken for singular
+LEAST_JOINT_DF = 0.1  # below this no statistic could reach significance
 
+DF = TypeVar("DF", float, Array)
 # From a block, its linear predictor and its rows' scores to corrected scores.
 Correction = Callable[[Block, Array, Array], Array]
 
@@ -30,6 +32,28 @@ class NoCovariance(Exception):
     """The message says why, as a clause."""
 
 
+class WorkingModel(NamedTuple):
+    """The weighted least-squares problem that a fit resembles, from which small-sample corrections are worked out."""
+
+    design: Design
+    weights: Callable[[Block], Array | None]  # of the rows, frequencies included. It holds no rows.
+    inverse: Array  # of X'WX, with any penalty
+
+
+class Bread(NamedTuple):
+    matrix: Array
+    df: float = math.inf  # that its own noise is worth
+
+
+class DegreesOfFreedom(Protocol):
+    """A rule that gives each contrast its own."""
+
+    def df(self, contrasts: Matrix) -> Array: ...
+
+    def joint_df(self, contrasts: Array) -> float:
+        """Of Hotelling's distribution."""
+
+
 class EstimatingEquations(Protocol):
     """A fit as a covariance sees it: scores that sum to zero, and their derivative. All is in working coordinates."""
 
@@ -38,6 +62,14 @@ class EstimatingEquations(Protocol):
 
     @property
     def nobs(self) -> float: ...
+
+    @property
+    def has_counts(self) -> bool:
+        """False for single binary outcomes, whose variance cannot differ from what their mean implies."""
+
+    @property
+    def stratum_sizes(self) -> Array:
+        """For a survey: the primary units drawn from each stratum."""
 
     @property
     def df_resid(self) -> float: ...
@@ -62,6 +94,11 @@ class EstimatingEquations(Protocol):
     def bread(self) -> Array:
         """The inverse of the scores' derivative. Raises `NoCovariance` if it cannot be estimated."""
 
+    def small_sample_bread(self) -> Bread:
+        """`bread`, or a better estimate where the textbook's is poor on few rows."""
+
+    def working_model(self) -> WorkingModel: ...
+
     def scores(self, correct: Correction) -> Design:
         """Rows in which `score` times x is the row's term in the equations."""
 
@@ -74,17 +111,34 @@ class Covariance:
     """Of the working coefficients. It holds no rows."""
 
     matrix: Array
-    denominator_df: float  # of an F test; infinite for a chi-squared one
+    denominator_df: float  # of an F test, unless `small_sample` lowers it; infinite for a chi-squared one
     label: str
     undefined: str | None = None  # why all of it is NaN
     warnings: tuple[str, ...] = ()
     clusters: tuple[int, ...] = ()  # their number, in each way of clustering
     leverage_one: Array | None = None  # columns along which the scores say nothing, of unit length in `reference`
     reference: Array | None = None  # a covariance of the right order, to tell a variance of zero from a small one
+    small_sample: tuple[DegreesOfFreedom, ...] = ()  # the least of these holds
+    bread_df: float = math.inf
 
     def df(self, contrasts: Matrix | None = None) -> float | Array:
         """Of the t distribution for each contrast, as `variances` takes them; one number if all share it."""
-        return self.denominator_df
+        if not self.small_sample:
+            return self.denominator_df
+        rows = np.eye(len(self.matrix)) if contrasts is None else contrasts
+        return combined_df(np.min([rule.df(rows) for rule in self.small_sample], axis=0), self.bread_df)
+
+    def f_reference(self, contrasts: Array) -> tuple[float, float]:
+        """For a joint test: the denominator's df, and the factor for Wald's F that makes it Hotelling's."""
+        if not self.small_sample:
+            return self.denominator_df, 1.0
+        wishart = combined_df(min(rule.joint_df(contrasts) for rule in self.small_sample), self.bread_df)
+        if (df := wishart - len(contrasts) + 1) < LEAST_JOINT_DF:
+            raise Untestable(
+                f"Testing {len(contrasts)} restrictions at once needs more {'clusters' if self.clusters else 'rows'} "
+                f"than the {wishart + 1:.1f} that, in effect, bear on them."
+            )
+        return df, df / wishart
 
     def variances(self, contrasts: Matrix | None = None) -> Array:
         """Of each row of `contrasts`, or of each working coefficient. NaN where the data cannot tell."""
@@ -107,6 +161,11 @@ class Covariance:
         if inverse is None or np.isnan(self.variances(contrasts)).any():
             raise Untestable("Its variance cannot be estimated: an exact fit, a leverage of one, or too few clusters.")
         return float(distance @ inverse @ distance)
+
+
+def combined_df(df: DF, other: float) -> DF:
+    """Of a product of two independent estimates, whose relative variances add."""
+    return df if other == math.inf else 1 / (1 / df + 1 / other)
 
 
 def rests_on(directions: Array, contrasts: Matrix | None, typical: Array) -> Array:
@@ -143,8 +202,22 @@ class CovarianceEstimator(Protocol):
         return False
 
     @property
+    def why(self) -> str:
+        """Where it is not the textbook's: a clause for tables to put after its label."""
+        return ""
+
+    @property
+    def note(self) -> str:
+        """Where the data led to it: what they showed."""
+        return ""
+
+    @property
     def dependence(self) -> Dependence:
         return Dependence()
+
+    def settled(self, equations: EstimatingEquations) -> "CovarianceEstimator":
+        """The estimator to use, for a default that lets the fit decide."""
+        return self
 
     def estimate(self, equations: EstimatingEquations) -> Covariance: ...
 

@@ -1,29 +1,40 @@
-"""The parts of a fit that a single row or cluster determines, so that its residuals say nothing of their error."""
+"""Each cluster's share of the fit, and the parts that a single row or cluster determines.
+
+The residuals say nothing of the error of such a part.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 
-from statreg.covariance.base import EstimatingEquations
-from statreg.covariance.meat import merge_sums, sum_by_label
+from statreg.covariance.base import EstimatingEquations, WorkingModel
+from statreg.covariance.meat import cluster_labels, merge_sums, sum_by_label
+from statreg.covariance.satterthwaite import Satterthwaite
+from statreg.covariance.spectra import Spectra, cluster_spectra
 from statreg.design import Block
-from statreg.design.block import times
-from statreg.design.design import WHOLE_PARTS
-from statreg.design.matrix import as_dense, magnitudes, quadratic_forms, scale_rows, take_columns
-from statreg.linalg import Array, gram_root
-from statreg.losses import Loss
+from statreg.design.block import stack_blocks, times
+from statreg.design.matrix import as_dense, quadratic_forms, scale_rows, take_rows
+from statreg.linalg import Array
 from statreg.solvers.solution import Solution, leverages
 from statreg.tolerances import LEVERAGE_ONE
 
 FITTED_EXACTLY = 1e-6  # a residual's share of the largest fitted value
+HEAVY = 0.01
 
 
 def leverage_one_directions(equations: EstimatingEquations, cluster_ways: int) -> Array:
     """A column, of unit length in `hat_inverse`, for each such part."""
-    solution, inverse = equations.solution, equations.hat_inverse
     if not cluster_ways:
-        return _of_rows(solution, inverse)
-    found = (part for way in range(cluster_ways) for part in _of_clusters(solution, inverse, way))
-    return np.hstack([inverse[:, :0], *found])
+        return _of_rows(equations.solution, equations.hat_inverse)
+    model = equations.working_model()
+    found = [model.inverse[:, :0]]
+    for way in range(cluster_ways):
+        # A cluster's block of the hat matrix can have an eigenvalue of one only if its trace reaches one.
+        traces = cluster_traces(model, way)
+        if len(candidates := traces.index[traces > LEVERAGE_ONE].to_numpy()):
+            found.append(spectra_of(model, way, candidates).leverage_one(model.inverse))
+    return np.hstack(found)
 
 
 def _of_rows(solution: Solution, inverse: Array) -> Array:
@@ -40,37 +51,40 @@ def _of_rows(solution: Solution, inverse: Array) -> Array:
     return inverse @ rows.T / np.sqrt(quadratic_forms(rows, inverse))
 
 
-def _of_clusters(solution: Solution, inverse: Array, way: int) -> list[Array]:
-    """A cluster's block of the hat matrix can have an eigenvalue of one only if its trace reaches one."""
-    working, loss = solution.working, solution.loss
+def cluster_traces(model: WorkingModel, grouping: int) -> pd.Series:
+    """Each cluster's sum of hat values, by its label."""
+    design, weights, inverse = model
 
     def traces(block: Block) -> list[tuple[Array, Array]]:
-        leverage = times(leverages(block, block.eta(working), loss, inverse), block.freq)
-        return [sum_by_label(np.ones((len(block), 1)), np.asarray(block.clusters)[:, way], leverage)]
+        leverage = times(quadratic_forms(block.X, inverse), weights(block))
+        return [sum_by_label(np.ones((len(block), 1)), cluster_labels(block, grouping), leverage)]
 
-    def grams(block: Block) -> tuple[sparse.csr_array, ...]:
-        clusters = np.asarray(block.clusters)[:, way]
-        order = np.argsort(clusters)
-        spans = zip(*(np.searchsorted(clusters[order], candidates, side) for side in ("left", "right")))
-        return tuple(_sparse_gram(block.take(order[start:stop]), working, loss) for start, stop in spans)
-
-    [(labels, totals)] = solution.design.reduce(traces, merge_sums)
-    candidates = labels[totals[:, 0] > LEVERAGE_ONE]
-    if not len(candidates):
-        return []
-    found = []
-    for gram in solution.design.reduce(grams, rows=WHOLE_PARTS):
-        used = np.flatnonzero(gram.diagonal())
-        root = gram_root(gram[used][:, used].toarray())
-        values, vectors = np.linalg.eigh(root @ inverse[np.ix_(used, used)] @ root.T)
-        found.append(inverse[:, used] @ root.T @ vectors[:, values > LEVERAGE_ONE])
-    return found
+    [(labels, sums)] = design.reduce(traces, merge_sums)
+    return pd.Series(sums[:, 0], labels)
 
 
-def _sparse_gram(block: Block, working: Array, loss: Loss) -> sparse.csr_array:
-    """Sparse, since a cluster touches few of the columns of a large factor."""
-    weights = times(block.counts, loss.working_weights(block, block.eta(working)))
-    used = np.flatnonzero(np.ones(len(block)) @ magnitudes(block.X))
-    rows = scale_rows(as_dense(take_columns(block.X, used)), np.sqrt(weights))
-    indices = np.repeat(used, len(used)), np.tile(used, len(used))
-    return sparse.csr_array(((rows.T @ rows).ravel(), indices), shape=(block.X.shape[1],) * 2)
+def row_satterthwaite(model: WorkingModel, most: float) -> Satterthwaite:
+    """For independent rows. Those of little leverage are left out, as they could not bring a df below 1 / `HEAVY`."""
+    design, weights, inverse = model
+
+    def heavy(block: Block) -> Block:
+        each = times(np.ones(len(block)), weights(block)) / (1 if (copies := block.copies) is None else copies)
+        leverage = quadratic_forms(block.X, inverse) * each
+        chosen = np.flatnonzero((leverage > HEAVY) & (leverage <= LEVERAGE_ONE))
+        rows = scale_rows(take_rows(block.X, chosen), np.sqrt(each[chosen]))
+        return Block(rows, leverage[chosen], freq=np.ones(len(chosen)) if copies is None else copies[chosen])
+
+    found = design.reduce(heavy, stack_blocks)
+    return Satterthwaite(Spectra(np.arange(len(found)), found.X, found.y), inverse, most, found.freq)
+
+
+def position_among(labels: Array, grouping: int) -> Callable[[Block], Array]:
+    """Where each row's cluster stands among `labels`, or -1."""
+    index = pd.Index(labels)
+    index.get_indexer(labels[:1])  # this builds its hash table, which threads could not safely do at once
+    return lambda block: index.get_indexer(cluster_labels(block, grouping))
+
+
+def spectra_of(model: WorkingModel, grouping: int, labels: Array) -> Spectra:
+    """Their owners are positions among `labels`."""
+    return cluster_spectra(model, position_among(labels, grouping), len(labels))

@@ -8,9 +8,8 @@ import pandas as pd
 from scipy.ndimage import convolve1d
 
 from statreg.design import Block, Design
-from statreg.design.block import times
+from statreg.design.block import cell_codes, times
 from statreg.design.matrix import Matrix, as_dense, group_sums
-from statreg.errors import StatregError
 from statreg.limits import check_memory
 from statreg.linalg import Array
 
@@ -38,21 +37,20 @@ def merge_sums(pieces: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Arr
     return merged
 
 
-def clustered_meat(scores: Design, ways: int) -> tuple[Array, tuple[int, ...]]:
-    """Two ways add, less their intersection (Cameron, Gelbach and Miller 2011). Also gives the clusters' number."""
+def cluster_labels(block: Block, grouping: int) -> Array:
+    """Groupings 0 and 1 are the two ways of clustering, and 2 is their intersection."""
+    ways = np.asarray(block.clusters).T
+    return ways[grouping] if grouping < 2 else cell_codes(*ways)
+
+
+def cluster_sums(scores: Design, groupings: int) -> list[tuple[Array, Array]]:
+    """For each of the first `groupings` of `cluster_labels`: the labels, and each cluster's summed scores."""
 
     def summarise(block: Block) -> list[tuple[Array, Array]]:
-        labels = list(np.asarray(block.clusters).T)
-        if ways == 2:
-            labels.append(pd.util.hash_array(labels[0]) * np.uint64(3) + pd.util.hash_array(~labels[1]))
-        return [sum_by_label(block.X, way, times(_multipliers(block), block.freq)) for way in labels]
+        weights = times(_multipliers(block), block.freq)
+        return [sum_by_label(block.X, cluster_labels(block, grouping), weights) for grouping in range(groupings)]
 
-    sums = [totals for _, totals in scores.reduce(summarise, merge_sums, rows=2**16)]
-    counts = tuple(len(totals) for totals in sums[:ways])
-    if min(counts) < 2:
-        raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
-    parts = [sign * len(totals) / (len(totals) - 1) * (totals.T @ totals) for sign, totals in zip((1, 1, -1), sums)]
-    return np.sum(parts, axis=0), counts
+    return scores.reduce(summarise, merge_sums, rows=2**16)
 
 
 def autocorrelated_meat(scores: Design, lags: int) -> Array:

@@ -8,9 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from statreg.covariance.base import Correction, Covariance, CovarianceEstimator, Dependence, EstimatingEquations
+from statreg.covariance.base import (
+    Bread,
+    Correction,
+    Covariance,
+    CovarianceEstimator,
+    DegreesOfFreedom,
+    Dependence,
+    EstimatingEquations,
+    combined_df,
+)
 from statreg.covariance.leverage import leverage_one_directions
-from statreg.covariance.meat import autocorrelated_meat, clustered_meat, independent_meat
+from statreg.covariance.meat import autocorrelated_meat, independent_meat
 from statreg.design import Block, Design
 from statreg.design.matrix import quadratic_forms
 from statreg.errors import StatregError, counted
@@ -18,7 +27,6 @@ from statreg.linalg import Array
 from statreg.solvers.solution import leverages
 from statreg.tolerances import LEAST_DF, LEVERAGE_ONE
 
-FEW_CLUSTERS = 10
 NEGATIVE = 1e-9  # an eigenvalue further below zero than this share of the largest is more than rounding
 
 
@@ -26,6 +34,10 @@ class Meat(NamedTuple):
     matrix: Array
     label: str
     clusters: tuple[int, ...] = ()
+    df: float | None = None  # if not that for independent rows
+    small_sample: tuple[DegreesOfFreedom, ...] = ()
+    leverage_one: Array | None = None  # as `leverage_one_directions` gives, where they are already known
+    warnings: tuple[str, ...] = ()
 
 
 class Sandwich(CovarianceEstimator):
@@ -38,29 +50,32 @@ class Sandwich(CovarianceEstimator):
         """For the fit's having been drawn towards each row. It is sent to each partition, so it holds no rows."""
         return lambda block, eta, scores: scores
 
-    def estimate(self, equations: EstimatingEquations) -> Covariance:
-        design, bread = equations.solution.design, equations.bread()
-        scores = equations.scores(self.correction(equations))
-        fitted_df = min(equations.nobs - equations.df_resid, design.width)  # separated rows and columns are set aside
-        meat = self.meat(scores, max(design.totals.nobs - fitted_df, LEAST_DF))
-        return self.assembled(equations, bread, meat)
+    def bread(self, equations: EstimatingEquations) -> Bread:
+        return Bread(equations.bread())
 
-    def assembled(self, equations: EstimatingEquations, bread: Array, meat: Meat) -> Covariance:
+    def variation(self, equations: EstimatingEquations) -> Meat:
+        """The meat of the fit's own scores."""
+        design = equations.solution.design
+        fitted_df = min(equations.nobs - equations.df_resid, design.width)  # separated rows and columns are set aside
+        return self.meat(equations.scores(self.correction(equations)), max(design.totals.nobs - fitted_df, LEAST_DF))
+
+    def estimate(self, equations: EstimatingEquations) -> Covariance:
         """Scores cannot measure a coefficient that one row or one cluster determines; it gets NaN rather than zero."""
-        spread, clusters, warnings = equations.dispersion or 1.0, meat.clusters, []
-        directions = np.hstack([leverage_one_directions(equations, len(clusters)), equations.undetermined_directions()])
-        if clusters and min(clusters) < FEW_CLUSTERS:
-            warnings.append(
-                f"There are only {min(clusters)} clusters, so clustered standard errors may be far too small."
-            )
+        bread, meat, spread = self.bread(equations), self.variation(equations), equations.dispersion or 1.0
+        alone = meat.leverage_one
+        if alone is None:
+            alone = leverage_one_directions(equations, len(meat.clusters))
+        directions = np.hstack([alone, equations.undetermined_directions()])
         covariance = Covariance(
-            bread @ meat.matrix @ bread,
-            min(clusters) - 1 if clusters else equations.reference_df,
+            bread.matrix @ meat.matrix @ bread.matrix,
+            combined_df(equations.reference_df if meat.df is None else meat.df, bread.df),
             meat.label,
-            warnings=tuple(warnings),
-            clusters=clusters,
+            warnings=meat.warnings,
+            clusters=meat.clusters,
             leverage_one=directions * math.sqrt(spread) if directions.shape[1] else None,
             reference=equations.hat_inverse * spread,
+            small_sample=meat.small_sample,
+            bread_df=bread.df,
         )
         if _has_negative_variance(covariance, equations):
             return _without_negative_eigenvalues(covariance, equations.hat_inverse)
@@ -117,23 +132,6 @@ class Autocorrelated(Sandwich):
         if self.lags >= scores.totals.nobs:
             raise StatregError(f"lags={self.lags} must be less than the number of rows, {scores.totals.nobs:,.0f}.")
         return Meat(autocorrelated_meat(scores, self.lags), f"HAC (Newey-West, {counted(self.lags, 'lag')})")
-
-
-@dataclass(frozen=True)
-class Clustered(Sandwich):
-    """With the small-sample factor G / (G - 1) * (n - 1) / (n - p), and t on G - 1 degrees of freedom."""
-
-    ways: tuple[str, ...]  # what to call each way of clustering
-    name = "cluster"
-
-    @property
-    def dependence(self) -> Dependence:
-        return Dependence(cluster_ways=len(self.ways))
-
-    def meat(self, scores: Design, df_resid: float) -> Meat:
-        matrix, counts = clustered_meat(scores, len(self.ways))
-        label = "clustered by " + " and ".join(f"{way} ({count:,})" for way, count in zip(self.ways, counts))
-        return Meat(matrix * (scores.totals.nobs - 1) / df_resid, label, counts)
 
 
 def _has_negative_variance(covariance: Covariance, equations: EstimatingEquations) -> bool:

@@ -82,6 +82,13 @@ class Source:
     def index(self) -> pd.Index:
         return self.data.index if self.is_pandas else pd.RangeIndex(self.length)
 
+    @property
+    def index_names(self) -> list[str]:
+        """Options, though not formulas, may name these as if they were columns."""
+        if self.partitioned:
+            return [self.data.index.name]
+        return list(self.data.index.names) if self.is_pandas else []
+
     def holding(self, snapshot: Mapping[str, Value]) -> "Source":
         source = object.__new__(Source)
         source.__dict__ = self.__dict__ | {"snapshot": snapshot}
@@ -117,7 +124,13 @@ class Source:
         if not self.is_pandas:
             return Frame(lambda name: read_table_column(self.data, name), self.length)
         positions = dict(zip(self.names, range(len(self.names))))
-        return Frame(lambda name: read_array(self.raw_column(positions[name]), name), self.length, part)
+
+        def read(name: str) -> Value:
+            if name in positions:
+                return read_array(self.raw_column(positions[name]), name)
+            return read_array(self.data.index.get_level_values(name).array, name)
+
+        return Frame(read, self.length, part)
 
     def raw_column(self, position: int) -> Any:
         """The array that a pandas table holds.

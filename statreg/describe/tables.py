@@ -11,9 +11,10 @@ from statreg.inference.coefficients import coefficient_columns, profiles_by_defa
 from statreg.inference.joint import overall_test
 from statreg.inference.likelihood import TOO_FAR
 from statreg.inference.nested import incomparable
-from statreg.inference.notes import all_notes
+from statreg.inference.notes import all_notes, errors_label
 from statreg.inference.regression import Regression
 from statreg.inference.statistics import NO_TESTS, statistic, why_undefined
+from statreg.inference.wald import standard_errors, t_df
 from statreg.methods.base import Statistic
 from statreg.reporting import cells
 from statreg.reporting.comparison import comparison_table
@@ -70,7 +71,7 @@ def _compared(fit: Regression, style: Style) -> Compared:
         {name: statistic(fit, name) for name in ("nobs", "lam", "edf", "rsquared", "aic", "bic")},
         no_aic=why_undefined(fit, "aic") if math.isnan(fit.estimate.aic) else "",
         rsquared_kind=fit.method.labels.rsquared_kind,
-        errors="none" if fit.covariance.undefined else fit.covariance.label,
+        errors="none" if fit.covariance.undefined else errors_label(fit),
         references=fit.layout.references,
         event=f"{response.label} = {response.levels[1]}" if response.levels else None,
         notes=all_notes(fit),
@@ -84,16 +85,18 @@ def _facts(fit: Regression) -> list[tuple[str, str]]:
     if fit.spec.penalty and fit.spec.penalty.keep:
         facts.append(("Always kept", listing(fit.spec.penalty.keep)))
     facts.append(("Rows", _rows(fit)))
-    for label, option in (("Weights", "weights"), ("Frequencies", "freq")):
+    response = fit.data.encoder.response
+    kinds = {"weights": "Trials" if response.is_proportion else "Weights", "freq": "Frequencies"}
+    for option, label in (kinds | {"sampling_weights": "Sampling weights"}).items():
         if (column := fit.spec.rows.columns.get(option)) is not None:
             facts.append((label, column if isinstance(column, str) else "as given"))
-    if (response := fit.data.encoder.response).is_binary:
+    if response.is_binary and not response.is_proportion:
         event = f"= {response.levels[1]}, against {response.levels[0]}" if response.levels else "counts events first"
         facts.append(("Event", f"{response.label} {event}"))
     if references := fit.layout.references:
         facts.append(("Reference", listing((f"{name} = {level}" for name, level in references), 10)))
     facts.append(("Std. errors", _errors(fit)))
-    if likelihood := fit.solution.loss.likelihood:
+    if (likelihood := fit.solution.loss.likelihood) and not fit.data.is_sampled:
         edf = fit.estimate.edf
         noun = "parameter" if edf == 1 else "parameters"
         facts.append(("Likelihood", f"{likelihood}; AIC counts {cells.count(edf).text} {noun}"))
@@ -112,16 +115,20 @@ def _rows(fit: Regression) -> str:
 
 
 def _errors(fit: Regression) -> str:
-    covariance = fit.covariance
+    covariance, label = fit.covariance, errors_label(fit)
     if covariance.undefined:
         return "none; see the notes"
     if fit.spec.penalty:
-        return f"{covariance.label}, taking the penalty and the selection as given"
+        return f"{label}, taking the penalty and the selection as given"
     if profiles_by_default(fit):
-        return f"{covariance.label}; p-values and intervals from the penalised likelihood's profile"
+        return f"{label}; p-values and intervals from the penalised likelihood's profile"
+    if covariance.small_sample:
+        df = np.asarray(t_df(fit))[np.isfinite(standard_errors(fit))]
+        ends = dict.fromkeys(f"{end:,.1f}" for end in np.sort(df)[[0, -1] if len(df) else []])
+        return f"{label}; t with Satterthwaite's df" + (f" ({' to '.join(ends)})" if ends else "")
     if covariance.denominator_df == math.inf:
-        return f"{covariance.label}; normal"
-    return f"{covariance.label}; t with {cells.count(covariance.denominator_df).text} df"
+        return f"{label}; normal"
+    return f"{label}; t with {cells.count(covariance.denominator_df).text} df"
 
 
 def _goodness_of_fit(fit: Regression) -> tuple[list[Measure], list[str]]:
@@ -146,7 +153,7 @@ def _overall_test(fit: Regression) -> tuple[list[Measure], list[str]]:
         outcome, tester = overall_test(fit, wald=False)
     except Untestable as cause:
         return [], [f"No test of all the terms. {cause}"]
-    test = Measure(tester.statistic_name(outcome.df), "statistic", outcome.statistic)
+    test = Measure(tester.statistic_name(outcome), "statistic", outcome.statistic)
     return [test, Measure("p (all terms)", "p_value", outcome.p_value)], []
 
 

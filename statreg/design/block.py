@@ -4,13 +4,13 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statreg.design.matrix import Matrix, SplitMatrix, stack_rows, take_rows
 from statreg.lazy import lazy
 from statreg.linalg import Array
 
 CHUNK_CELLS, CHUNK_FROM_ROWS = 2**19, 3000
-_BY_ROW = ("y", "weights", "freq", "offset", "trials", "clusters", "folds", "sides", "predictor", "score")
 
 
 def times(values: Array, factors: Array | None) -> Array:
@@ -18,9 +18,17 @@ def times(values: Array, factors: Array | None) -> Array:
     return values if factors is None else values * factors
 
 
+def cell_codes(first: Array, second: Array) -> Array:
+    """A code for each pair of cluster codes."""
+    return pd.util.hash_array(first) * np.uint64(3) + pd.util.hash_array(~second)
+
+
 @dataclass(eq=False)
 class Block:
-    """Never changed once built. For grouped binary data `y` is a proportion and `weights` includes the `trials`."""
+    """Never changed once built. For grouped binary data `y` is a proportion and `weights` includes the `trials`.
+
+    Sampling weights, of mean one, are a factor of `freq`, so that solvers need not know of them.
+    """
 
     X: Matrix
     y: Array
@@ -31,6 +39,9 @@ class Block:
     clusters: Array | None = None
     folds: Array | None = None
     part: int = 0
+    sampling: Array | None = None
+    strata: Array | None = None  # numbered from zero
+    scales: Array | None = None  # of the residuals, where they are not the roots of the weights
     sides: Array | None = None  # of the quantile solver's band: -1 below, 0 inside, 1 above
     predictor: Array | None = None  # the linear predictor, in a design made by `Design.at`
     score: Array | None = None  # each row's score as a multiple of its x, for a sandwich covariance
@@ -57,8 +68,22 @@ class Block:
         return np.ones(len(self.y)) if self.freq is None else self.freq
 
     @property
-    def root_weights(self) -> Array | None:
-        return None if self.weights is None else np.sqrt(self.weights)
+    def copies(self) -> Array | None:
+        """The observations that each row stands for: its frequency, apart from any sampling weight."""
+        if self.sampling is None:
+            return self.freq
+        copies = np.round(self.counts / self.sampling)
+        return None if (copies == 1).all() else copies
+
+    def as_observations(self) -> "Block":
+        """With any sampling weight moved from the frequency into the score."""
+        if self.sampling is None:
+            return self
+        return self.replace(freq=self.copies, score=self.sampling * self.score, sampling=None)
+
+    @property
+    def residual_scales(self) -> Array | None:
+        return self.scales if self.weights is None or self.scales is not None else np.sqrt(self.weights)
 
     @property
     def root_mass(self) -> Array | None:
@@ -75,7 +100,7 @@ class Block:
 
     def residuals(self, eta: Array) -> Array:
         """Residuals scaled to a common variance."""
-        return times(self.y - eta, self.root_weights)
+        return times(self.y - eta, self.residual_scales)
 
     def total(self, values: Array) -> Any:
         """The sum over rows, each counted as often as its frequency."""
@@ -106,6 +131,9 @@ class Block:
         if len(self) <= size * 1.5:
             return []
         return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+
+
+_BY_ROW = tuple(field.name for field in fields(Block) if field.name not in ("X", "part"))
 
 
 def stack_blocks(blocks: list[Block]) -> Block:

@@ -123,6 +123,15 @@ def quadratic_forms(X: Matrix, middle: Array) -> Array:
     return forms
 
 
+def row_products(X: Matrix, table: Array, which: Array) -> Array:
+    """Each row's product with the row of `table` that `which` names."""
+    if not isinstance(X, SplitMatrix):
+        return np.einsum("ij,ij->i", X, table.take(which, axis=0))
+    entries = X.coded.tocoo()
+    products = entries.data * table[which[entries.row], np.flatnonzero(X.is_coded)[entries.col]]
+    return row_products(X.dense, table[:, ~X.is_coded], which) + np.bincount(entries.row, products, len(which))
+
+
 def group_sums(X: Matrix, groups: Array, count: int, weights: Array) -> Array:
     """The weighted sum of the rows in each of `count` groups."""
     members = sparse.csc_array((weights, groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))

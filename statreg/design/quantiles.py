@@ -39,8 +39,11 @@ def _accumulate(counted: Counted) -> tuple[Array, Array]:
 
 
 def _interpolate(values: Array, reached: Array, rank: float) -> float:
-    low, high = values[np.searchsorted(reached, [np.floor(rank), np.ceil(rank)], side="right")]
-    return low + rank % 1 * (high - low)
+    """The mean of the values that lie between `rank` and the next, which suits counts that are not whole too."""
+    first, last = np.minimum(np.searchsorted(reached, [rank, rank + 1], side="right"), len(values) - 1)
+    shares = np.diff(np.minimum(reached[first : last + 1] - rank, 1), prepend=0)
+    spanned = values[first : last + 1][shares > 0]
+    return values[first] + shares[shares > 0][1:] @ (spanned[1:] - values[first])
 
 
 def _join(pieces: list[Counted]) -> tuple[Array, Array]:

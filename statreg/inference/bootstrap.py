@@ -56,7 +56,8 @@ def bootstrap(fit: Regression, n: int, seed: int | None) -> pd.DataFrame:
     with progress_bar(fit.spec.progress, "Bootstrap", n) as tick, serial_blas():
         draws = np.array(parallel_map(replicate, range(n), len(block) * data.design.width))
     frame = _percentiles(fit, draws, len(separated))
-    frame.attrs["note"] = f"Percentile intervals from {n} resamples of {'rows' if groups is None else 'clusters'}."
+    units = ("rows" if groups is None else "clusters") + ("" if block.strata is None else " within strata")
+    frame.attrs["note"] = f"Percentile intervals from {n} resamples of {units}."
     if spec.penalty:
         return _with_selection_shares(frame, fit, spec.penalty, draws)
     frame["p_value"] = _p_values(draws, len(separated))
@@ -81,12 +82,30 @@ def _with_tuning_settled(fit: Regression) -> Spec:
 
 
 def _draw(block: Block, groups: Array | None, rng: np.random.Generator) -> Array:
+    """Each row's frequency in one resample."""
+    if block.strata is not None:
+        return _draw_within_strata(block, groups, rng)
     if groups is not None:
         count = groups.max() + 1
         return times(np.bincount(rng.integers(count, size=count), minlength=count)[groups] * 1.0, block.freq)
-    if block.freq is None:
-        return np.bincount(rng.integers(len(block), size=len(block)), minlength=len(block)) * 1.0
-    return rng.multinomial(int(block.freq.sum()), block.freq / block.freq.sum()) * 1.0
+    if (copies := block.copies) is None:
+        return times(np.bincount(rng.integers(len(block), size=len(block)), minlength=len(block)) * 1.0, block.sampling)
+    return times(rng.multinomial(int(copies.sum()), copies / copies.sum()) * 1.0, block.sampling)
+
+
+def _draw_within_strata(block: Block, groups: Array | None, rng: np.random.Generator) -> Array:
+    """One unit fewer than each stratum has, weighted up, or small strata would vary too little (Rao and Wu 1988)."""
+    if groups is None:
+        owners = rows = np.repeat(np.arange(len(block)), 1 if block.copies is None else block.copies.astype(int))
+    else:
+        owners, rows = np.unique(groups, return_index=True)
+    strata = np.asarray(block.strata)[rows]
+    order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
+    wanted = np.where(sizes > 1, sizes - 1, sizes)
+    source = np.repeat(np.arange(len(sizes)), wanted)
+    drawn = order[(np.cumsum(sizes) - sizes)[source] + rng.integers(sizes[source])]
+    counts = np.bincount(owners[drawn], sizes[source] / wanted[source], owners.max() + 1)
+    return times(counts, block.sampling) if groups is None else times(counts[groups], block.freq)
 
 
 def comparable_params(solution: Solution, design: Design, known: Array) -> Array:

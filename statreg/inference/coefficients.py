@@ -43,8 +43,7 @@ def confidence_intervals(fit: Regression, alpha: float, method: str | None) -> A
     check_fraction("alpha", alpha)
     if method == "profile":
         require_unpenalised(fit, "A profile interval")
-    exact = fit.method.has_normal_errors and not fit.spec.covariance.is_robust  # its profile is the Wald interval
-    if method == "wald" or exact:
+    if method == "wald" or fit.method.has_normal_errors:  # whose profile is the Wald interval
         columns = _wald(fit, alpha)
         return np.column_stack([columns["conf_low"], columns["conf_high"]])
     profiles = _profiles(fit)

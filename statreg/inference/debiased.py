@@ -12,13 +12,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from statreg.covariance import Sandwich
+from statreg.covariance import BiasReduced, Sandwich
+from statreg.covariance.meat import sum_by_label
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import as_dense
 from statreg.errors import StatregError
 from statreg.estimation.subset_units import Subsets
-from statreg.inference.notes import explain_gaps
+from statreg.inference.notes import errors_label, explain_gaps
 from statreg.inference.regression import Regression
 from statreg.inference.wald import standard_errors, t_df, tidy_frame
 from statreg.linalg import Array
@@ -43,25 +44,25 @@ def debiased(fit: Regression, penalty: PenaltySpec) -> pd.DataFrame:
     if fit.method.has_rows_to_spare(fit.data.design):
         full = Regression.of(fit.data, spec)
         frame = tidy_frame(fit.layout.index, full.coefficients.params, standard_errors(full), t_df(full))
-        frame.attrs["note"] = f"{_VALID}. Standard errors: {full.covariance.label}."
+        frame.attrs["note"] = f"{_VALID}. Standard errors: {errors_label(full)}."
         return explain_gaps(frame, full, "In the model with all the terms", "the data do not determine it")
     block = fit.data.design.whole('infer("debiased") with so many columns')
     by_bic = BestSubset(PENALTIES["subset"], Tuning(Rule.BIC), penalty.keep, by_column=True, time_limit=math.inf)
     support = Subsets.of(fit.data, fit.spec, by_bic).search_locally(fit.data.design)
     sparse = Regression.of(fit.data.restrict(support), spec)
-    frame = tidy_frame(fit.layout.index, *_corrected(sparse, block, support), sparse.covariance.denominator_df)
+    frame = tidy_frame(fit.layout.index, *_corrected(sparse, block, support))
     frame.attrs["note"] = (
-        f"{_VALID}, provided that few coefficients are large. Standard errors: {sparse.covariance.label}."
+        f"{_VALID}, provided that few coefficients are large. Standard errors: {errors_label(sparse)}."
     )
     return explain_gaps(frame, sparse, "In the sparse fit that is corrected", "other columns explain it completely")
 
 
-def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array, Array]:
-    """Estimates and errors for all of `block`'s columns, from the fit to those in `support`.
+def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array, Array, Array]:
+    """Estimates, errors and degrees of freedom for all of `block`'s columns, from the fit to those in `support`.
 
     A likelihood is first made a least-squares problem by its working weights.
     """
-    coefficients, estimate, estimator = sparse.coefficients, sparse.estimate, sparse.spec.covariance
+    coefficients, estimate, estimator = sparse.coefficients, sparse.estimate, sparse.estimator
     rows, loss = sparse.data.design.block, estimate.loss
     eta = coefficients.eta(rows.X, rows.offset)
     if coefficients.separation:
@@ -78,6 +79,10 @@ def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array,
     q, r = np.linalg.qr(X[:, support])
     left, sizes = X - q @ (q.T @ X), np.linalg.norm(X, axis=0)
     residuals -= q @ (residuals @ q)  # Firth's scores are not zero on the support, and must not be undone
+    df = np.full(X.shape[1], sparse.covariance.denominator_df)
+    if isinstance(estimator, BiasReduced):
+        clusters = pd.factorize(np.asarray(block.clusters)[:, 0])[0]
+        slopes = estimator.adjusted_residuals(q, slopes * block.counts / root, clusters) * root / block.counts
 
     def correct(columns: Array, unit: Array, targets: Array) -> None:
         Z = _unexplained(columns, unit, targets, estimate.nobs - len(support))
@@ -85,8 +90,12 @@ def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array,
         squares[squares <= (ROUNDING * sizes[targets]) ** 2] = np.nan
         estimates[targets] += residuals @ Z / squares
         if isinstance(estimator, Sandwich):
-            meat = estimator.meat(Design.of(block.replace(X=Z / root[:, None], score=slopes)), estimate.df_resid)
+            meat = estimator.meat(
+                Design.of(block.replace(X=Z / root[:, None], score=slopes).as_observations()), estimate.df_resid
+            )
             variances[targets] = np.abs(meat.matrix.diagonal()) / squares**2
+            if sparse.covariance.small_sample:
+                df[targets] = np.minimum(df[targets], _effective_units(Z, block) - 1)
         else:
             variances[targets] = estimate.dispersion / squares
 
@@ -95,7 +104,16 @@ def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array,
     for j, alone in zip(support, np.linalg.solve(r, q.T)):  # what column j alone adds to the support's span
         freed = left + np.outer(alone, alone @ X / (alone @ alone))
         correct(freed, _unit_columns(freed, sizes), np.array([j]))
-    return estimates, np.sqrt(variances)
+    return estimates, np.sqrt(variances), np.maximum(df, 1)
+
+
+def _effective_units(Z: Array, block: Block) -> Array:
+    """How many equal clusters, or rows, would bear on each column's estimate as these do (Carter and others 2017)."""
+    shares = Z * Z / (np.einsum("ij,ij->j", Z, Z) + TINY_SQUARE)
+    if block.clusters is None:
+        return 1 / ((1 / times(np.ones(len(block)), block.copies)) @ (shares * shares) + TINY_SQUARE)
+    by_way = (sum_by_label(shares, way, np.ones(len(block)))[1] for way in block.clusters.T)
+    return 1 / (np.max([(sums * sums).sum(axis=0) for sums in by_way], axis=0) + TINY_SQUARE)
 
 
 def _unit_columns(columns: Array, sizes: Array) -> Array:

@@ -109,13 +109,13 @@ def term_tests(fit: Regression, kind: int) -> pd.DataFrame:
     layout, tester = fit.layout, Tester(fit)
     variables = {term: set(layout.plan.terms[term]) for term in layout.terms}
     products = [term for term in variables if len(variables[term]) > 1]
-    known: dict[frozenset[int], tuple[float, int]] = {frozenset(): (0.0, 0)}
+    known: dict[frozenset[int], tuple[float, Array]] = {frozenset(): (0.0, np.zeros((0, 0)))}
 
-    def without(terms: frozenset[int]) -> tuple[float, int]:
+    def without(terms: frozenset[int]) -> tuple[float, Array]:
         if terms not in known:
             rows = _estimable(fit, np.concatenate([layout.terms[term] for term in terms]))
             contrasts, values = tester.working(rows, np.zeros(len(rows)))
-            known[terms] = tester.chi_squared(contrasts, values), len(contrasts)
+            known[terms] = tester.chi_squared(contrasts, values), contrasts
         return known[terms]
 
     outcomes = []
@@ -128,7 +128,7 @@ def term_tests(fit: Regression, kind: int) -> pd.DataFrame:
             others = [other for other in products if variables[other] > variables[term]]
         try:
             (base, before), (both, after) = without(frozenset(others)), without(frozenset([term, *others]))
-            outcomes.append(tester.outcome(max(both - base, 0.0), after - before))
+            outcomes.append(tester.outcome(max(both - base, 0.0), tester.added(before, after)))
         except (Untestable, ConvergenceError) as cause:
             untested.setdefault(str(cause), []).append(layout.label(term))
             outcomes.append(Outcome(len(columns), math.nan, math.nan))

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from statreg.design.matrix import quadratic_forms
 from statreg.errors import ConvergenceError, StatregError, listing, warn
 from statreg.inference.regression import Regression
-from statreg.inference.wald import critical_value, standard_errors
+from statreg.inference.wald import critical_value, standard_errors, t_df
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.roots import fixed_point
 from statreg.solvers.generalised import condition_for
@@ -25,7 +26,7 @@ MOST_DOUBLINGS, SEPARATED_TOLERANCE = 30, 1e-7  # in the search for a separated 
 
 def has_likelihood_tests(fit: Regression) -> bool:
     """A likelihood ratio presumes the model, which a robust covariance was asked for in order not to."""
-    return fit.method.likelihood_test is not None and not fit.spec.covariance.is_robust and not fit.spec.penalty
+    return fit.method.likelihood_test is not None and not fit.spec.penalty and not fit.estimator.is_robust
 
 
 class Likelihood:
@@ -85,26 +86,41 @@ class Likelihood:
 
 
 def profile_intervals(fit: Regression, alpha: float) -> Array:
-    if not has_likelihood_tests(fit):
-        raise StatregError(
-            'method="profile" needs a likelihood that is taken as true: least squares or a generalised linear model, '
-            "without cov_type= or cluster=."
-        )
+    if fit.method.likelihood_test is None:
+        raise StatregError('method="profile" needs a likelihood: least squares or a generalised linear model.')
     likelihood, params = Likelihood(fit, all_rows=False), fit.coefficients.params
-    errors = standard_errors(fit)
-    target, limits = float(critical_value(alpha, fit.covariance.denominator_df)), np.full((len(params), 2), np.nan)
+    (errors, targets), limits = _profile_scales(fit, alpha), np.full((len(params), 2), np.nan)
     for j, contrast in zip(fit.coefficients.basis.kept, fit.coefficients.back_transform):
         if errors[j] > 0:
-            limits[j] = [_limit(likelihood, contrast, params[j], sign * errors[j], target) for sign in (-1, 1)]
+            limits[j] = [_limit(likelihood, contrast, params[j], sign * errors[j], targets[j]) for sign in (-1, 1)]
     separated = np.zeros(len(params), bool)
     if fit.coefficients.separation:
         separated, whole = fit.coefficients.separation.limits != 0, Likelihood(fit)
         for j in np.flatnonzero(separated).tolist():
-            limits[j] = _separated_limits(whole, j, params[j], target)
+            limits[j] = _separated_limits(whole, j, params[j], targets[j])
     wanted = (errors > 0) | separated
     if lost := [fit.layout.names[j] for j in np.flatnonzero(wanted & np.isnan(limits).any(axis=1))]:
         warn(f"The profile of {listing(lost)} could not be followed to its limit, which is NaN: {TOO_FAR}.")
     return limits
+
+
+def _profile_scales(fit: Regression, alpha: float) -> tuple[Array, Array]:
+    """Each coefficient's error under the model, and the root of the likelihood ratio at its limits.
+
+    Under a sandwich the profile keeps its shape, and is stretched by the ratio of the two errors (Royall and Tsou
+    2003). A separated coefficient has neither, so it is stretched as much as any other.
+    """
+    errors = standard_errors(fit)
+    targets = np.broadcast_to(critical_value(alpha, t_df(fit)), errors.shape)
+    if not fit.estimator.is_robust:
+        return errors, targets
+    coefficients, modelled = fit.coefficients, np.full(len(errors), np.nan)
+    variances = quadratic_forms(coefficients.back_transform, fit.estimate.hat_inverse) * fit.estimate.dispersion
+    modelled[coefficients.basis.kept] = np.sqrt(variances)
+    targets = targets * errors / modelled
+    known = targets > 0
+    widest = targets[known].max(initial=critical_value(alpha, fit.covariance.denominator_df))
+    return np.where(known, modelled, np.nan), np.where(known, targets, widest)
 
 
 def _limit(likelihood: Likelihood, contrast: Array, estimate: float, error: float, target: float) -> float:

@@ -59,7 +59,7 @@ def _nested_test(small: Regression, large: Regression, tester: Tester) -> Outcom
             f"{small.data.formula!r} is not nested in, and smaller than, {large.data.formula!r}. Compare them by AIC."
         )
     if tester.likelihood and large.solution.loss.extra_parameters:  # each model has its own theta
-        return tester.outcome(max(2 * (large.estimate.llf - small.estimate.llf), 0.0), len(constraints[0]))
+        return tester.outcome(max(2 * (large.estimate.llf - small.estimate.llf), 0.0), constraints[0])
     return tester.test(*constraints)
 
 
@@ -89,7 +89,7 @@ def _by_name(small: Regression, large: Regression, tester: Tester) -> Constraint
 
 def incomparable(fits: list[Regression]) -> str | None:
     """Why the fits' likelihoods cannot be set against one another, if they cannot."""
-    fits = [fit for fit in fits if fit.solution.loss.likelihood]
+    fits = [fit for fit in fits if fit.solution.loss.likelihood and not fit.data.is_sampled]
     supports = [fit.solution.loss.support for fit in fits]
     for fit, support in zip(fits[1:], supports[1:]):
         # A density allows for its weights. Those of counts multiply the log-likelihood.

@@ -7,8 +7,13 @@ from statreg.errors import counted, listing, warn
 from statreg.inference.regression import Regression
 from statreg.inference.wald import standard_errors
 from statreg.model_frame.training import missing_remark
+from statreg.spec.types import WeightRole
 
 REFIT = "This refit ignores the selection, so its p-values are too small and its intervals too narrow; see infer()."
+SAMPLING_WEIGHTS = (
+    "A 0/1 response has no precision of its own, so weights= are taken as sampling weights. If they count repeated "
+    "rows, use freq=."
+)
 
 
 def fit_warnings(fit: Regression) -> list[str]:
@@ -48,6 +53,11 @@ def _estimate_notes(fit: Regression) -> list[str]:
     return notes
 
 
+def errors_label(fit: Regression) -> str:
+    """Which standard errors are in use, and why."""
+    return ", ".join(filter(None, [fit.covariance.label, fit.estimator.why]))
+
+
 def error_notes(fit: Regression) -> list[str]:
     """Why a finite coefficient has no standard error, where the estimates' own notes do not say."""
     covariance, coefficients = fit.covariance, fit.coefficients
@@ -83,4 +93,8 @@ def all_notes(fit: Regression) -> list[str]:
     zeroed = np.isnan(standard_errors(fit)) & (fit.coefficients.params == 0)
     if fit.spec.penalty and zeroed.any() and not fit.covariance.undefined:
         notes.append("A coefficient that the penalty sets to zero has no standard error.")
-    return notes + fit.method.notes(fit.estimate, fit.spec.covariance)
+    if fit.spec.weight_role is WeightRole.SAMPLING:
+        notes.append(SAMPLING_WEIGHTS)
+    if fit.estimator.note:
+        notes.append(fit.estimator.note)
+    return notes + fit.method.notes(fit.estimate)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statreg.covariance import Covariance, estimate_covariance
+from statreg.covariance import Covariance, CovarianceEstimator, estimate_covariance
 from statreg.errors import StatregError
 from statreg.estimation import Selection, solve
 from statreg.formula.layout import Layout
@@ -48,8 +48,12 @@ class Regression:
         return Estimate(self.spec.method, self.data, self.solution)
 
     @lazy
+    def estimator(self) -> CovarianceEstimator:
+        return self.spec.covariance.settled(self.estimate)
+
+    @lazy
     def covariance(self) -> Covariance:
-        return estimate_covariance(self.spec.covariance, self.estimate)
+        return estimate_covariance(self.estimator, self.estimate)
 
     @lazy
     def predictor(self) -> Predictor:

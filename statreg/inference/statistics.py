@@ -32,6 +32,8 @@ def why_undefined(fit: Regression, name: str) -> str:
             return f"it does not apply to {subject} as it was fitted here"
         case "theta":
             return 'it belongs to method="negbin"'
+        case "llf" | "aic" | "bic" if fit.data.is_sampled:
+            return "a fit with sampling weights has no likelihood"
         case "llf" | "aic" | "bic":
             return "the method has no likelihood"
         case "tvalues" | "pvalues" | "conf_int" | "fvalue" | "f_pvalue" if penalty:

@@ -12,8 +12,9 @@ from statreg.covariance import Untestable
 from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.design import WHOLE_PARTS
-from statreg.errors import StatregError
+from statreg.errors import StatregError, listing
 from statreg.inference.likelihood import Likelihood, has_likelihood_tests
+from statreg.inference.notes import errors_label
 from statreg.inference.regression import Regression
 from statreg.linalg import Array, independent_columns
 from statreg.tolerances import TINY
@@ -26,6 +27,11 @@ class Outcome(NamedTuple):
     df: int
     statistic: float
     p_value: float
+    denominator_df: float = math.nan
+
+
+def _shown(df: float) -> str:
+    return f"{df:.1f}".removesuffix(".0") if df < 100 else f"{df:.0f}"
 
 
 class Tester:
@@ -42,12 +48,14 @@ class Tester:
             return str(method.likelihood_test)
         if not self.as_f:
             return "Wald chi-squared"
+        if self.fit.covariance.small_sample:
+            return "Wald F with Hotelling's small-sample correction"
         return "F" if method.has_normal_errors else "Wald F"
 
-    def statistic_name(self, count: int) -> str:
+    def statistic_name(self, outcome: Outcome) -> str:
         if self.as_f:
-            return f"F({count}, {self.fit.covariance.denominator_df:.0f})"
-        return f"{'LR' if self.likelihood else 'Wald'} chi2({count})"
+            return f"F({outcome.df}, {_shown(outcome.denominator_df)})"
+        return f"{'LR' if self.likelihood else 'Wald'} chi2({outcome.df})"
 
     def working(self, contrasts: Array, values: Array) -> tuple[Array, Array]:
         """The constraints in working coordinates, orthonormal and without repeats."""
@@ -72,20 +80,32 @@ class Tester:
             return self.likelihood.ratio(contrasts, values)
         return self.fit.covariance.wald(contrasts, contrasts @ self.fit.solution.working - values)
 
-    def outcome(self, chi_squared: float, count: int) -> Outcome:
-        df = self.fit.covariance.denominator_df
-        if not count:
+    def outcome(self, chi_squared: float, contrasts: Array) -> Outcome:
+        if not (count := len(contrasts)):
             return Outcome(0, math.nan, math.nan)
-        p_value = chdtrc(count, chi_squared) if df == math.inf else fdtrc(count, df, chi_squared / count)
-        return Outcome(count, chi_squared / (count if self.as_f else 1), float(p_value))
+        df, factor = self.fit.covariance.f_reference(contrasts)
+        f_value = factor * chi_squared / count
+        p_value = chdtrc(count, chi_squared) if df == math.inf else fdtrc(count, df, f_value)
+        return Outcome(count, f_value if self.as_f else chi_squared, float(p_value), df)
 
     def test(self, contrasts: Array, values: Array) -> Outcome:
         """Of constraints that are already in working coordinates."""
-        return self.outcome(self.chi_squared(contrasts, values), len(contrasts))
+        return self.outcome(self.chi_squared(contrasts, values), contrasts)
+
+    def added(self, earlier: Array, both: Array) -> Array:
+        """The contrasts whose Wald statistic is that of `both` less that of `earlier`, which it contains."""
+        if not len(earlier) or not self.fit.covariance.small_sample:  # else only their number matters
+            return both[len(earlier) :]
+        overlap = both @ self.fit.covariance.matrix @ earlier.T
+        return np.linalg.qr(overlap, mode="complete")[0][:, len(earlier) :].T @ both
 
     def frame(self, outcomes: list[Outcome], index: list[str], name: str) -> pd.DataFrame:
-        frame = pd.DataFrame(outcomes, pd.Index(index, name=name), Outcome._fields)
+        frame = pd.DataFrame([outcome[:3] for outcome in outcomes], pd.Index(index, name=name), Outcome._fields[:3])
         frame.attrs["note"] = f"Test: {self.name}."
+        if self.fit.estimator.is_robust:
+            frame.attrs["note"] += f" Standard errors: {errors_label(self.fit)}."
+        if self.fit.covariance.small_sample:
+            frame.attrs["note"] += f" Denominator df: {listing(_shown(one.denominator_df) for one in outcomes)}."
         return frame
 
     def coordinates_of(self, columns: Callable[[Block], Array]) -> tuple[Array, Array]:

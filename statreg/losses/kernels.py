@@ -35,7 +35,7 @@ class BinomialLoss(GLMLoss):
         event, other = self.link.outcome_losses(np.clip(eta, -LARGEST_ETA, LARGEST_ETA))
         half_log_odds = (other.value - event.value) / 2
         residuals = block.y * bounded_exp(-half_log_odds) - (1 - block.y) * bounded_exp(half_log_odds)
-        return times(residuals, block.root_weights)
+        return times(residuals, block.residual_scales)
 
 
 class LogisticLoss(BinomialLoss):
@@ -97,7 +97,7 @@ class GammaLogLoss(GLMLoss):
         return times(np.ones(len(eta)), block.weights)
 
     def pearson_residuals(self, block: Block, eta: Array) -> Array:
-        return times(block.y / self.link.inverse(eta) - 1, block.root_weights)
+        return times(block.y / self.link.inverse(eta) - 1, block.residual_scales)
 
     def unit(self, mean_loss: float, mean_weight: float) -> float:
         return mean_weight  # the kernel holds log y, so its mean says nothing of the dispersion

@@ -29,13 +29,13 @@ def mad_scale(fitted: Design) -> float:
 def rounding_floor(design: Design) -> float:
     """The size below which a residual is rounding error in the response."""
     sample = design.sample(1000)
-    sizes = np.abs(times(sample.y, sample.root_weights))
+    sizes = np.abs(times(sample.y, sample.residual_scales))
     sizes.sort()
     return RESPONSE_ROUNDING * float(sizes[-(np.count_nonzero(sizes) // 2) - 1]) or TINY_ROOT
 
 
 class LocationLoss(Loss):
-    """A function rho of the residual, scaled by the root of its weight."""
+    """A function rho of the residual, scaled by the root of its weight unless the block has scales of its own."""
 
     link = Identity()
 
@@ -45,9 +45,9 @@ class LocationLoss(Loss):
 
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:
         value, psi, curvature = self.rho(block.residuals(eta), damping)
-        if block.weights is None:
+        if (scales := block.residual_scales) is None:
             return value, -psi, curvature
-        return value, -psi * np.sqrt(block.weights), None if curvature is None else curvature * block.weights
+        return value, -psi * scales, None if curvature is None else curvature * (scales * scales)
 
     def unit(self, mean_loss: float, mean_weight: float) -> float:
         return mean_loss
@@ -93,7 +93,8 @@ class Quantile(LocationLoss):
 
     def log_density(self, fitted: Design, deviance: float) -> float:
         n = fitted.totals.nobs
-        return n * (math.log(self.tau * (1 - self.tau) * 2 * n / deviance) - 1)
+        # A residual is scaled by its weight itself, so the weights count twice what they do for the other losses.
+        return n * (math.log(self.tau * (1 - self.tau) * 2 * n / deviance) - 1) + fitted.totals.log_weight / 2
 
 
 def _huber(r: Array, delta: float, damping: float | None) -> Derivatives:
@@ -134,7 +135,7 @@ class Huber(LocationLoss):
 
     def line_minimum(self, block: Block, eta: Array, move: Array, slope: float, curvature: float) -> float:
         """The slope is piecewise linear in t, and bends where a residual crosses delta (Madsen and Nielsen 1990)."""
-        r, rate = block.residuals(eta), times(move, block.root_weights)
+        r, rate = block.residuals(eta), times(move, block.residual_scales)
         moving = rate != 0
         bends = times(rate * rate, block.freq)[moving]
         reach = np.copysign(self.delta, rate[moving])

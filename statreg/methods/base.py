@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from statreg.covariance import CovarianceEstimator
-from statreg.covariance.base import Correction
+from statreg.covariance.base import Bread, Correction, WorkingModel
 from statreg.design import Block, Design
+from statreg.design.block import times
 from statreg.errors import StatregError
 from statreg.linalg import Array
 from statreg.losses import Loss, Support
@@ -55,9 +56,9 @@ class Method(ABC):
 
     uninherited: ClassVar[tuple[str, ...]] = ()  # those of its options that `update` does not bring from another method
     penalties: ClassVar[tuple[str, ...]] = ()
-    covariances: ClassVar[tuple[str, ...]] = ()  # values of cov_type= that are its own
 
     has_normal_errors: ClassVar[bool] = False  # so that F tests and prediction intervals are exact
+    weights_scale_residuals: ClassVar[bool] = False  # so that they multiply a loss that grows like |r|
     downweights: ClassVar[bool] = False  # whether `robustness` varies
     likelihood_test: ClassVar[str | None] = None  # the name of its likelihood ratio test, if it has one
     prefers_profile: ClassVar[bool] = False  # over Wald's p-values and intervals
@@ -164,9 +165,18 @@ class Method(ABC):
 
     # Standard errors.
 
+    @property
+    def covariances(self) -> tuple[str, ...]:
+        """The values of cov_type= that are its own."""
+        return ()
+
     @abstractmethod
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
-        """Its default, or one of `covariances`."""
+        """Its default, the textbook's for "nonrobust", or one of `covariances`."""
+
+    def weighted_covariance(self) -> CovarianceEstimator:
+        """Its default with precision weights."""
+        return self.covariance()
 
     @abstractmethod
     def hat_inverse(self, solution: Solution) -> Array:
@@ -174,6 +184,19 @@ class Method(ABC):
 
     def bread(self, estimate: "Estimate") -> Array:
         return estimate.solution.inverse_hessian(estimate.solution.information)
+
+    def small_sample_bread(self, estimate: "Estimate") -> Bread:
+        """For the covariances that are not the textbook's, and so are free to use a better one."""
+        return Bread(self.bread(estimate))
+
+    def working_model(self, estimate: "Estimate") -> WorkingModel:
+        loss, working = estimate.loss, estimate.solution.working
+
+        def weights(block: Block) -> Array | None:
+            each = loss.working_weights(block, block.eta(working))
+            return block.freq if each is None else times(each, block.freq)
+
+        return WorkingModel(estimate.solution.design, weights, estimate.hat_inverse)
 
     def slopes(self, estimate: "Estimate") -> Slopes:
         """Each row's term in the estimating equations, as a multiple of its x."""
@@ -202,6 +225,6 @@ class Method(ABC):
         """Said when the model is fitted."""
         return []
 
-    def notes(self, estimate: "Estimate", covariance: CovarianceEstimator) -> list[str]:
+    def notes(self, estimate: "Estimate") -> list[str]:
         """Worked out only when asked for."""
         return []

@@ -7,6 +7,7 @@ from statreg.methods.glm import GLM
 
 class BinaryGLM(GLM):
     default_plots = ("calibration", "roc")
+    may_be_overdispersed = True
 
     @property
     def options(self) -> tuple[str, ...]:

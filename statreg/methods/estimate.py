@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statreg.covariance.base import Correction
-from statreg.design import Design
+from statreg.covariance.base import Bread, Correction, WorkingModel
+from statreg.design import Block, Design
 from statreg.lazy import lazy
 from statreg.linalg import Array
 from statreg.losses import Loss
@@ -38,6 +38,15 @@ class Estimate:
     @property
     def nobs(self) -> float:
         return self.data.design.totals.nobs
+
+    @property
+    def has_counts(self) -> bool:
+        return not self.data.encoder.response.levels
+
+    @property
+    def stratum_sizes(self) -> Array:
+        assert self.data.encoder.sample is not None
+        return self.data.encoder.sample.sizes
 
     @property
     def edf(self) -> float:
@@ -88,7 +97,7 @@ class Estimate:
 
     @lazy
     def llf(self) -> float:
-        return float(self.method.log_likelihood(self))
+        return math.nan if self.data.is_sampled else float(self.method.log_likelihood(self))
 
     @property
     def aic(self) -> float:
@@ -115,8 +124,15 @@ class Estimate:
     def bread(self) -> Array:
         return self.method.bread(self)
 
+    def small_sample_bread(self) -> Bread:
+        return self.method.small_sample_bread(self)
+
+    def working_model(self) -> WorkingModel:
+        return self.method.working_model(self)
+
     def scores(self, correct: Correction) -> Design:
-        return self.method.scores(self, correct)
+        scores = self.method.scores(self, correct)
+        return scores.viewed(Block.as_observations) if self.data.is_sampled else scores
 
     def undetermined_directions(self) -> Array:
         return self.method.undetermined_directions(self)

@@ -16,7 +16,7 @@ from statreg.solvers.firth import FirthObjective
 from statreg.solvers.generalised import condition_for
 from statreg.solvers.newton import Newton
 from statreg.solvers.objective import Objective
-from statreg.solvers.solution import Coefficients, Solution, leverages
+from statreg.solvers.solution import Coefficients, Solution, unit_leverages
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Firth(BinaryGLM):
         loss, inverse = estimate.loss, estimate.hat_inverse
 
         def adjusted(block: Block, eta: Array) -> Array:
-            pull = leverages(block, eta, loss, inverse) * (loss.link.inverse(eta) - 0.5)
+            pull = unit_leverages(block, eta, loss, inverse) * (loss.link.inverse(eta) - 0.5)
             return loss.derivatives(block, eta)[1] + pull
 
         return adjusted

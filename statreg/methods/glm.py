@@ -18,6 +18,7 @@ from statreg.losses.kernels import glm_loss
 from statreg.losses.links import LINKS, Link
 from statreg.methods.base import ALL_PENALTIES, Labels, Method, Statistic
 from statreg.methods.estimate import Estimate
+from statreg.methods.overdispersion import PooledSandwich, UnlessOverdispersed, pearson_statistic
 from statreg.solvers.generalised import condition_for, solve_generalised
 from statreg.solvers.newton import Newton
 from statreg.solvers.objective import Objective
@@ -25,6 +26,12 @@ from statreg.solvers.solution import Solution
 
 ROWS_PER_COEFFICIENT = 8  # from which maximum likelihood is nearly unbiased
 _INFORMATION = ModelBased("expected information")
+_UNLESS_OVERDISPERSED = UnlessOverdispersed(_INFORMATION.label)
+_FOR_WEIGHTS = PooledSandwich(
+    "as the rows are weighted",
+    "The family fixes the dispersion, so the weights' size alone would set the size of the model's standard errors. "
+    'These do not depend on it. cov_type="nonrobust" gives the model\'s.',
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class GLM(Method):
     penalties: ClassVar[tuple[str, ...]] = ALL_PENALTIES
     likelihood_test = "likelihood ratio"
     uninherited = ("link",)
+    may_be_overdispersed = False  # whether the family's variance is a claim that counts can contradict
     cure_for_complete_separation = 'penalty="ridge"'
     cure_for_separation = 'penalty="ridge" (or, for a logistic fit, firth=True)'
 
@@ -117,13 +125,24 @@ class GLM(Method):
         return math.nan
 
     def dispersion(self, estimate: Estimate) -> float:
-        return pearson_dispersion(estimate) if self.family.estimates_dispersion else 1.0
+        if not self.family.estimates_dispersion:
+            return 1.0
+        return pearson_statistic(estimate.solution) / estimate.df_resid if estimate.has_residual_df else math.nan
 
     def is_rounding(self, estimate: Estimate, deviance: float) -> bool:
         return self.family.is_rounding(estimate.data.design, deviance)
 
+    @property
+    def covariances(self) -> tuple[str, ...]:
+        return () if self.estimates_scale else (PooledSandwich.name,)
+
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
-        return _INFORMATION
+        if name == PooledSandwich.name:
+            return PooledSandwich()
+        return _UNLESS_OVERDISPERSED if name is None and self.may_be_overdispersed else _INFORMATION
+
+    def weighted_covariance(self) -> CovarianceEstimator:
+        return _INFORMATION if self.estimates_scale else _FOR_WEIGHTS
 
     def hat_inverse(self, solution: Solution) -> Array:
         return solution.inverse_hessian(solution.information)
@@ -134,10 +153,3 @@ class GLM(Method):
 
 def _links_for(family: Family) -> dict[str, Link]:
     return {link.name: link for link in LINKS if link.means == family.means}
-
-
-def pearson_dispersion(estimate: Estimate) -> float:
-    if not estimate.has_residual_df:
-        return math.nan
-    loss, fitted = estimate.loss, estimate.solution.fitted
-    return float(fitted.total(lambda block, eta: loss.pearson_residuals(block, eta) ** 2)) / estimate.df_resid

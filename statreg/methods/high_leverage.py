@@ -7,7 +7,7 @@ from statreg.design import Block
 from statreg.design.matrix import as_dense, take_columns
 from statreg.errors import counted
 from statreg.methods.estimate import Estimate
-from statreg.solvers.solution import leverages
+from statreg.solvers.solution import unit_leverages
 
 FALSE_ALARMS = 1e-4  # the share of rows of normal predictors that pass the limit on leverage
 FEW_ROWS = 3e-4  # a share of rows that is not worth a note
@@ -42,7 +42,7 @@ def _count(estimate: Estimate) -> int:
     reach[reach == 0] = np.inf
 
     def count(block: Block) -> float:
-        leverage = leverages(block.replace(X=basis.apply(block.X)), block.y, loss, inverse)
+        leverage = unit_leverages(block.replace(X=basis.apply(block.X)), block.y, loss, inverse)
         far = (np.abs(as_dense(take_columns(block.X, columns)) - middle) > reach).any(axis=1)
         return block.total((leverage > limit) | far)
 

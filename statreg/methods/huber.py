@@ -65,7 +65,7 @@ class HuberRegression(DownweightingMethod):
         solution = estimate.solution
         return solution.inverse_hessian(solution.information + LEAST_CURVATURE * solution.gram)
 
-    def notes(self, estimate: Estimate, covariance: CovarianceEstimator) -> list[str]:
+    def notes(self, estimate: Estimate) -> list[str]:
         return high_leverage_notes(estimate)
 
 

@@ -59,7 +59,7 @@ class LeastSquares(LocationMethod):
     def bread(self, estimate: Estimate) -> Array:
         return estimate.hat_inverse
 
-    def notes(self, estimate: Estimate, covariance: CovarianceEstimator) -> list[str]:
+    def notes(self, estimate: Estimate) -> list[str]:
         if estimate.has_residual_df and self.is_rounding(estimate, estimate.deviance):
             return ["The fit is exact, so its standard errors and tests reflect only rounding."]
         return []

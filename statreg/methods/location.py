@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from statreg.covariance import HETEROSKEDASTIC, CovarianceEstimator
+from statreg.covariance.base import WorkingModel
 from statreg.design import Block, Design
 from statreg.linalg import Array
 from statreg.losses import Loss
@@ -50,6 +51,9 @@ class LocationMethod(Method):
         residual = np.full(1, rounding_floor(estimate.data.design) / 10)
         loss = cast(LocationLoss, estimate.loss).rho(residual)[0].item()
         return not deviance or deviance <= 2 * estimate.nobs * loss
+
+    def working_model(self, estimate: Estimate) -> WorkingModel:
+        return WorkingModel(estimate.solution.design, lambda block: block.mass, estimate.hat_inverse)
 
     def hat_inverse(self, solution: Solution) -> Array:
         return solution.inverse_hessian(solution.gram) if solution.is_shrunk else solution.gram_inverse

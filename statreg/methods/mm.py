@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 from scipy.linalg import eigh
 
-from statreg.covariance import Covariance, CovarianceEstimator, EstimatingEquations, Sandwich
-from statreg.covariance.base import Correction
+from statreg.covariance import CovarianceEstimator, EstimatingEquations, Sandwich
+from statreg.covariance.base import Correction, WorkingModel
 from statreg.covariance.meat import independent_meat
 from statreg.covariance.sandwich import Meat
 from statreg.design import Block, Design
@@ -86,6 +86,15 @@ class MMRegression(DownweightingMethod):
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         return MMSandwich()
 
+    def working_model(self, estimate: Estimate) -> WorkingModel:
+        """A row that is rejected has no leverage, however far out it lies."""
+        design, loss, working = estimate.solution.design, _bisquare(estimate.solution), estimate.solution.working
+
+        def weights(block: Block) -> Array:
+            return times(loss.robustness(block.residuals(block.eta(working))), block.mass)
+
+        return WorkingModel(design, weights, invert_symmetric(design.gram(weights)))
+
     def scores(self, estimate: Estimate, correct: Correction) -> Design:
         """The fit also moves with its S-scale (Croux, Dhaene and Hoorelbeke 2003), so a score is no multiple of x."""
         solution, along, mean = estimate.solution, _scale_effect(estimate.solution), _mean_bounded_loss(estimate)
@@ -128,10 +137,13 @@ class MMSandwich(Sandwich):
     def meat(self, scores: Design, df_resid: float) -> Meat:
         return Meat(independent_meat(scores), "robust sandwich")
 
-    def assembled(self, equations: EstimatingEquations, bread: Array, meat: Meat) -> Covariance:
-        along, mean = _scale_effect(equations.solution), _mean_bounded_loss(equations)
-        recentred = meat.matrix - equations.nobs * (0.25 - mean * mean) * np.outer(along, along)
-        return super().assembled(equations, bread, meat._replace(matrix=recentred))
+    def variation(self, equations: EstimatingEquations) -> Meat:
+        meat, along, mean = (
+            super().variation(equations),
+            _scale_effect(equations.solution),
+            _mean_bounded_loss(equations),
+        )
+        return meat._replace(matrix=meat.matrix - equations.nobs * (0.25 - mean * mean) * np.outer(along, along))
 
 
 def _bisquare(solution: Solution) -> Bisquare:
@@ -153,7 +165,7 @@ def _scale_effect(solution: Solution) -> Array:
 
     def sums(block: Block) -> tuple[Array, float]:
         r, first = solution.residuals(block), block.residuals(block.eta(initial))
-        moved = times(times(np.asarray(loss.rho(r, 0.0)[2]) * r, block.root_weights), block.freq) @ block.X
+        moved = times(times(np.asarray(loss.rho(r, 0.0)[2]) * r, block.residual_scales), block.freq) @ block.X
         return moved, block.total(rough.rho(first)[1] * first) / rough.ceiling
 
     moved, steepness = solution.design.reduce(sums)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from statreg.covariance import CovarianceEstimator
+from statreg.covariance.base import Bread
 from statreg.design import Design
 from statreg.design.block import times
-from statreg.errors import StatregError, listing
+from statreg.errors import StatregError, counted, listing
 from statreg.linalg import Array
 from statreg.losses import Loss
 from statreg.losses.location import Quantile
@@ -17,9 +18,11 @@ from statreg.methods.high_leverage import high_leverage_notes
 from statreg.methods.location import LocationMethod, conditioned
 from statreg.methods.quantile_density import ESTIMATORS, KERNEL, on_fit_floor, rows_on_fit
 from statreg.methods.quantile_uniqueness import not_unique
+from statreg.methods.quantile_window import WindowSandwich, window_bread
 from statreg.solvers.quantile import solve_quantile
 from statreg.solvers.solution import Coefficients, Solution
 
+LEAST_TAIL_ROWS = 2  # for each coefficient; with fewer, intervals can cover less than 90% of the time
 _STATISTICS = (Statistic("Scale (MAD)", "sigma"), Statistic("Koenker-Machado R1", "rsquared"))
 
 
@@ -30,7 +33,8 @@ class QuantileRegression(LocationMethod):
     name = "quantile"
     options = ("tau",)
     penalties = ("lasso",)
-    covariances = tuple(ESTIMATORS)
+    covariances = (WindowSandwich.name, *ESTIMATORS)
+    weights_scale_residuals = True
 
     @property
     def loss(self) -> Quantile:
@@ -57,16 +61,30 @@ class QuantileRegression(LocationMethod):
         return bool(2 * exact > estimate.nobs + estimate.solution.design.width or exact == estimate.nobs)
 
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
-        return KERNEL if name is None else ESTIMATORS[name]
+        if name is None or name == WindowSandwich.name:
+            return WindowSandwich()
+        return KERNEL if name == "nonrobust" else ESTIMATORS[name]
 
     def bread(self, estimate: Estimate) -> Array:
         return KERNEL.bread(estimate.solution)
 
+    def small_sample_bread(self, estimate: Estimate) -> Bread:
+        return window_bread(estimate.solution)
+
     def slopes(self, estimate: Estimate) -> Slopes:
         floor, tau = on_fit_floor(estimate.solution), self.tau  # rows on the fit must not take their sign from rounding
-        return lambda block, eta: times((block.residuals(eta) < -floor) - tau, block.root_weights)
+        return lambda block, eta: times((block.residuals(eta) < -floor) - tau, block.residual_scales)
 
-    def notes(self, estimate: Estimate, covariance: CovarianceEstimator) -> list[str]:
+    def warnings(self, estimate: Estimate) -> list[str]:
+        rows, width = min(self.tau, 1 - self.tau) * estimate.nobs, estimate.solution.design.width
+        if estimate.is_penalised or rows >= LEAST_TAIL_ROWS * width or estimate.zero_scale:
+            return []
+        return [
+            f"Only about {rows:.2g} rows lie beyond this quantile, for {counted(width, 'coefficient')}, so the "
+            f"standard errors and intervals cannot be trusted. They need {LEAST_TAIL_ROWS} such rows for each."
+        ]
+
+    def notes(self, estimate: Estimate) -> list[str]:
         notes, solution = [], estimate.solution
         if not solution.is_shrunk and not estimate.zero_scale and len(free := not_unique(solution, self.tau)):
             notes.append(

@@ -36,6 +36,20 @@ def rows_on_fit(solution: Solution) -> float:
     return solution.fitted.total(lambda block, eta: np.abs(block.residuals(eta)) <= floor)
 
 
+def score_mass(block: Block) -> Array | None:
+    """Each row's weight in the products of the scaled rows, on which the weighted fit is an unweighted one."""
+    return block.freq if block.scales is None else times(block.scales**2, block.freq)
+
+
+def score_gram(solution: Solution) -> Array:
+    return solution.gram if _is_unweighted(solution.design) else solution.design.gram(score_mass)
+
+
+def _is_unweighted(design: Design) -> bool:
+    """Weights whose arithmetic and geometric means are both one are all one."""
+    return design.totals.weight == design.totals.nobs and design.totals.log_weight == 0
+
+
 def hall_sheather(tau: float, nobs: float) -> float:
     """A bandwidth on the scale of tau, for 95% intervals."""
     z = float(ndtri(tau))
@@ -67,7 +81,7 @@ def _kernel_hessian(solution: Solution, tau: float) -> Array | None:
 
     def weights(block: Block) -> Array:
         u = np.minimum(np.abs(block.residuals(block.eta(working))) / bandwidth, KERNEL_REACH)
-        return times(np.exp(-0.5 * u * u), block.mass)
+        return times(np.exp(-0.5 * u * u), score_mass(block))
 
     return solution.design.gram(weights) / (bandwidth * ROOT_TWO_PI)
 
@@ -90,7 +104,7 @@ def _iid_hessian(solution: Solution, tau: float) -> Array | None:
     ordered = np.sort(r[np.argsort(np.abs(r), kind="stable")[:count]])
     line = Design.of(Block(np.vander(np.linspace(-1, 1, len(ordered)), 2, increasing=True), ordered), True)
     sparsity = solve_quantile(line, 0.5, np.zeros(2), line.gram())[1] * 2 / (len(ordered) - 1) * (n - width)
-    return solution.gram / sparsity if sparsity > floor * n else None
+    return score_gram(solution) / sparsity if sparsity > floor * n else None
 
 
 def _nid_hessian(solution: Solution, tau: float) -> Array | None:
@@ -100,8 +114,8 @@ def _nid_hessian(solution: Solution, tau: float) -> Array | None:
     floor = 1000 * on_fit_floor(solution)
 
     def weights(block: Block) -> Array:
-        rise = times(block.X @ (upper - lower), block.root_weights)
-        return times((rise > floor) * 2 * width / np.maximum(rise, floor), block.mass)
+        rise = times(block.X @ (upper - lower), block.residual_scales)
+        return times((rise > floor) * 2 * width / np.maximum(rise, floor), score_mass(block))
 
     hessian = design.gram(weights)
     return hessian if np.linalg.matrix_rank(solution.gram_inverse @ hessian) == len(hessian) else None
@@ -136,7 +150,7 @@ class DensitySandwich(CovarianceEstimator):
         tau, bread = cast(Quantile, solution.loss).tau, self.bread(solution)
         # A spacing over m order statistics has a relative variance of 1 / m, as a standard deviation has on m / 2 df.
         df = min(equations.reference_df, np.ceil(max(self.spanned(tau, n) * n / 2, 1.0)))
-        return Covariance(tau * (1 - tau) * (bread @ solution.gram @ bread), df, self.label)
+        return Covariance(tau * (1 - tau) * (bread @ score_gram(solution) @ bread), df, self.label)
 
 
 KERNEL = DensitySandwich("ker", "kernel sandwich", _kernel_hessian, lambda tau, n: math.inf)

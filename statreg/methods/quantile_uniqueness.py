@@ -41,7 +41,7 @@ def not_unique(solution: Solution, tau: float) -> Array:
     rows, which = np.unique(as_dense(tied.X), axis=0, return_inverse=True)
     if not design.width <= len(rows) <= MOST_TIES + design.width:
         return nothing
-    weights = np.bincount(which.ravel(), times(tied.counts, tied.root_weights))
+    weights = np.bincount(which.ravel(), times(tied.counts, tied.residual_scales))
     units = np.sqrt(solution.gram_inverse.diagonal())
     rows = rows * units
     held = _room(rows, weights / weights.min(), design.reduce(pull) * units / weights.min(), tau) > AT_THE_END

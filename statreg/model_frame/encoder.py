@@ -14,7 +14,7 @@ from statreg.data.frames import Frame, Source
 from statreg.data.levels import recode
 from statreg.data.values import Factor, as_factor, as_series, missing_rows
 from statreg.design import Block
-from statreg.design.block import times
+from statreg.design.block import cell_codes, times
 from statreg.design.matrix import Matrix
 from statreg.errors import StatregError, counted, warn
 from statreg.formula.interpreter import TransformState
@@ -25,15 +25,8 @@ from statreg.formula.operators import is_text
 from statreg.linalg import Array
 from statreg.model_frame.fill import Variables
 from statreg.model_frame.response import Response
-from statreg.model_frame.rows import (
-    CLUSTERS,
-    Rows,
-    cluster_codes,
-    numeric_option,
-    read_predictors,
-    read_rows,
-    time_kind,
-)
+from statreg.model_frame.rows import GROUPINGS, Rows, group_codes, numeric_option, read_predictors, read_rows, time_kind
+from statreg.model_frame.sampling import Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,30 +40,45 @@ class Encoder:
     options: dict[str, str]
     fold_levels: list[Any]
     dated: dict[str, str]  # the input columns that were dates or durations
+    weights_scale_residuals: bool = False  # rather than their squares
+    sampling_unit: float = 1.0  # the mean sampling weight
+    sample: Sample | None = None
 
     def read(self, frame: Frame) -> Rows:
         return read_rows(self.layout.plan, frame, self.state, self.options, self.response.is_binary)
 
     def block(self, rows: Rows) -> Block:
         y, trials = self.response.encode(rows)
-        weights, freq = (numeric_option(rows, option) for option in ("weights", "freq"))
-        clusters = [
-            rows.used(cluster_codes(rows.options[name], self.options[name]))
-            for name in CLUSTERS
-            if name in rows.options
-        ]
+        weights = None if self.response.is_proportion else numeric_option(rows, "weights")
+        freq, sampling = numeric_option(rows, "freq"), numeric_option(rows, "sampling_weights")
+        if sampling is not None:
+            sampling /= self.sampling_unit
+        clusters, strata = self._groups(rows)
         folds = as_factor(rows.options["folds"]) if self.fold_levels else None
         return Block(
             Variables(self.layout, self.levels, rows).matrix(),
             y,
             weights if trials is None else times(trials, weights),
-            freq,
+            freq if sampling is None else times(sampling, freq),
             None if rows.offset is None else np.array(rows.used(rows.offset)),
             trials,
-            np.column_stack(clusters) if clusters else None,
+            clusters,
             None if folds is None else np.array(recode(folds, rows.used(folds.codes), self.fold_levels, "folds")),
             rows.frame.part,
+            sampling,
+            strata,
+            weights if self.weights_scale_residuals else None,
         )
+
+    def _groups(self, rows: Rows) -> tuple[Array | None, Array | None]:
+        """The clusters and the strata. Clusters lie within strata, even where their labels are used again."""
+        if not rows.options:
+            return None, None
+        *ways, strata = (group_codes(rows, self.options, grouping, rows.kept) for grouping in GROUPINGS)
+        clusters = [way if strata is None else cell_codes(strata, way) for way in ways if way is not None]
+        if strata is not None and self.sample:
+            strata = np.searchsorted(self.sample.strata, strata)
+        return np.column_stack(clusters) if clusters else None, strata
 
     def match_kinds(self, frame: Frame) -> None:
         """Read ISO text as dates where the fit had dates. Refuse numbers there, and the reverse: they would be days."""

@@ -13,6 +13,7 @@ from statreg.losses import Support
 from statreg.model_frame.rows import Rows
 
 WHOLE = 1e-7  # how far from a whole number a count may be
+ROUNDED_SHARE = 0.005 + WHOLE  # how far off a proportion that was saved with two decimals may be
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Response:
     label: str
     support: Support
     levels: tuple[Any, ...] = ()  # of a binary response, ending with the event
+    is_proportion: bool = False  # of as many trials as weights= gives
 
     @property
     def is_binary(self) -> bool:
@@ -30,6 +32,8 @@ class Response:
         value = rows.response
         if isinstance(value, Columns) and self.is_binary:
             return self._grouped(rows.used(value.matrix))
+        if self.is_proportion:
+            return self._of_trials(rows.used(as_number(value)), rows.used(as_number(rows.options["weights"])))
         if isinstance(value, Factor) and self.is_binary:
             return recode(value, rows.used(value.codes), list(self.levels), self.label).astype(float), None
         if isinstance(value, Columns) and len(value.names) > 1:
@@ -61,14 +65,26 @@ class Response:
         trials = counts.sum(axis=1)
         return counts[:, 0] / trials, trials
 
+    def _of_trials(self, shares: Array, trials: Array) -> tuple[Array, Array]:
+        successes, whole = (shares * trials).round(), trials.round()
+        wrong = (np.abs(trials - whole) > WHOLE) | (np.abs(shares - successes / trials) > ROUNDED_SHARE) | (whole == 0)
+        if wrong.any():
+            raise StatregError(
+                f"The response {self.label} holds proportions, so weights= must give their numbers of trials, but "
+                f"{shares[wrong][0]:g} is no whole number of successes in {trials[wrong][0]:g}."
+            )
+        return successes / whole, whole
 
-def learn_response(label: str, support: Support, tally: Tally | None, event: Any) -> Response:
+
+def learn_response(label: str, support: Support, tally: Tally | None, event: Any, weighted: bool) -> Response:
     if support is not Support.BINARY or tally is None:
         if event is not None:
             raise StatregError("event= does not apply to cbind(successes, failures): the event is its first column.")
         return Response(label, support)
     seen = [level for level, count in zip(tally.factor.levels, tally.counts) if count]
     numeric = not tally.factor.meant and not isinstance(seen[0], str)
+    if weighted and numeric and event is None and 0 <= min(seen) <= max(seen) <= 1 and set(seen) - {0, 1}:
+        return Response(label, support, is_proportion=True)
     if len(seen) == 1:
         raise SeparationError(
             f"The response {label} is {seen[0]!r} in every row used; a binary fit needs both outcomes."
@@ -77,7 +93,8 @@ def learn_response(label: str, support: Support, tally: Tally | None, event: Any
     if len(levels) > 2:
         raise StatregError(
             f"The response {label} must be binary, but has {len(seen):,} values, as {listing(map(repr, levels[:5]))}."
-            " Use 0 and 1, True and False, two labels, a test such as I(y > 0), or cbind(successes, failures)."
+            " Use 0 and 1, True and False, two labels, a test such as I(y > 0), cbind(successes, failures), or"
+            " proportions with their trials as weights=."
         )
     if event is None and numeric and levels[0] == 1:
         raise StatregError(

@@ -1,5 +1,6 @@
 """The model frame of one part: every variable evaluated, and the rows that are complete."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from statreg.data.frames import Frame
 from statreg.data.values import LONG, Columns, Factor, Value, as_factor, as_number, missing_rows, zone_of
-from statreg.design.block import times
+from statreg.design.block import cell_codes, times
 from statreg.errors import StatregError, counted
 from statreg.formula.evaluate import evaluate
 from statreg.formula.expression import Expression
@@ -18,6 +19,8 @@ from statreg.formula.terms import Plan
 from statreg.linalg import Array
 
 CLUSTERS = ("cluster", "second cluster")
+STRATA = "strata"
+GROUPINGS = (*CLUSTERS, STRATA)  # each may be the cells of several columns: the options "strata:1", "strata:2", ...
 ZERO_WEIGHT, NO_TRIALS = "zero weight", "no trials"
 
 
@@ -139,13 +142,15 @@ def _two_levels(y: Array) -> Factor:
 def row_counts(frame: Frame, options: dict[str, str]) -> Array | None:
     """How often each row counts: its frequency, or zero if its weight is zero."""
     counts = None
-    for option in ("freq", "weights"):
+    for option in ("freq", "weights", "sampling_weights"):
         if option in options:
             values = as_number(frame[options[option]])
             if (values < 0).any():
                 raise StatregError(f"{option}= ({options[option]}) has negative values, such as {np.nanmin(values):g}.")
             if option == "freq" and (values[np.isfinite(values)] % 1).any():
-                raise StatregError(f"freq= ({options[option]}) must hold whole numbers. For others, use weights=.")
+                raise StatregError(
+                    f"freq= ({options[option]}) must hold whole numbers. For others, use sampling_weights=."
+                )
             if option == "freq":
                 counts = values
             elif (values == 0).any():
@@ -153,7 +158,14 @@ def row_counts(frame: Frame, options: dict[str, str]) -> Array | None:
     return counts
 
 
-def cluster_codes(value: Value, name: str) -> Array:
+def group_codes(rows: Rows, names: dict[str, str], grouping: str, chosen: Array | None) -> Array | None:
+    """For the `chosen` rows, a code for their group in one of the `GROUPINGS`. None if it was not given."""
+    options = [option for option in rows.options if option.partition(":")[0] == grouping]
+    codes = [_label_codes(rows.options[option], names[option]) for option in options]
+    return functools.reduce(cell_codes, codes)[slice(None) if chosen is None else chosen] if codes else None
+
+
+def _label_codes(value: Value, name: str) -> Array:
     """A number for each label that is the same in every partition."""
     if isinstance(value, Factor) and value.numbers:
         wrapped = [(level if abs(level) < 2**64 else hash(level)) % 2**64 for level in value.levels]

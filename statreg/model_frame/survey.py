@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import pandas as pd
+
 from statreg.data.levels import Tally
 from statreg.data.text import check_spellings
 from statreg.data.values import Columns, Factor, as_factor
@@ -11,12 +13,8 @@ from statreg.design.block import times
 from statreg.design.design import Totals, row_totals
 from statreg.design.parts import add
 from statreg.errors import StatregError, listing
-from statreg.model_frame.rows import (
-    CLUSTERS,
-    Rows,
-    numeric_option,
-    time_kind,
-)
+from statreg.model_frame.rows import GROUPINGS, Rows, numeric_option, time_kind
+from statreg.model_frame.sampling import count_units, merge_units
 
 
 @dataclass
@@ -29,18 +27,35 @@ class Survey:
     tallies: dict[Any, Tally] = field(default_factory=dict)  # by variable, "response" or "folds"
     bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
     dated: dict[str, str] = field(default_factory=dict)
+    observations: float = 0  # the rows, counted by their frequencies but not by any sampling weights as in `totals`
+    units: pd.Series | None = None  # as `count_units` gives
+
+    @property
+    def sampling_unit(self) -> float:
+        return self.totals.nobs / self.observations
+
+    @property
+    def normalised_totals(self) -> Totals:
+        """With sampling weights of mean one."""
+        (rows, _, weight, log_weight), unit = self.totals, self.sampling_unit
+        return Totals(rows, self.observations, weight / unit, log_weight / unit)
 
 
-def survey_rows(rows: Rows) -> Survey:
-    weights, freq = (numeric_option(rows, option) for option in ("weights", "freq"))
+def survey_rows(rows: Rows, sample_columns: dict[str, str] | None) -> Survey:
+    """With `sample_columns`, the column for each row-wise option, it also counts the units that were sampled."""
+    weights, freq = numeric_option(rows, "weights"), numeric_option(rows, "freq")
     if isinstance(rows.response, Columns) and len(rows.response.names) > 1:
         weights = times(rows.used(rows.response.matrix).sum(axis=1), weights)
-    totals = Totals(*row_totals(rows.count, weights, freq))
+    sampling = numeric_option(rows, "sampling_weights")
+    totals = Totals(*row_totals(rows.count, weights, freq if sampling is None else times(sampling, freq)))
     survey = Survey(rows.frame.length, totals, rows.count, rows.dropped, rows.invalid)
+    survey.observations = rows.count if freq is None else float(freq.sum())
     survey.dated = {name: kind for name, value in rows.frame.known.items() if (kind := time_kind(value))}
-    for name in CLUSTERS:
-        if isinstance(labels := rows.options.get(name), Factor) and not labels.meant:
+    for option, labels in rows.options.items():
+        if option.partition(":")[0] in GROUPINGS and isinstance(labels, Factor) and not labels.meant:
             check_spellings(labels.name, labels.levels)
+    if sample_columns is not None:
+        survey.units = count_units(rows, sample_columns)
     if not rows.count:
         return survey
     values: dict[Any, Any] = rows.variables | {"response": rows.response}
@@ -75,4 +90,6 @@ def merge_surveys(surveys: list[Survey]) -> Survey:
         {key: Tally.merge([survey.tallies[key] for survey in surveys if key in survey.tallies]) for key in keys},
         bases,
         {name: kind for survey in surveys for name, kind in survey.dated.items()},
+        sum(survey.observations for survey in surveys),
+        None if surveys[0].units is None else merge_units([survey.units for survey in surveys]),
     )

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ from statreg.linalg import Array
 from statreg.losses import Support
 from statreg.model_frame.encoder import Encoder
 from statreg.model_frame.response import learn_response
-from statreg.model_frame.rows import NO_TRIALS, ZERO_WEIGHT, read_predictors, read_rows, row_counts
+from statreg.model_frame.rows import GROUPINGS, NO_TRIALS, ZERO_WEIGHT, read_predictors, read_rows, row_counts
+from statreg.model_frame.sampling import Sample
 from statreg.model_frame.snapshot import Snapshot
 from statreg.model_frame.survey import Survey, add_counts, merge_surveys, survey_rows
 from statreg.solvers.least_squares import spans_constant
@@ -41,13 +43,15 @@ MOST_COLUMNS_SEARCHED = 3000  # for a constant among them
 
 @dataclass(frozen=True)
 class RowOptions:
-    """`columns` maps "weights", "freq", "folds" and the `CLUSTERS` to a column's name or to values."""
+    """`columns` maps the three kinds of weight, "folds" and the `GROUPINGS` to a column's name or to values."""
 
     columns: Mapping[str, Any]
     response: Support = Support.REAL
     event: Any = None
     raise_on_missing: bool = False
     in_order: bool = False  # whether the result depends on the rows' order
+    weights_scale_residuals: bool = False
+    counts_units: bool = False  # whether the errors need the number of units that were sampled
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,11 @@ class TrainingData:
     @property
     def layout(self) -> Layout:
         return self.encoder.layout
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the rows have sampling weights."""
+        return "sampling_weights" in self.encoder.options
 
     @property
     def index(self) -> pd.Index:
@@ -156,7 +165,7 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
         raise StatregError(f"The formula comes first, as text such as 'y ~ x', not as a {type(formula).__name__}.")
     columns, given = _option_columns(source, options.columns)
     plan, state = _read_formula(formula, source, frozenset(columns.values()), context)
-    if "cluster" in columns:
+    if "cluster" in options.columns:
         _check_lags(plan, state)
     inputs = [*plan.inputs, *(name for name in columns.values() if name not in given)]
     frames = source.frames(inputs, options.in_order)
@@ -165,7 +174,7 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
     for expression in plan.computed:
         learn(expression, frames, lambda frame: row_counts(frame, columns), state)
     parts = frames.map(lambda frame: read_rows(plan, frame, state, columns, options.response is Support.BINARY))
-    survey = parts.reduce(survey_rows, merge_surveys)
+    survey = parts.reduce(partial(survey_rows, sample_columns=columns if options.counts_units else None), merge_surveys)
     dropped = add_counts([survey.dropped, survey.invalid])
     _check_rows(survey, dropped, options.raise_on_missing)
     try:
@@ -177,7 +186,8 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
     if isinstance(parts, Whole) and isinstance(blocks, Whole):
         kept = parts.value.kept
         source = source.holding(Snapshot(parts.value.frame, inputs, layout, blocks.value.X, kept))
-    design = Design(blocks, survey.totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence)
+    totals = survey.normalised_totals if "sampling_weights" in columns else survey.totals
+    design = Design(blocks, totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence)
     invalid = [
         f"{label} has no value in {counted(count, 'row')} whose inputs are present; dropped as missing."
         for label, count in survey.invalid.items()
@@ -218,11 +228,15 @@ def _check_lags(plan: Plan, state: TransformState) -> None:
 
 
 def _option_columns(source: Source, options: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Value]]:
-    columns, given = {}, {}
+    columns: dict[str, str] = {}
+    given = {}
     for option, value in options.items():
         if isinstance(value, str):
-            source.require([value], f"the data, for {option}=")
-            columns[option] = value
+            is_cells = option in GROUPINGS and value not in source.names and value not in source.index_names
+            names = [part.strip() for part in value.split(":")] if is_cells and ":" in value else [value]
+            levels = set(source.index_names).difference(source.names)
+            source.require([name for name in names if name not in levels], f"the data, for {option}=")
+            columns |= {f"{option}:{place}" if place else option: name for place, name in enumerate(names)}
         else:
             columns[option] = f"{option}="
             given[f"{option}="] = source.read_option(option, value)
@@ -264,7 +278,8 @@ def _learn_encoder(
     plan: Plan, state: TransformState, survey: Survey, options: RowOptions, columns: dict[str, str]
 ) -> Encoder:
     tallies = dict(survey.tallies)
-    response = learn_response(plan.response.label, options.response, tallies.pop("response", None), options.event)
+    tally = tallies.pop("response", None)
+    response = learn_response(plan.response.label, options.response, tally, options.event, "weights" in columns)
     fold_levels = tallies.pop("folds").learn("folds") if "folds" in tallies else []
     kinds: dict[int, Kind] = {variable: Multicolumn(names) for variable, names in survey.bases.items()}
     levels = {}
@@ -272,4 +287,6 @@ def _learn_encoder(
         levels[variable] = tally.learn(plan.variables[variable].label)
         kinds[variable] = Categorical.of(tally.factor.shown or levels[variable], tally.factor.contrasts)
     layout = lay_out(plan, kinds, survey.longest)
-    return Encoder(layout, state, levels, response, columns, fold_levels, survey.dated)
+    sample = None if survey.units is None else Sample.of(survey.units, "cluster" in columns)
+    weighting = options.weights_scale_residuals, survey.sampling_unit, sample
+    return Encoder(layout, state, levels, response, columns, fold_levels, survey.dated, *weighting)

@@ -133,7 +133,7 @@ class _Batch:
             chance = np.minimum(1, size / 2 * (counts / nobs + leverage / width))
             drawn = rng.random(len(block)) < chance
             block, raw, counts = block.take(drawn), raw.take(drawn), (counts / chance)[drawn]
-        X, y = scale_rows(as_dense(block.X), block.root_weights), times(block.target, block.root_weights)
+        X, y = scale_rows(as_dense(block.X), block.residual_scales), times(block.target, block.residual_scales)
         shares, columns = counts / counts.sum(), as_dense(raw.X)
         whiten = invert_upper(qr_r(X * (np.sqrt(shares) / _wildness(columns))[:, None]))
         return _Batch(np.asfortranarray(X @ whiten), y, columns, shares, whiten, target, floor)

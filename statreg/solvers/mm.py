@@ -92,6 +92,6 @@ def _refine(design: Design, loss: _ScaleLoss, coef: Array) -> tuple[float, Array
 def _zero_floor(design: Design) -> float:
     """The residual that counts as zero. Solving for an exact fit magnifies the response's own rounding."""
     sample = design.sample(1000)
-    deviations = np.abs(times(sample.target - np.median(sample.target), sample.root_weights))
+    deviations = np.abs(times(sample.target - np.median(sample.target), sample.residual_scales))
     spread = float(np.median(deviations[deviations > 0])) if deviations.any() else 0.0
     return max(rounding_floor(design), SOLVE_ROUNDING * spread)

@@ -47,8 +47,8 @@ def solve_quantile(design: Design, tau: float, start: Array, gram: Array, l1: Ar
 
 
 def _loss_weights(block: Block) -> Array | None:
-    root = block.root_weights
-    return block.freq if root is None else times(root, block.freq)
+    scales = block.residual_scales
+    return block.freq if scales is None else times(scales, block.freq)
 
 
 def solve_rows(
@@ -86,7 +86,7 @@ def _smoothed_fit(design: Design, tau: float, start: Array, gram: Array) -> Arra
     if design.intercept:
         r = sample.y - sample.eta(start)
         start = start + np.eye(len(start))[0] * np.quantile(r, tau) / as_dense(sample.take(slice(1)).X)[0, 0]
-    width = np.inf
+    width, gram = np.inf, gram if sample.scales is None else gram * sample.scales.mean()
     for _ in range(8):
         sizes = np.abs(sample.residuals(sample.eta(start)))
         narrower = float(np.quantile(sizes, share))

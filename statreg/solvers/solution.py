@@ -146,6 +146,11 @@ def information_matrix(design: Design, loss: Loss, coef: Array) -> Array:
     return design.reduce(lambda block: gram(block.X, times(loss.information(block, block.eta(coef)), block.freq)))
 
 
-def leverages(block: Block, eta: Array, loss: Loss, hat_inverse: Array) -> Array:
-    """The hat matrix's diagonal, for one copy of each row of a block in working coordinates."""
+def unit_leverages(block: Block, eta: Array, loss: Loss, hat_inverse: Array) -> Array:
+    """The hat matrix's diagonal for each unit of a row's frequency, for a block in working coordinates."""
     return times(quadratic_forms(block.X, hat_inverse), loss.working_weights(block, eta))
+
+
+def leverages(block: Block, eta: Array, loss: Loss, hat_inverse: Array) -> Array:
+    """The same for one observation, which carries its sampling weight."""
+    return times(unit_leverages(block, eta, loss, hat_inverse), block.sampling)

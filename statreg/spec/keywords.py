@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statreg import checks
-from statreg.covariance import HETEROSKEDASTIC
+from statreg.covariance import CLUSTERED, HETEROSKEDASTIC
 from statreg.errors import StatregError, UnknownOptionError, check_choice, listing, suggestion
 from statreg.linalg import Array
 from statreg.methods import METHODS, Method
@@ -17,13 +17,14 @@ from statreg.spec.types import PENALTIES, PenaltyKind
 
 Check = Callable[[str, Any], Any]
 
-GENERAL = ("method", "penalty", "weights", "freq", "cluster", "cov_type", "lags", "missing", "seed", "progress", "env")
+ROW_OPTIONS = ("weights", "freq", "sampling_weights", "strata")
+GENERAL = ("method", "penalty", *ROW_OPTIONS, "cluster", "cov_type", "lags", "missing", "seed", "progress", "env")
 NAMES = frozenset(GENERAL).union(
     *(owner.options for owner in METHODS.values()), *(kind.options for kind in PENALTIES.values())
 )
 RIVALS = (("c", "delta"), ("lam", "bound"), ("lam", "size"))  # each decides the other
 METHOD_COVARIANCES = tuple(dict.fromkeys(name for method in METHODS.values() for name in method.covariances))
-COV_TYPES = ("nonrobust", *HETEROSKEDASTIC, "HAC", "cluster", *METHOD_COVARIANCES)
+COV_TYPES = ("nonrobust", *HETEROSKEDASTIC, "HAC", *CLUSTERED, "survey", *METHOD_COVARIANCES)
 
 # What users of other packages call options and methods.
 _OTHER_OPTIONS = {
@@ -36,6 +37,8 @@ _OTHER_OPTIONS = {
     "random_state": "seed",
     "maxlags": "lags",
     "sample_weight": "weights",
+    "pweights": "sampling_weights",
+    "psu": "cluster",
     "cv": "folds",
     "k": "size",
 }

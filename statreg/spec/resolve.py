@@ -3,29 +3,32 @@
 from collections.abc import Mapping
 from typing import Any
 
-from statreg.covariance import HETEROSKEDASTIC, Autocorrelated, Clustered, CovarianceEstimator
+from statreg.covariance import CovarianceEstimator, DesignBased
 from statreg.errors import StatregError, check_choice, listing
-from statreg.methods import METHODS, Method
+from statreg.methods import Method
 from statreg.model_frame import RowOptions
 from statreg.model_frame.rows import CLUSTERS
-from statreg.spec.keywords import METHOD_COVARIANCES, RIVALS, applicable, checked, look_up, owners, private_copy
-from statreg.spec.types import BestSubset, PenaltyKind, PenaltySpec, Shrinkage, Spec
+from statreg.spec.covariance import choose_covariance
+from statreg.spec.keywords import RIVALS, ROW_OPTIONS, applicable, checked, look_up, owners, private_copy
+from statreg.spec.types import BestSubset, PenaltyKind, PenaltySpec, Shrinkage, Spec, WeightRole
 from statreg.tuning.rules import Rule, Tuning
 
 TIME_LIMIT = 60.0  # seconds
 Options = Mapping[str, Any]
 
 
-def resolve(keywords: Options) -> Spec:
+def resolve(keywords: Options, role: WeightRole = WeightRole.PRECISIONS) -> Spec:
     """None stands for an option that was not given."""
     given = {name: private_copy(value) for name, value in keywords.items() if value is not None}
     method, kind = look_up(given.get("method", "ols"), given.get("penalty"))
     options = _checked(given, method, kind)
+    if role is WeightRole.SAMPLING:
+        options["sampling_weights"] = options.pop("weights")
     method = method.configured(options)
-    covariance = _covariance(method, options)
+    covariance = choose_covariance(method, options, role)
     penalty = _penalty(kind, method, options) if kind else None
     rows = _row_options(method, penalty, covariance, options)
-    return Spec(method, penalty, covariance, rows, options.get("seed", 0), options.get("progress"), given)
+    return Spec(method, penalty, covariance, rows, options.get("seed", 0), options.get("progress"), given, role)
 
 
 def has_closed_form_rules(method: Method, kind: PenaltyKind | None, clustered: bool) -> bool:
@@ -33,7 +36,7 @@ def has_closed_form_rules(method: Method, kind: PenaltyKind | None, clustered: b
     return kind is not None and Rule.LOO in kind.rules and method.loss.is_quadratic and not clustered
 
 
-def _checked(given: Options, method: Method, kind: PenaltyKind | None) -> Options:
+def _checked(given: Options, method: Method, kind: PenaltyKind | None) -> dict[str, Any]:
     allowed, options = applicable(method, kind), {}
     for name, value in given.items():
         if name not in allowed and not _is_true_anyway(name, value, kind):
@@ -55,31 +58,6 @@ def _is_true_anyway(name: str, value: Any, kind: PenaltyKind | None) -> bool:
     return name == "standardize" and kind is not None and value is True
 
 
-def _covariance(method: Method, options: Options) -> CovarianceEstimator:
-    name, ways = options.get("cov_type"), options.get("cluster")
-    if ways and name not in (None, "cluster"):
-        raise StatregError(f"cluster= sets the covariance itself, so cov_type={name!r} conflicts with it.")
-    if name == "cluster" and not ways:
-        raise StatregError('cov_type="cluster" needs cluster=, naming the column of groups.')
-    if (name == "HAC") != ("lags" in options):
-        raise StatregError('cov_type="HAC" and lags= go together: lags is how far apart rows may be correlated.')
-    if ways:
-        return Clustered(tuple(way if isinstance(way, str) else "the groups given" for way in ways))
-    if name == "HAC":
-        return Autocorrelated(options["lags"])
-    if name in HETEROSKEDASTIC:
-        return HETEROSKEDASTIC[name]
-    if name not in METHOD_COVARIANCES:
-        return method.covariance()
-    if name not in method.covariances:
-        takers = " and ".join(f'"{other.name}"' for other in METHODS.values() if name in other.covariances)
-        raise StatregError(f"cov_type={name!r} applies only to method={takers}.")
-    estimator = method.covariance(name)
-    if options["penalty"] and estimator.refits:
-        raise StatregError(f'cov_type="{name}" is not available with penalty={options["penalty"]!r}.')
-    return estimator
-
-
 def _penalty(kind: PenaltyKind, method: Method, options: Options) -> PenaltySpec:
     tuning, keep = _tuning(kind, method, options), options.get("keep", ())
     if kind.searches_subsets:
@@ -91,18 +69,20 @@ def _penalty(kind: PenaltyKind, method: Method, options: Options) -> PenaltySpec
 
 def _tuning(kind: PenaltyKind, method: Method, options: Options) -> Tuning:
     closed_form = has_closed_form_rules(method, kind, "cluster" in options)
+    has_likelihood = method.loss.likelihood is not None and "sampling_weights" not in options
     grid, folds = options.get("grid"), options.get("folds")
     name = next((name for name in ("lam", "bound", "size") if name in options), None)
     rule = None
     if name is None:
-        rule = Rule.CV if folds is not None else _default_rule(kind, method, closed_form)
+        rule = Rule.CV if folds is not None else _default_rule(kind, has_likelihood, closed_form)
     elif isinstance(options[name], str):
         check_choice(name, options[name], [known.value for known in kind.rules])
         rule = Rule(options[name])
     if rule and rule.is_closed_form and not closed_form:
         raise StatregError(f'lam={rule.value!r} is exact only for least squares without clusters. Use lam="cv".')
-    if rule and rule.is_criterion and not method.loss.likelihood:
-        raise StatregError(f'{name}={rule.value!r} needs a likelihood, and method={method.name!r} has none. Use "cv".')
+    if rule and rule.is_criterion and not has_likelihood:
+        subject = "a fit with sampling weights" if method.loss.likelihood else f"method={method.name!r}"
+        raise StatregError(f'{name}={rule.value!r} needs a likelihood, and {subject} has none. Use "cv".')
     if grid is not None and not rule:
         raise StatregError(
             'grid= lists the candidates for a rule such as "cv", so it does not apply to a fixed penalty.'
@@ -118,8 +98,8 @@ def _tuning(kind: PenaltyKind, method: Method, options: Options) -> Tuning:
     return Tuning(rule, grid=grid, labelled_folds=True)
 
 
-def _default_rule(kind: PenaltyKind, method: Method, closed_form: bool) -> Rule:
-    if kind.searches_subsets and method.loss.likelihood:
+def _default_rule(kind: PenaltyKind, has_likelihood: bool, closed_form: bool) -> Rule:
+    if kind.searches_subsets and has_likelihood:
         return Rule.BIC
     return Rule.LOO if closed_form else Rule.CV
 
@@ -127,7 +107,7 @@ def _default_rule(kind: PenaltyKind, method: Method, closed_form: bool) -> Rule:
 def _row_options(
     method: Method, penalty: PenaltySpec | None, covariance: CovarianceEstimator, options: Options
 ) -> RowOptions:
-    columns = {name: options[name] for name in ("weights", "freq") if name in options}
+    columns = {name: options[name] for name in ROW_OPTIONS if name in options}
     columns.update(zip(CLUSTERS, options.get("cluster", ())))
     in_order = covariance.dependence.lags is not None
     if penalty and penalty.tuning.labelled_folds:
@@ -135,4 +115,5 @@ def _row_options(
     elif penalty and penalty.tuning.uses_folds:
         in_order = True  # seeded folds go by the rows' order
     support, must_be_complete = method.support(covariance), options.get("missing") == "raise"
-    return RowOptions(columns, support, options.get("event"), must_be_complete, in_order)
+    weighting = method.weights_scale_residuals, isinstance(covariance, DesignBased)
+    return RowOptions(columns, support, options.get("event"), must_be_complete, in_order, *weighting)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from statreg.covariance import CovarianceEstimator
@@ -66,6 +67,14 @@ class BestSubset:
 PenaltySpec = Shrinkage | BestSubset
 
 
+class WeightRole(Enum):
+    """What `weights=` stands for."""
+
+    PRECISIONS = auto()
+    TRIALS = auto()
+    SAMPLING = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class Spec:
     method: Method
@@ -74,7 +83,8 @@ class Spec:
     rows: RowOptions
     seed: int
     progress: bool | None
-    given: Mapping[str, Any]  # the keywords as they were passed, which only `updated` reads
+    given: Mapping[str, Any]  # the keywords as they were passed, from which another `Spec` can be made
+    weight_role: WeightRole = WeightRole.PRECISIONS
 
     @property
     def is_clustered(self) -> bool:

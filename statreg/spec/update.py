@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+from statreg.covariance import CLUSTERED
 from statreg.errors import StatregError
 from statreg.methods import Method
 from statreg.spec.keywords import COV_TYPES, METHOD_COVARIANCES, RIVALS, applicable, check_names, look_up
 from statreg.spec.resolve import has_closed_form_rules, resolve
-from statreg.spec.types import PENALTIES, PenaltyKind, Spec
+from statreg.spec.types import PENALTIES, PenaltyKind, Spec, WeightRole
 from statreg.tuning.rules import Rule
 
 Changes = Mapping[str, Any]  # None resets an option
 
 
-def updated(old: Spec, changes: Changes) -> Spec:
+def updated(old: Spec, changes: Changes, role: WeightRole = WeightRole.PRECISIONS) -> Spec:
     check_names(changes)
     method, kind = _method_and_penalty(old, changes)
     stale = old.given.keys() - applicable(method, kind)
@@ -24,12 +25,12 @@ def updated(old: Spec, changes: Changes) -> Spec:
             stale.update(rivals)
     stale |= _stale_covariance_options(old, method, changes) | _stale_tuning_options(old, method, kind, changes)
     kept = {name: value for name, value in old.given.items() if name not in stale}
-    return resolve({**kept, **changes, "method": method.name, "penalty": kind and kind.name})
+    return resolve({**kept, **changes, "method": method.name, "penalty": kind and kind.name}, role)
 
 
 def without_penalty(spec: Spec) -> Spec:
     """The same method, rows and covariance."""
-    return updated(spec, {"penalty": None})
+    return updated(spec, {"penalty": None}, spec.weight_role)
 
 
 def _method_and_penalty(old: Spec, changes: Changes) -> tuple[Method, PenaltyKind | None]:
@@ -43,13 +44,16 @@ def _method_and_penalty(old: Spec, changes: Changes) -> tuple[Method, PenaltyKin
 
 
 def _stale_covariance_options(old: Spec, method: Method, changes: Changes) -> set[str]:
-    name, new = old.covariance.name, changes.get("cov_type")
+    name, new = old.given.get("cov_type"), changes.get("cov_type")
     keeps_clusters = old.is_clustered and "cluster" not in changes
-    if keeps_clusters and new in COV_TYPES and new != name:
+    if keeps_clusters and new in COV_TYPES and new not in (*CLUSTERED, "survey"):
         raise StatregError(f"cov_type={new!r} would ignore this fit's clusters. To drop them, give cluster=None too.")
-    reclustered = changes.get("cluster") is not None or (old.is_clustered and "cluster" in changes)
+    gains_or_loses_clusters = "cluster" in changes and old.is_clustered != (changes["cluster"] is not None)
     belongs_to_old_method = name in METHOD_COVARIANCES and name not in method.covariances
-    if reclustered or belongs_to_old_method:
+    becomes_survey = any(
+        changes.get(key) is not None and key not in old.given for key in ("sampling_weights", "strata")
+    )
+    if gains_or_loses_clusters or belongs_to_old_method or becomes_survey:
         return {"cov_type", "lags"}
     return set() if changes.get("cov_type", name) == name else {"lags"}
 

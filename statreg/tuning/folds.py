@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.design import Block, Design
+from statreg.design.block import times
 from statreg.errors import StatregError
 from statreg.linalg import Array
 
@@ -15,7 +16,7 @@ def assign_folds(design: Design, count: int | None, seed: int, stratify: bool, c
     """The design with a fold for each row, and the number of folds. The first clustering is kept whole."""
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
     if not clustered:
-        count = _checked(count, int(design.totals.nobs), "rows")
+        count = _checked(count, max(round(design.totals.nobs), design.totals.rows), "rows")
         return _by_row(design, count, salt, stratify), count
     labels, events = design.reduce(lambda block: _cluster_events(block, stratify), _merge_clusters)
     count = _checked(count, len(labels), "clusters")
@@ -33,7 +34,7 @@ def _by_row(design: Design, count: int, salt: np.uint64, stratify: bool) -> Desi
     def strata(block: Block) -> Array:
         return _events(block, stratify)
 
-    sizes = np.array(design.parts.reduce(lambda block: [np.bincount(strata(block), block.freq, 2)]), int)
+    sizes = np.array(design.parts.reduce(lambda block: [np.bincount(strata(block), block.copies, 2)]), int)
     first, second = sizes.sum(axis=0)
     starts, dealt = np.cumsum(sizes, axis=0) - sizes + [0, first], None
     if first + second <= DEALT_UP_TO:
@@ -46,16 +47,17 @@ def _by_row(design: Design, count: int, salt: np.uint64, stratify: bool) -> Desi
         return dealt[indices] if dealt is not None else pd.util.hash_array(indices.astype(np.uint64) ^ salt) % count
 
     def assign(block: Block) -> Block:
-        if block.freq is None:
+        if (copies := block.copies) is None:
             return block.replace(folds=folds_of(strata(block), block.part).astype(np.int32))
-        freq = block.freq.astype(int)
+        freq = copies.astype(int)
         if dealt is None:
             shares = np.random.default_rng([int(salt), block.part]).multinomial(freq, np.full(count, 1 / count)).ravel()
         else:
             rows = np.repeat(np.arange(len(block)), freq)
             shares = np.bincount(rows * count + folds_of(strata(block)[rows], block.part))
         rows, folds = np.divmod(np.flatnonzero(shares), count)
-        return block.take(rows).replace(freq=shares[shares > 0] * 1.0, folds=folds)
+        block = block.take(rows)
+        return block.replace(freq=times(shares[shares > 0] * 1.0, block.sampling), folds=folds)
 
     folded = design.changed(assign)
     return folded if design.totals.rows == design.totals.nobs else folded.recounted()

@@ -31,7 +31,7 @@ def leave_one_out_errors(ridge: RidgePath, basis: Basis, rows: Design, lams: Arr
     def summarise(block: Block) -> Array:
         """Arrays of rows x lambdas are updated in place, since they are most of the work."""
         U = block.X @ rotation
-        weights = np.ones((len(block), 1)) if block.weights is None else block.weights[:, None]
+        weights = times(times(np.ones(len(block)), block.weights), block.sampling)[:, None]
         residuals = U @ (response[:, None] * removed)
         residuals += (block.target - U @ response)[:, None]
         U *= U
@@ -39,7 +39,7 @@ def leave_one_out_errors(ridge: RidgePath, basis: Basis, rows: Design, lams: Arr
         room += np.maximum(1 / weights - U.sum(axis=1, keepdims=True), 0)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             squares = np.square(np.divide(residuals, room, out=residuals), out=residuals)
-            shares = times(1 / weights[:, 0], block.freq)
+            shares = times(1 / weights[:, 0], block.copies)
             return np.array([shares @ squares, (shares / weights[:, 0] ** 2) @ (squares * squares)])
 
     mean, second = centred.reduce(summarise) / rows.totals.weight

@@ -10,7 +10,7 @@ import statreg as sr
 
 @pytest.mark.parametrize("method", METHODS)
 def test_clusters_of_one_row_are_hc1_and_no_lags_is_hc0(d, method):
-    assert_allclose(fit(method, d, cluster=np.arange(150)).bse, fit(method, d, cov_type="HC1").bse)
+    assert_allclose(fit(method, d, cluster=np.arange(150), cov_type="CR1").bse, fit(method, d, cov_type="HC1").bse)
     assert_allclose(fit(method, d, cov_type="HAC", lags=0).bse, fit(method, d, cov_type="HC0").bse)
 
 
@@ -33,7 +33,7 @@ def test_a_leverage_of_one_gives_no_p_value(d, errors):
 
 def test_too_few_clusters(d):
     with pytest.warns(sr.StatregWarning, match="only 3 clusters"):
-        m = fit("ols", d, "x + z + u", cluster="g")
+        m = fit("ols", d, "x + z + u", cluster="g", cov_type="CR1")
     with pytest.raises(sr.StatregError, match="more than 3 clusters"):
         m.test("x = z = u = 0")
     with pytest.warns(sr.StatregWarning, match="more than 3 clusters"):

@@ -36,7 +36,7 @@ def test_a_summary_states_how_the_fit_was_made(d):
         "149 used, 1 dropped",
         "event = 1",
         "g = a",
-        "site (25); t with 24 df",
+        "CR2, clustered by site (25), which allows for few or uneven clusters; t with Satterthwaite's df",
         "Likelihood binomial",
     ):
         assert fact in text

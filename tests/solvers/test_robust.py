@@ -35,7 +35,7 @@ def awkward(seed, n, ties, rare):
 def test_quantile_fits_solve_the_linear_programme_at_a_vertex(seed, n, tau, ties, rare):
     d = awkward(seed, n, ties, rare)
     m = quietly(fit, "quantile", d, tau=tau, weights="w", freq="k")
-    assert m.deviance / 2 == pytest.approx(least_check_loss(matrix(d), d.y, tau, np.sqrt(d.w) * d.k), rel=1e-9)
+    assert m.deviance / 2 == pytest.approx(least_check_loss(matrix(d), d.y, tau, d.w * d.k), rel=1e-9)
     assert (m.resid.abs() < 1e-10).sum() >= len(m.params)
 
 

@@ -1,0 +1,182 @@
+"""Sandwiches for rows that depend on one another within clusters.
+
+Two ways of clustering add, less their intersection (Cameron, Gelbach and Miller 2011).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from statreg.covariance.base import Bread, Dependence, EstimatingEquations, WorkingModel
+from statreg.covariance.leverage import cluster_traces, position_among, spectra_of
+from statreg.covariance.meat import cluster_sums
+from statreg.covariance.sandwich import Meat, Sandwich
+from statreg.covariance.satterthwaite import Satterthwaite
+from statreg.covariance.spectra import CHUNK_ROWS, Spectra
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.matrix import group_sums, row_products
+from statreg.errors import StatregError
+from statreg.linalg import Array
+from statreg.tolerances import LEVERAGE_ONE, TINY
+
+SIGNS = (1, 1, -1)  # of the two ways and their intersection
+FEW_CLUSTERS = 10
+ALL_CLUSTERS, ALL_CELLS = 2000, 2**18  # up to this many clusters, or entries in their Gram matrices, each is decomposed
+LIGHT = 0.02  # of more, one whose hat values add up to less than this is adjusted by a series
+SERIES_TOLERANCE, MOST_TERMS = 1e-7, 5  # relative to a cluster's score
+
+
+@dataclass(frozen=True)
+class Clustered(Sandwich):
+    """CR1: with the small-sample factor G / (G - 1) * (n - 1) / (n - p), and t on G - 1 degrees of freedom."""
+
+    ways: tuple[str, ...]  # what to call each way of clustering
+
+    @property
+    def name(self) -> str:
+        return "CR1"
+
+    @property
+    def dependence(self) -> Dependence:
+        return Dependence(cluster_ways=len(self.ways))
+
+    def meat(self, scores: Design, df_resid: float) -> Meat:
+        sums = [totals for _, totals in self._sums(scores)]
+        parts = [sign * len(totals) / (len(totals) - 1) * (totals.T @ totals) for sign, totals in zip(SIGNS, sums)]
+        meat = self._described(np.sum(parts, axis=0) * (scores.totals.nobs - 1) / df_resid, sums)
+        if (fewest := min(meat.clusters)) >= FEW_CLUSTERS:
+            return meat
+        warning = f"There are only {fewest} clusters, so CR1 standard errors may be far too small. CR2 allows for that."
+        return meat._replace(warnings=(warning,))
+
+    def _sums(self, scores: Design) -> list[tuple[Array, Array]]:
+        sums = cluster_sums(scores, 2 * len(self.ways) - 1)
+        if min(len(labels) for labels, _ in sums) < 2:
+            raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
+        return sums
+
+    def _described(self, matrix: Array, sums: list[Array]) -> Meat:
+        counts = tuple(map(len, sums[: len(self.ways)]))
+        ways = " and ".join(f"{way} ({count:,})" for way, count in zip(self.ways, counts))
+        return Meat(matrix, f"{self.name}, clustered by {ways}", counts, min(counts) - 1)
+
+
+@dataclass(frozen=True)
+class BiasReduced(Clustered):
+    """Each cluster's residuals are multiplied by a negative power of I - H, where H is its block of the hat matrix.
+
+    The power 1/2 is CR2, which is unbiased under the working model (Bell and McCaffrey 2002), with a pseudo-inverse for
+    dummies nested in the clusters (Pustejovsky and Tipton 2018). The power 1 is CR3, the jackknife.
+    """
+
+    power: float = 0.5
+
+    @property
+    def name(self) -> str:
+        return "CR2" if self.power == 0.5 else "CR3"
+
+    @property
+    def why(self) -> str:
+        return "which allows for few or uneven clusters"
+
+    def bread(self, equations: EstimatingEquations) -> Bread:
+        return equations.small_sample_bread()
+
+    def meat(self, scores: Design, df_resid: float) -> Meat:
+        """Of scores that are adjusted already."""
+        return self._of_sums([totals for _, totals in self._sums(scores)])
+
+    def _of_sums(self, sums: list[Array]) -> Meat:
+        return self._described(np.sum([sign * (totals.T @ totals) for sign, totals in zip(SIGNS, sums)], axis=0), sums)
+
+    def variation(self, equations: EstimatingEquations) -> Meat:
+        model, groupings = equations.working_model(), self._sums(equations.scores(self.correction(equations)))
+        adjusted, directions, rules = [], [], []
+        for grouping, (labels, sums) in enumerate(groupings):
+            chosen, spectra, rule = decompose(model, grouping, labels, sums)
+            light = np.delete(np.arange(len(labels)), chosen)
+            totals = self._by_series(model, grouping, labels, sums, light) if len(light) else sums.copy()
+            totals[chosen] = sums[chosen] + self._exact_change(spectra, sums[chosen] @ model.inverse)
+            adjusted.append(totals)
+            if grouping < len(self.ways):
+                directions.append(spectra.leverage_one(model.inverse))
+                rules.append(rule)
+        small_sample = tuple(rules) if self.name == "CR2" else ()
+        return self._of_sums(adjusted)._replace(leverage_one=np.hstack(directions), small_sample=small_sample)
+
+    def adjusted_residuals(self, orthonormal: Array, residuals: Array, clusters: Array) -> Array:
+        """For a least-squares fit to `orthonormal` columns, in memory, where the residuals themselves are wanted."""
+        adjusted = residuals.copy()
+        for rows in np.split(np.argsort(clusters), np.cumsum(np.bincount(clusters))[:-1]):
+            vectors, roots, _ = np.linalg.svd(orthonormal[rows], full_matrices=False)
+            adjusted[rows] += vectors @ (self._growth(roots * roots) * (residuals[rows] @ vectors))
+        return adjusted
+
+    def _growth(self, values: Array) -> Array:
+        """How much a residual grows along an eigenvector of H, as a share of itself. At leverage one it vanishes."""
+        growth = np.expm1(-self.power * np.log1p(-np.minimum(values, LEVERAGE_ONE)))
+        return np.where(values > LEVERAGE_ONE, -1, growth)
+
+    def _exact_change(self, spectra: Spectra, moved: Array) -> Array:
+        """In the clusters' summed scores, given their products with the model's inverse."""
+        along = row_products(spectra.rows, moved, spectra.owners)
+        return group_sums(
+            spectra.rows, spectra.owners, len(moved), along * self._growth(spectra.values) / spectra.values
+        )
+
+    def _by_series(self, model: WorkingModel, grouping: int, labels: Array, sums: Array, light: Array) -> Array:
+        """The binomial series for the adjusted sums, at one pass over the rows for each term. It holds for `light`."""
+        (design, weights, inverse), positions = model, position_among(labels, grouping)
+
+        def times_gram(block: Block, table: Array) -> Array:
+            owners = positions(block)
+            return group_sums(block.X, owners, len(table), times(row_products(block.X, table, owners), weights(block)))
+
+        totals, moved = sums, sums @ inverse
+        sizes = np.einsum("gj,gj->g", sums, moved) + TINY
+        for order in range(1, MOST_TERMS + 1):
+            term = design.reduce(partial(times_gram, table=moved), rows=max(CHUNK_ROWS, 4 * len(labels)))
+            term *= (self.power + order - 1) / order
+            totals, moved = totals + term, term @ inverse
+            share = np.sqrt(np.abs(np.einsum("gj,gj->g", term, moved) / sizes)[light].max())
+            if share ** (1 + 1 / order) < SERIES_TOLERANCE:  # the terms fall geometrically
+                break
+        return totals
+
+
+CLUSTERED: dict[str, Callable[[tuple[str, ...]], Clustered]] = {
+    "CR1": Clustered,
+    "CR2": BiasReduced,
+    "CR3": partial(BiasReduced, power=1.0),
+    "cluster": Clustered,  # statsmodels' name for CR1
+}
+
+
+class Decomposed(NamedTuple):
+    chosen: Array  # positions among the clusters
+    spectra: Spectra  # of those
+    satterthwaite: Satterthwaite
+
+
+def decompose(model: WorkingModel, grouping: int, labels: Array, sums: Array) -> Decomposed:
+    """Every cluster, or of very many the heavy ones and a sample of the rest, which is enough for the df."""
+    chosen, chances = np.arange(len(labels)), None
+    if len(labels) > max(ALL_CLUSTERS, ALL_CELLS / max(model.design.width, 1) ** 2):
+        chances = np.minimum(cluster_traces(model, grouping)[labels].to_numpy() / LIGHT, 1)
+        chosen = _systematic_sample(chances, np.einsum("gj,gj->g", sums, sums @ model.inverse))
+    spectra = spectra_of(model, grouping, labels[chosen])
+    known = spectra.take(np.flatnonzero(spectra.values <= LEVERAGE_ONE))
+    stands_for = None if chances is None or len(chosen) == len(labels) else 1 / chances[chosen][known.owners]
+    return Decomposed(chosen, spectra, Satterthwaite(known, model.inverse, len(labels), stands_for))
+
+
+def _systematic_sample(chances: Array, keys: Array) -> Array:
+    """In the order of `keys`, so that neither the labels nor the order of the rows matter."""
+    light = np.flatnonzero(chances < 1)
+    light = light[np.argsort(keys[light])]
+    drawn = light[np.diff(np.round(np.cumsum(chances[light])), prepend=0) > 0]
+    return np.append(np.flatnonzero(chances == 1), drawn)

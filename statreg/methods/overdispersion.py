@@ -1,0 +1,111 @@
+"""Errors for counts that vary more than their family allows, and the test that decides whether they do."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+from scipy.special import chdtrc
+
+from statreg.covariance import Covariance, CovarianceEstimator, EstimatingEquations, ModelBased, Sandwich
+from statreg.covariance.base import Correction
+from statreg.covariance.leverage import row_satterthwaite
+from statreg.covariance.meat import independent_meat
+from statreg.covariance.sandwich import Meat
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.design import predictor
+from statreg.linalg import Array
+from statreg.losses.glm import GLMLoss
+from statreg.solvers.solution import Solution, leverages
+from statreg.tolerances import LEAST_DF, TINY, TINY_ROOT
+
+FALSE_ALARMS = 0.075  # the test's level. It is high because to miss an excess costs more than to allow for none.
+
+
+@dataclass(frozen=True)
+class UnlessOverdispersed(ModelBased):
+    """The model's own errors, unless the counts show that they would be too small."""
+
+    def settled(self, equations: EstimatingEquations) -> CovarianceEstimator:
+        if not equations.has_counts or excess_p_value(equations.solution) >= FALSE_ALARMS:
+            return self
+        excess = _dispersion(equations.solution)
+        return PooledSandwich(
+            "as the counts are overdispersed",
+            f"The counts vary more than the model allows (Pearson's dispersion is {excess:.3g}), so the standard "
+            'errors and tests allow for that. cov_type="nonrobust" gives those that do not.',
+        )
+
+
+@dataclass(frozen=True)
+class PooledSandwich(Sandwich):
+    """A sandwich in which the pooled dispersion makes up for what a row's own residual cannot show.
+
+    With leverage h, a squared Pearson residual has (1 - h) times the row's dispersion as its mean. So r^2 (1 + h) +
+    h^2 times the pooled dispersion would be unbiased. h stands in for h^2, since skewed counts need the slack.
+    """
+
+    why: str = ""
+    note: str = ""
+
+    name = "robust"
+
+    def correction(self, equations: EstimatingEquations) -> Correction:
+        loss, inverse, pooled = equations.solution.loss, equations.hat_inverse, _dispersion(equations.solution)
+
+        def blended(block: Block, eta: Array, scores: Array) -> Array:
+            leverage = leverages(block, eta, loss, inverse)
+            return np.sqrt(scores * scores * (1 + leverage) + leverage * pooled * loss.information(block, eta))
+
+        return blended
+
+    def meat(self, scores: Design, df_resid: float) -> Meat:
+        return Meat(independent_meat(scores), "robust sandwich", df=df_resid)
+
+    def variation(self, equations: EstimatingEquations) -> Meat:
+        meat, model = super().variation(equations), equations.working_model()
+        rule = row_satterthwaite(model, cast(float, meat.df))
+        return meat._replace(small_sample=(rule,), leverage_one=model.inverse[:, :0])
+
+    def estimate(self, equations: EstimatingEquations) -> Covariance:
+        return replace(super().estimate(equations), reference=None)
+
+
+def _residual_df(solution: Solution) -> float:
+    """Of the rows that separation has not set aside."""
+    return solution.design.totals.nobs - min(solution.edf, solution.design.width)
+
+
+def pearson_statistic(solution: Solution) -> float:
+    loss = solution.loss
+    return float(solution.fitted.total(lambda block, eta: loss.pearson_residuals(block, eta) ** 2))
+
+
+def _dispersion(solution: Solution) -> float:
+    return pearson_statistic(solution) / max(_residual_df(solution), LEAST_DF)
+
+
+def excess_p_value(solution: Solution) -> float:
+    """A score test for extra variation (Dean 1992), referred to the chi-squared that has its skewness.
+
+    Its weights lie between those for an excess in proportion to the family's variance and to that variance's square.
+    """
+    loss, kept = cast(GLMLoss, solution.loss), _residual_df(solution) / solution.design.totals.nobs
+    if _residual_df(solution) < 1:
+        return 1.0
+
+    def cumulants(block: Block) -> Array:
+        mean = loss.link.inverse(loss.link.bounded(predictor(block)))
+        variance, error = loss.family.variance(mean) + TINY_ROOT, block.y - mean
+        excess = (times(error, block.trials) - loss.family.variance_slope(mean)) * error / variance - 1
+        size = times(variance, block.trials)
+        weight, spread = np.sqrt(size), 2 if block.trials is None else 2 - 2 / block.trials
+        terms = weight * (excess + (1 - kept) * spread / 2), size * spread, weight * spread * (4 * size + 2)
+        return np.array([block.total(term) for term in terms])
+
+    statistic, second, third = solution.fitted.reduce(cumulants)
+    if second <= TINY:  # every group has one trial
+        return 1.0
+    df = 8 * kept * second * (second / third) ** 2
+    return float(chdtrc(df, max(df + statistic * math.sqrt(2 * df / (kept * second)), 0)))

@@ -1,0 +1,114 @@
+"""The default covariance of quantile fits, whose density comes from the residuals in a window of ranks around tau.
+
+A window of ranks (Siddiqui 1960) follows a skewed or heavy tail, where a kernel sized for normal errors does not. The
+residuals are first divided by a linear model of their spread, so that one density can serve all the rows. Where many
+rows are alike, those that fall in the window speak for themselves instead, as in Powell's (1991) estimate.
+
+The constants were chosen by simulation; docs/coverage.md gives the result on other data.
+"""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from statreg.covariance import Covariance, CovarianceEstimator, EstimatingEquations
+from statreg.covariance.base import Bread
+from statreg.design import Block, Design
+from statreg.design.block import times
+from statreg.design.design import predictor, residuals_of
+from statreg.design.matrix import quadratic_forms
+from statreg.linalg import Array
+from statreg.losses.location import Quantile
+from statreg.methods.quantile_density import KERNEL, hall_sheather, on_fit_floor, score_gram
+from statreg.solvers.solution import Solution
+from statreg.tolerances import TINY
+
+OF_HALL_SHEATHER, OF_THE_TAIL = 0.8, 0.7  # the window's half-width is the smaller of these two shares
+WIDEST = 0.95  # the share of the thinner tail that it may cover once it is widened for the rows on the fit
+CLIPPED = 4  # median absolute residuals; larger ones count as this much in the model of the spread
+LEAST_SPREAD = 0.25  # of the mean spread
+POOLED_ROWS = 2  # the common density counts as this many rows like a row's own in the window
+DF_PER_ROW = 2  # in the window
+
+
+@dataclass(frozen=True)
+class WindowSandwich(CovarianceEstimator):
+    name = "window"
+    why = "which suits few rows and far quantiles"
+
+    def estimate(self, equations: EstimatingEquations) -> Covariance:
+        solution, (bread, df) = equations.solution, equations.small_sample_bread()
+        tau = cast(Quantile, solution.loss).tau
+        matrix = tau * (1 - tau) * (bread @ score_gram(solution) @ bread)
+        return Covariance(matrix, min(df, equations.reference_df), "rank-window sandwich")
+
+
+def window_bread(solution: Solution) -> Bread:
+    """The kernel's, if tied responses leave no density to be seen in so narrow a window."""
+    tau, width, totals = cast(Quantile, solution.loss).tau, solution.design.width, solution.design.totals
+    rows, unit = _standardised(solution), totals.weight / totals.nobs
+    n, tail = _effective_rows(solution.design), min(tau, 1 - tau)
+    half = min(OF_HALL_SHEATHER * hall_sheather(tau, n), OF_THE_TAIL * tail)
+    # The fit draws one residual for each slope to zero. Taking half of them out of the count leaves little bias.
+    drawn = max(width - 1, 0) / (2 * n)
+    half = min(half + drawn / 2, WIDEST * tail)
+    share = max(2 * half - drawn, 1 / n)
+    low, high = rows.quantiles(residuals_of, [tau - half, tau + half])
+    floor, inverse = on_fit_floor(solution) / unit, solution.gram_inverse
+
+    def places(block: Block) -> Array:
+        """Whether each row is in the window but off the fit, and whether it is on the fit."""
+        scaled, on_fit = residuals_of(block), np.abs(block.y - predictor(block)) <= floor
+        return np.array([(scaled >= low) & (scaled <= high) & ~on_fit, on_fit])
+
+    inside, on_fit = rows.reduce(lambda block: block.total(places(block) * 1.0)) / totals.nobs
+    if not inside or high <= low or on_fit > 2 * width / n + share / 2:
+        return Bread(KERNEL.bread(solution))
+
+    def densities(block: Block) -> Array:
+        alike = share / (quadratic_forms(block.X, inverse) * (totals.weight / n) + TINY)
+        own = alike / (alike + POOLED_ROWS)
+        return times((own * places(block)[0] / inside + 1 - own) * block.scales, block.freq)
+
+    hessian = rows.gram(densities) * (unit * share / (high - low))
+    return Bread(solution.inverse_hessian(hessian), max(DF_PER_ROW * share * n, 1))
+
+
+def _effective_rows(design: Design) -> float:
+    """Kish's (1965): the rows of equal weight that would be as informative."""
+
+    def squares(block: Block) -> float:
+        return block.total(times(times(np.ones(len(block)), block.weights) ** 2, block.sampling))
+
+    return design.totals.weight**2 / design.reduce(squares)
+
+
+def _standardised(solution: Solution) -> Design:
+    """The rows with their fit as the predictor, their weights as frequencies, and one over their spread as scales."""
+    working, totals = solution.working, solution.design.totals
+
+    def unweighted(block: Block) -> Block:
+        freq = block.freq if block.weights is None else times(block.weights * (totals.nobs / totals.weight), block.freq)
+        return block.replace(predictor=block.eta(working), freq=freq, scales=None, weights=None)
+
+    rows = solution.design.stored().changed(unweighted)
+    most = CLIPPED * rows.quantiles(lambda block: np.abs(residuals_of(block)), [0.5])[0]
+
+    def sums(block: Block) -> tuple[float, float, Array]:
+        sizes = np.minimum(np.abs(residuals_of(block)), most)
+        return (
+            block.total(sizes),
+            block.total(sizes * sizes),
+            times(np.array([sizes, np.ones(len(block))]), block.freq) @ block.X,
+        )
+
+    total, squares, (products, columns) = rows.reduce(sums)
+    mean, slopes = total / totals.nobs + TINY, max(solution.design.width - 1, 1)
+    coef = solution.gram_inverse @ (products - mean * columns) * (totals.weight / totals.nobs)
+    explained = coef @ (products - mean * columns)
+    by_chance = slopes * (squares - mean * total - explained) / max(totals.nobs - slopes - 1, 1)
+    coef = (
+        coef / mean * (1 - by_chance / explained if explained > max(by_chance, 0) else 0)
+    )  # as James and Stein shrink
+    return rows.changed(lambda block: block.replace(scales=1 / np.maximum(1 + block.X @ coef, LEAST_SPREAD)))
