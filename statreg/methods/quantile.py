@@ -76,7 +76,7 @@ class QuantileRegression(LocationMethod):
         return lambda block, eta: times((block.residuals(eta) < -floor) - tau, block.residual_scales)
 
     def warnings(self, estimate: Estimate) -> list[str]:
-        rows, width = min(self.tau, 1 - self.tau) * estimate.nobs, estimate.solution.design.width
+        rows, width = round(min(self.tau, 1 - self.tau) * estimate.nobs, 6), estimate.solution.design.width
         if estimate.is_penalised or rows >= LEAST_TAIL_ROWS * width or estimate.zero_scale:
             return []
         return [
