@@ -57,6 +57,10 @@ def with_column(name, draw):
     return lambda seed: MEDIUM(seed).assign(**{name: draw(np.random.default_rng(seed))})
 
 
+def clustered(seed, count):
+    return tall(seed, 10**6, 30, levels=0).assign(id=np.random.default_rng(seed).integers(count, size=10**6))
+
+
 def by_group(fit):
     return lambda data: [fit(rows) for _, rows in data.groupby("g")]
 
@@ -172,15 +176,26 @@ WORKLOADS = [
         {"statsmodels": lambda d: smf.ols(spelt_out(d), d).fit(cov_type="HC3").bse.sort_values()},
     ),
     Workload(
-        "cluster errors, n=1e5",
+        "CR1 errors, n=1e5",
         with_column("id", lambda rng: rng.integers(5000, size=10**5)),
-        lambda d: sr.fit("y ~ .", d, cluster="id").bse,
+        lambda d: sr.fit("y ~ .", d, cluster="id", cov_type="CR1").bse,
         {
             "statsmodels": lambda d: in_our_order(
                 smf.ols(spelt_out(d) + " - id", d).fit(cov_type="cluster", cov_kwds={"groups": d["id"]}).bse
             ),
             "R sandwich": R("sqrt(diag(vcovCL(lm(y ~ . - id, d), d$id)))", "library(sandwich)"),
         },
+    ),
+    *(
+        Workload(
+            f"CR2 and its df, n=1e6, {count:,} clusters",
+            partial(clustered, count=count),
+            lambda d: sr.fit("y ~ .", d, cluster="id").conf_int(),
+            {"statreg's CR1": lambda d: sr.fit("y ~ .", d, cluster="id", cov_type="CR1").conf_int()},
+            target=0.5,
+            tolerance=None,
+        )
+        for count in (50, 50_000)
     ),
     Workload("quantile 0.05, n=1e5", MEDIUM, lambda d: check_loss(d, 0.05)[2], {"R rq pfn": rq(0.05)}, 1, 1e-9),
     Workload(

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 import statreg as sr
 
 LOW, HIGH = 93, 97.5
+TEXTBOOK_EVERY = 4  # data sets, as its figures need less precision
 
 
 def quiet():
@@ -22,14 +23,14 @@ def quiet():
 
 
 def interval(scenario, data, changes):
-    """The limits, and whether the fit warned."""
+    """The limits, and whether the fit said that they cannot be trusted."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", sr.StatregWarning)
         try:
             low, high = sr.fit(scenario.formula, data, **(scenario.options | changes)).conf_int().loc["x"]
         except sr.StatregError:
             return np.nan, np.nan, True
-    return low, high, any("trust" in str(warning.message) for warning in caught)
+    return low, high, any("cannot be trusted" in str(warning.message) for warning in caught)
 
 
 def simulate(task):
@@ -39,10 +40,11 @@ def simulate(task):
     rng = np.random.default_rng([seed, zlib.crc32(scenario.name.encode())])
     kinds = {"default": {}, "textbook": scenario.textbook} if with_textbook else {"default": {}}
     found = {kind: [] for kind in kinds}
-    for _ in range(repeats):
+    for repeat in range(repeats):
         data = scenario.draw(rng)
         for kind, changes in kinds.items():
-            found[kind].append(interval(scenario, data, changes))
+            if kind == "default" or repeat % TEXTBOOK_EVERY == 0:
+                found[kind].append(interval(scenario, data, changes))
     row = {"group": scenario.group, "name": scenario.name, "promised": scenario.promised}
     for kind, results in found.items():
         low, high, distrusted = np.array(results).T

@@ -54,8 +54,9 @@ def as_modelled():
 
 
 def counts():
-    def draw(rng, kind, dispersion, n):
+    def draw(rng, kind, dispersion, n, design):
         x, z = rng.standard_normal((2, n))
+        x = {"normal": x, "skewed": np.exp(x / 1.5), "5 treated": 1.0 * (np.arange(n) < 5)}[design]
         eta, excess = SLOPE * x - 0.25 * z, dispersion - 1
         if kind == "proportions":
             trials, chance = rng.integers(10, 50, n), expit(eta - 0.5)
@@ -70,17 +71,21 @@ def counts():
             mean = mean * rng.gamma(shape, 1 / shape, n)
         return {"x": x, "z": z, "y": rng.poisson(mean)}
 
-    for kind, dispersion, n in itertools.product(
-        ("linear", "quadratic", "proportions"), (1, 1.5, 3, 10), (40, 200, 1000)
+    shapes = [(40, "normal"), (200, "normal"), (1000, "normal"), (100, "skewed"), (100, "5 treated")]
+    for kind, dispersion, (n, design) in itertools.product(
+        ("linear", "quadratic", "proportions"), (1, 1.5, 3, 10), shapes
     ):
         if (kind, dispersion) == ("quadratic", 1):
             continue
         left, method = ("cbind(y, failures)", "logistic") if kind == "proportions" else ("y", "poisson")
-        drawn, name = (
-            functools.partial(draw, kind=kind, dispersion=dispersion, n=n),
-            f"{kind}, dispersion {dispersion}, n={n}",
+        yield Scenario(
+            "Counts",
+            f"{kind}, dispersion {dispersion}, n={n}, {design}",
+            functools.partial(draw, kind=kind, dispersion=dispersion, n=n, design=design),
+            f"{left} ~ x + z",
+            {"method": method},
+            {"cov_type": "nonrobust"},
         )
-        yield Scenario("Counts", name, drawn, f"{left} ~ x + z", {"method": method}, {"cov_type": "nonrobust"})
 
 
 def clusters():
@@ -100,7 +105,7 @@ def clusters():
             e = (e + late * rng.standard_normal(count)[g] / 2) / np.sqrt(1 + late / 4)
         return {"x": x, "z": z, "g": g, "unit": unit, "y": response(method, SLOPE * x - 0.25 * z, e)}
 
-    methods = ("ols", "huber", "lad", "mm", "logistic", "poisson")
+    methods = ("ols", "huber", "lad", "quantile", "mm", "logistic", "poisson")
     cases = [*itertools.product(methods, (6, 12, 20, 50), ("continuous", "3 treated"))]
     cases += itertools.product(("ols", "huber", "poisson"), (6, 12, 20, 50), ["nested dummies"])
     outside = [*itertools.product(("ols", "logistic"), (3, 4), ["continuous"]), ("ols", 20, "2 treated")]
@@ -110,7 +115,7 @@ def clusters():
             f"{method}, {count} clusters, {design}",
             functools.partial(draw, method=method, count=count, design=design),
             "y ~ x + z" + " + factor(unit)" * (design == "nested dummies"),
-            {"method": method, "cluster": "g"},
+            {"method": method, "cluster": "g", "tau": 0.9 if method == "quantile" else None},
             {"cov_type": "CR1"},
             promised=(method, count, design) in cases,
         )
@@ -126,7 +131,13 @@ def quantiles():
         )
         return {"x": x, "z": z, "u": u, "y": SLOPE * x + z + e * (1 + x / 2 if spread == "growing" else 1)}
 
-    shapes = [("y ~ x", 2, 5), ("y ~ x + z + u", 4, 5), ("y ~ x + z + u", 4, 25), ("y ~ x + z + u", 4, 2)]
+    shapes = [
+        ("y ~ x", 2, 5),
+        ("y ~ x + z + u", 4, 5),
+        ("y ~ x + z + u", 4, 25),
+        ("y ~ x + z + u", 4, 2),
+        ("y ~ x", 2, 1),
+    ]
     for tau, spread, (formula, width, rows) in itertools.product(
         (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97), ("even", "growing", "heavy"), shapes
     ):

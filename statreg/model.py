@@ -55,3 +55,8 @@ class FittedModel:
         """Of linear functions of the coefficients, in the data's units, with their degrees of freedom."""
         working = self.predictor.coefficients.basis.apply(contrasts)
         return self.covariance.variances(working), self.covariance.df(working)
+
+    def prediction_variances(self, X: Matrix) -> tuple[Array, float | Array]:
+        """The same for the linear predictors of rows."""
+        working = self.predictor.coefficients.basis.apply(X)
+        return self.covariance.variances(working), self.covariance.prediction_df(working)

@@ -788,7 +788,7 @@ class Fit:
         1      disea     1.061     1.055      1.066
         """
         if not self._fit.spec.covariance.uses_scores:  # else the fit itself has warned
-            for note in notes.error_notes(self._fit):
+            for note in (*self._fit.covariance.warnings, *notes.error_notes(self._fit)):
                 warn(note)
         columns = {"term": self._fit.layout.index.array, **coefficient_columns(self._fit, exponentiate, alpha)}
         return pd.DataFrame({name: values.copy() for name, values in columns.items()}, copy=False)

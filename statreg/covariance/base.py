@@ -43,12 +43,15 @@ class WorkingModel(NamedTuple):
 class Bread(NamedTuple):
     matrix: Array
     df: float = math.inf  # that its own noise is worth
+    warnings: tuple[str, ...] = ()
 
 
 class DegreesOfFreedom(Protocol):
     """A rule that gives each contrast its own."""
 
     def df(self, contrasts: Matrix) -> Array: ...
+
+    def prediction_df(self, rows: Matrix) -> Array: ...
 
     def joint_df(self, contrasts: Array) -> float:
         """Of Hotelling's distribution."""
@@ -97,6 +100,9 @@ class EstimatingEquations(Protocol):
     def small_sample_bread(self) -> Bread:
         """`bread`, or a better estimate where the textbook's is poor on few rows."""
 
+    def small_sample_correction(self) -> Correction:
+        """The same for the scores."""
+
     def working_model(self) -> WorkingModel: ...
 
     def scores(self, correct: Correction) -> Design:
@@ -120,6 +126,7 @@ class Covariance:
     reference: Array | None = None  # a covariance of the right order, to tell a variance of zero from a small one
     small_sample: tuple[DegreesOfFreedom, ...] = ()  # the least of these holds
     bread_df: float = math.inf
+    why: str = ""  # where it is not the textbook's: a clause for tables to put after the label
 
     def df(self, contrasts: Matrix | None = None) -> float | Array:
         """Of the t distribution for each contrast, as `variances` takes them; one number if all share it."""
@@ -128,10 +135,14 @@ class Covariance:
         rows = np.eye(len(self.matrix)) if contrasts is None else contrasts
         return combined_df(np.min([rule.df(rows) for rule in self.small_sample], axis=0), self.bread_df)
 
-    def f_reference(self, contrasts: Array) -> tuple[float, float]:
-        """For a joint test: the denominator's df, and the factor for Wald's F that makes it Hotelling's."""
+    def prediction_df(self, rows: Matrix) -> float | Array:
+        """The same for the rows of a design, which may be very many."""
         if not self.small_sample:
-            return self.denominator_df, 1.0
+            return self.denominator_df
+        return combined_df(np.min([rule.prediction_df(rows) for rule in self.small_sample], axis=0), self.bread_df)
+
+    def hotelling(self, contrasts: Array) -> tuple[float, float]:
+        """With `small_sample`: the denominator's df in a joint test, and the factor for Wald's F."""
         wishart = combined_df(min(rule.joint_df(contrasts) for rule in self.small_sample), self.bread_df)
         if (df := wishart - len(contrasts) + 1) < LEAST_JOINT_DF:
             raise Untestable(
@@ -202,11 +213,6 @@ class CovarianceEstimator(Protocol):
         return False
 
     @property
-    def why(self) -> str:
-        """Where it is not the textbook's: a clause for tables to put after its label."""
-        return ""
-
-    @property
     def note(self) -> str:
         """Where the data led to it: what they showed."""
         return ""
@@ -214,6 +220,10 @@ class CovarianceEstimator(Protocol):
     @property
     def dependence(self) -> Dependence:
         return Dependence()
+
+    def pooled_dispersion(self, equations: EstimatingEquations) -> float | None:
+        """Where it only allows for a dispersion: that, by which a likelihood ratio may be divided."""
+        return None
 
     def settled(self, equations: EstimatingEquations) -> "CovarianceEstimator":
         """The estimator to use, for a default that lets the fit decide."""

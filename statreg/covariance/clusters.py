@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statreg.covariance.base import Bread, Dependence, EstimatingEquations, WorkingModel
-from statreg.covariance.leverage import cluster_traces, position_among, spectra_of
+from statreg.covariance.base import Dependence, EstimatingEquations, WorkingModel
+from statreg.covariance.leverage import cluster_traces, position_among, rows_of
 from statreg.covariance.meat import cluster_sums
-from statreg.covariance.sandwich import Meat, Sandwich
+from statreg.covariance.sandwich import Meat, Sandwich, SmallSampleSandwich
 from statreg.covariance.satterthwaite import Satterthwaite
-from statreg.covariance.spectra import CHUNK_ROWS, Spectra
+from statreg.covariance.spectra import CHUNK_ROWS, Spectra, spectra_of
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import group_sums, row_products
+from statreg.design.matrix import group_sums, row_products, stack_rows
 from statreg.errors import StatregError
 from statreg.linalg import Array
 from statreg.tolerances import LEVERAGE_ONE, TINY
@@ -66,7 +66,7 @@ class Clustered(Sandwich):
 
 
 @dataclass(frozen=True)
-class BiasReduced(Clustered):
+class BiasReduced(Clustered, SmallSampleSandwich):
     """Each cluster's residuals are multiplied by a negative power of I - H, where H is its block of the hat matrix.
 
     The power 1/2 is CR2, which is unbiased under the working model (Bell and McCaffrey 2002), with a pseudo-inverse for
@@ -75,16 +75,11 @@ class BiasReduced(Clustered):
 
     power: float = 0.5
 
+    why = "which allows for few or uneven clusters"
+
     @property
     def name(self) -> str:
         return "CR2" if self.power == 0.5 else "CR3"
-
-    @property
-    def why(self) -> str:
-        return "which allows for few or uneven clusters"
-
-    def bread(self, equations: EstimatingEquations) -> Bread:
-        return equations.small_sample_bread()
 
     def meat(self, scores: Design, df_resid: float) -> Meat:
         """Of scores that are adjusted already."""
@@ -163,20 +158,29 @@ class Decomposed(NamedTuple):
 
 
 def decompose(model: WorkingModel, grouping: int, labels: Array, sums: Array) -> Decomposed:
-    """Every cluster, or of very many the heavy ones and a sample of the rest, which is enough for the df."""
-    chosen, chances = np.arange(len(labels)), None
+    """Every cluster, or of very many just the heavy ones. A sample of the others is enough for the df."""
+    inverse, chances, drawn = model.inverse, np.ones(len(labels)), np.zeros(0, int)
     if len(labels) > max(ALL_CLUSTERS, ALL_CELLS / max(model.design.width, 1) ** 2):
         chances = np.minimum(cluster_traces(model, grouping)[labels].to_numpy() / LIGHT, 1)
-        chosen = _systematic_sample(chances, np.einsum("gj,gj->g", sums, sums @ model.inverse))
-    spectra = spectra_of(model, grouping, labels[chosen])
-    known = spectra.take(np.flatnonzero(spectra.values <= LEVERAGE_ONE))
-    stands_for = None if chances is None or len(chosen) == len(labels) else 1 / chances[chosen][known.owners]
-    return Decomposed(chosen, spectra, Satterthwaite(known, model.inverse, len(labels), stands_for))
+        drawn = _systematic_sample(chances, np.einsum("gj,gj->g", sums, sums @ inverse))
+    chosen = np.flatnonzero(chances == 1)
+    gathered = np.append(chosen, drawn)
+    owned = rows_of(model, grouping, labels[gathered])
+    heavy = owned.owners < len(chosen)
+    spectra = spectra_of(owned.take(np.flatnonzero(heavy)) if len(drawn) else owned, inverse)
+    known, stands_for = spectra.take(np.flatnonzero(spectra.values <= LEVERAGE_ONE)), None
+    if len(chosen) < len(labels):
+        light = owned.take(
+            np.flatnonzero(~heavy)
+        )  # their eigenvalues are too small to matter, so they are taken as zero
+        owners, rows = np.append(known.owners, light.owners), stack_rows([known.rows, light.rows])
+        known = Spectra(owners, rows, np.append(known.values, np.zeros(len(light.owners))))
+        stands_for = 1 / chances[gathered][owners]
+    return Decomposed(chosen, spectra, Satterthwaite(known, inverse, len(labels), model.design.totals.nobs, stands_for))
 
 
 def _systematic_sample(chances: Array, keys: Array) -> Array:
-    """In the order of `keys`, so that neither the labels nor the order of the rows matter."""
+    """Of those whose chance is below one. It goes by `keys`, so that neither labels nor the order of rows matter."""
     light = np.flatnonzero(chances < 1)
     light = light[np.argsort(keys[light])]
-    drawn = light[np.diff(np.round(np.cumsum(chances[light])), prepend=0) > 0]
-    return np.append(np.flatnonzero(chances == 1), drawn)
+    return light[np.diff(np.round(np.cumsum(chances[light])), prepend=0) > 0]

@@ -11,7 +11,7 @@ import pandas as pd
 from statreg.covariance.base import EstimatingEquations, WorkingModel
 from statreg.covariance.meat import cluster_labels, merge_sums, sum_by_label
 from statreg.covariance.satterthwaite import Satterthwaite
-from statreg.covariance.spectra import Spectra, cluster_spectra
+from statreg.covariance.spectra import Owned, Spectra, cluster_rows, spectra_of
 from statreg.design import Block
 from statreg.design.block import stack_blocks, times
 from statreg.design.matrix import as_dense, quadratic_forms, scale_rows, take_rows
@@ -33,7 +33,7 @@ def leverage_one_directions(equations: EstimatingEquations, cluster_ways: int) -
         # A cluster's block of the hat matrix can have an eigenvalue of one only if its trace reaches one.
         traces = cluster_traces(model, way)
         if len(candidates := traces.index[traces > LEVERAGE_ONE].to_numpy()):
-            found.append(spectra_of(model, way, candidates).leverage_one(model.inverse))
+            found.append(spectra_of(rows_of(model, way, candidates), model.inverse).leverage_one(model.inverse))
     return np.hstack(found)
 
 
@@ -75,7 +75,9 @@ def row_satterthwaite(model: WorkingModel, most: float) -> Satterthwaite:
         return Block(rows, leverage[chosen], freq=np.ones(len(chosen)) if copies is None else copies[chosen])
 
     found = design.reduce(heavy, stack_blocks)
-    return Satterthwaite(Spectra(np.arange(len(found)), found.X, found.y), inverse, most, found.freq)
+    return Satterthwaite(
+        Spectra(np.arange(len(found)), found.X, found.y), inverse, most, design.totals.nobs, found.freq
+    )
 
 
 def position_among(labels: Array, grouping: int) -> Callable[[Block], Array]:
@@ -85,6 +87,6 @@ def position_among(labels: Array, grouping: int) -> Callable[[Block], Array]:
     return lambda block: index.get_indexer(cluster_labels(block, grouping))
 
 
-def spectra_of(model: WorkingModel, grouping: int, labels: Array) -> Spectra:
-    """Their owners are positions among `labels`."""
-    return cluster_spectra(model, position_among(labels, grouping), len(labels))
+def rows_of(model: WorkingModel, grouping: int, labels: Array) -> Owned:
+    """As `cluster_rows` gives. Their owners are positions among `labels`."""
+    return cluster_rows(model, position_among(labels, grouping), len(labels))

@@ -42,6 +42,7 @@ class Meat(NamedTuple):
 
 class Sandwich(CovarianceEstimator):
     is_robust = uses_scores = True
+    why = ""  # as in `Covariance`
 
     @abstractmethod
     def meat(self, scores: Design, df_resid: float) -> Meat: ...
@@ -70,16 +71,27 @@ class Sandwich(CovarianceEstimator):
             bread.matrix @ meat.matrix @ bread.matrix,
             combined_df(equations.reference_df if meat.df is None else meat.df, bread.df),
             meat.label,
-            warnings=meat.warnings,
+            warnings=bread.warnings + meat.warnings,
             clusters=meat.clusters,
             leverage_one=directions * math.sqrt(spread) if directions.shape[1] else None,
             reference=equations.hat_inverse * spread,
             small_sample=meat.small_sample,
             bread_df=bread.df,
+            why=self.why,
         )
         if _has_negative_variance(covariance, equations):
             return _without_negative_eigenvalues(covariance, equations.hat_inverse)
         return covariance
+
+
+class SmallSampleSandwich(Sandwich):
+    """One that owes nothing to the textbook's numbers, and so takes a method's better bread and scores."""
+
+    def bread(self, equations: EstimatingEquations) -> Bread:
+        return equations.small_sample_bread()
+
+    def correction(self, equations: EstimatingEquations) -> Correction:
+        return equations.small_sample_correction()
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,21 @@ B is no larger than the diagonal matrix A that holds c'P(I - P)^(-1) c, so tr(BB
 of clusters, and is exact for clusters that are all alike. It stands in where the pairs are too many.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from statreg.covariance.spectra import Spectra
-from statreg.design.matrix import Matrix, as_dense, take_rows
+from statreg.design.block import times
+from statreg.design.matrix import Matrix, as_dense, gram, quadratic_forms, take_rows
 from statreg.lazy import lazy
 from statreg.linalg import Array, jittered_roots
 from statreg.tolerances import TINY
 
 MOST_PAIRS_WORK = 2**33  # multiplications for the df of all the coefficients
 MOST_JOINT_SIDE = 2048  # of the matrix of pairs in a joint test
-MOST_QUARTIC_COLUMNS = 48
+MOST_ROWS_WORK, CHEAP_ROW = 2**31, 2**14  # for those of predictions: for as many rows as were fitted, or for each
 CHUNK_CELLS = 2**19
 
 
@@ -31,27 +33,34 @@ class Satterthwaite:
     spectra: Spectra
     inverse: Array
     most: float  # the df of a contrast that none of these clusters bears on
+    nobs: float
     stands_for: Array | None = None  # if some clusters are left out: how many each row of `spectra` counts as
 
     def df(self, contrasts: Matrix) -> Array:
         """For each row of `contrasts`."""
+        cells = len(self.spectra.values) + len(self._starts) * len(self.inverse) * self._pairs_fit
+        return self._in_chunks(contrasts, self._paired_spread if self._pairs_fit else self._bound, cells)
+
+    def prediction_df(self, rows: Matrix) -> Array:
+        """`df`, or a bound on it where a fit is so large that predictions could not afford it."""
+        count, width = rows.shape
+        quartic_work = (width * (width + 1) // 2) ** 2
+        work = min(quartic_work, self._work_for_each)
+        if work > CHEAP_ROW and work * self.nobs > MOST_ROWS_WORK:
+            spread = quadratic_forms(rows, self._quadratic_bound) / (quadratic_forms(rows, self.inverse) + TINY)
+            return 1 / np.clip(spread, 1 / self.most, 1)
+        if work == quartic_work and count > 4 * width * width:  # enough to repay building it
+            return self._in_chunks(rows, self._spread_from_quartic, width * width)
+        return self.df(rows)
+
+    def _in_chunks(self, contrasts: Matrix, spread: Callable[[Array], Array], cells: int) -> Array:
+        """`spread` needs about so many `cells` for each contrast."""
         count, width = contrasts.shape
-        many = width <= MOST_QUARTIC_COLUMNS and count > 4 * width * width + 100
-        cells = width * width if many else len(self.spectra.values) + len(self._starts) * width * self._pairs_fit
         size, df = max(CHUNK_CELLS // (cells + width + 1), 16), np.full(count, self.most, float)
         for start in range(0, count if len(self._starts) else 0, size):
-            chunk = as_dense(take_rows(contrasts, slice(start, start + size))).T
-            moved = self.inverse @ chunk
-            lengths = np.sqrt(np.abs(np.einsum("jm,jm->m", chunk, moved))) + TINY
-            if many:
-                spread = self._spread_from_quartic(self._root @ chunk / lengths)
-            else:
-                spread = (
-                    self._paired_spread(self._root @ chunk / lengths)
-                    if self._pairs_fit
-                    else self._bound(moved / lengths)
-                )
-            df[start : start + size] = 1 / np.clip(spread, 1 / self.most, 1)
+            chunk = self._root @ as_dense(take_rows(contrasts, slice(start, start + size))).T
+            chunk /= np.linalg.norm(chunk, axis=0) + TINY
+            df[start : start + size] = 1 / np.clip(spread(chunk), 1 / self.most, 1)
         return df
 
     def joint_df(self, contrasts: Array) -> float:
@@ -64,7 +73,7 @@ class Satterthwaite:
             spread = self._paired_joint_spread(orthonormal)
         else:
             spread = self._joint_bound(self._root.T @ orthonormal)
-        return min(count * (count + 1) / max(spread, TINY), self.most)
+        return min(max(count * (count + 1) / max(spread, TINY), 1), self.most)
 
     # The clusters, laid out for these sums.
 
@@ -86,10 +95,17 @@ class Satterthwaite:
         return np.ones(len(self._starts)) if self.stands_for is None else self.stands_for[self._starts]
 
     @lazy
-    def _pairs_fit(self) -> bool:
+    def _paired_work(self) -> int:
         clusters, width = len(self._starts), len(self.inverse)
-        work = clusters * width * width * (int(self._sizes.max(initial=0)) + min(clusters, width))
-        return self.stands_for is None and work <= MOST_PAIRS_WORK
+        return clusters * width * (int(self._sizes.max(initial=0)) + min(clusters, width))
+
+    @lazy
+    def _pairs_fit(self) -> bool:
+        return self.stands_for is None and self._paired_work * len(self.inverse) <= MOST_PAIRS_WORK
+
+    @property
+    def _work_for_each(self) -> int:
+        return self._paired_work if self._pairs_fit else len(self.spectra.values) * len(self.inverse)
 
     def _stacked(self, values: Array) -> Array:
         """One for each eigenvalue, by cluster, padded with zeros."""
@@ -106,8 +122,15 @@ class Satterthwaite:
 
     # tr(BB), for contrasts in the columns of an array.
 
-    def _bound(self, moved: Array) -> Array:
-        squares = (self.spectra.rows @ moved) ** 2
+    @lazy
+    def _quadratic_bound(self) -> Array:
+        """tr(BA) is at most the sum of c'PP(I - P)^(-1) c, which is a quadratic form in the working contrast."""
+        rows, values = self.spectra.rows, self.spectra.values
+        weights = times(quadratic_forms(rows, self.inverse) / (1 - values), self.stands_for)
+        return self.inverse @ gram(rows, weights) @ self.inverse
+
+    def _bound(self, contrasts: Array) -> Array:
+        squares = (self.spectra.rows @ (self._root.T @ contrasts)) ** 2
         inflated = squares / (1 - self.spectra.values)[:, None]
         return self._copies @ (np.add.reduceat(squares, self._starts) * np.add.reduceat(inflated, self._starts))
 

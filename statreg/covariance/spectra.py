@@ -15,14 +15,15 @@ from scipy import sparse
 from statreg.covariance.base import WorkingModel
 from statreg.design import Block
 from statreg.design.design import WHOLE_PARTS
-from statreg.design.matrix import Matrix, SplitMatrix, scale_rows, stack_rows, take_rows
+from statreg.design.matrix import Matrix, SplitMatrix, as_dense, scale_rows, stack_rows, take_rows
 from statreg.limits import check_memory
 from statreg.linalg import Array, jittered_roots
 from statreg.parallel import parallel_map
 from statreg.tolerances import LEVERAGE_ONE, TINY_ROOT
 
-STACK_CELLS = 2**19
+STACK_CELLS = 2**18
 CHUNK_ROWS = 2**16
+DENSE_SHARE = 0.25  # of its entries, from which a matrix is better held whole
 NO_LEVERAGE = 1e-11  # an eigenvalue below this is rounding
 
 
@@ -31,6 +32,9 @@ class Owned(NamedTuple):
 
     owners: Array
     rows: Matrix
+
+    def take(self, chosen: Array) -> "Owned":
+        return Owned(self.owners[chosen], take_rows(self.rows, chosen))
 
 
 class Spectra(NamedTuple):
@@ -56,9 +60,12 @@ class _Stack(NamedTuple):
     coded: Array | None = None  # clusters x the coded columns in use, as positions among the coded
 
 
-def cluster_spectra(model: WorkingModel, owners_of: Callable[[Block], Array], count: int) -> Spectra:
-    """Of `count` clusters. `owners_of` gives each row's cluster, or -1 for a row whose cluster is not wanted."""
-    design, weights, inverse = model
+def cluster_rows(model: WorkingModel, owners_of: Callable[[Block], Array], count: int) -> Owned:
+    """Few rows for each of `count` clusters, adjacent, that have its Gram matrix.
+
+    `owners_of` gives each row's cluster, or -1 for a row whose cluster is not wanted.
+    """
+    design, weights, _ = model
 
     def wanted(block: Block) -> Owned:
         owners = owners_of(block)
@@ -73,13 +80,17 @@ def cluster_spectra(model: WorkingModel, owners_of: Callable[[Block], Array], co
     # A chunk must hold many rows of each cluster for there to be anything to shorten.
     chunk = WHOLE_PARTS if design.is_coded is not None else max(CHUNK_ROWS, 8 * count * design.width)
     owners, rows = design.reduce(wanted, joined, rows=chunk)
-    if not len(owners):
-        return Spectra(owners, rows, np.zeros(0))
-    pieces = parallel_map(
-        lambda stack: _rotated(stack, rows, inverse), list(_stacks(Owned(owners, rows))), rows.shape[0]
-    )
+    is_full = isinstance(rows, SplitMatrix) and rows.coded.nnz > DENSE_SHARE * rows.shape[0] * rows.shape[1]
+    return Owned(owners, as_dense(rows) if is_full else rows)
+
+
+def spectra_of(owned: Owned, inverse: Array) -> Spectra:
+    if not len(owned.owners):
+        return Spectra(*owned, np.zeros(0))
+    stacks = list(_stacks(owned))
+    pieces = parallel_map(lambda stack: _rotated(stack, owned.rows, inverse), stacks, stacks[0].rows.size)
     values = np.concatenate([values for _, values in pieces])
-    return Spectra(*_concatenated([owned for owned, _ in pieces]), values)
+    return Spectra(*_concatenated([rotated for rotated, _ in pieces]), values)
 
 
 def _concatenated(pieces: list[Owned]) -> Owned:
@@ -113,23 +124,25 @@ def _rotated(stack: _Stack, like: Matrix, inverse: Array) -> tuple[Owned, Array]
 def _stacks(owned: Owned) -> Iterator[_Stack]:
     order, sizes = np.argsort(owned.owners, kind="stable"), np.bincount(owned.owners)
     starts, present = np.cumsum(sizes) - sizes, np.flatnonzero(sizes)
+    rows = owned.rows if isinstance(owned.rows, SplitMatrix) else np.ascontiguousarray(owned.rows)
     classes = np.ceil(2 * np.log2(sizes[present]))  # so that padding adds less than half
     for size_class in np.unique(classes):
         similar = present[classes == size_class]
         places = np.arange(sizes[similar].max())
-        most = max(STACK_CELLS // (len(places) * max(owned.rows.shape[1], 1)), 1)
+        most = max(STACK_CELLS // (len(places) * max(rows.shape[1], 1)), 1)
         for first in range(0, len(similar), most):
             owners = similar[first : first + most]
-            real = places < sizes[owners, None]
-            yield _padded(owners, take_rows(owned.rows, order[(starts[owners, None] + places)[real]]), real)
+            real, indices = places < sizes[owners, None], order.take(starts[owners, None] + places, mode="clip")
+            if isinstance(rows, SplitMatrix):
+                yield _sparse_stack(owners, take_rows(rows, indices[real]), real)
+            else:
+                stacked = rows.take(indices, axis=0)
+                stacked[~real] = 0
+                yield _Stack(owners, stacked)
 
 
-def _padded(owners: Array, rows: Matrix, real: Array) -> _Stack:
+def _sparse_stack(owners: Array, rows: SplitMatrix, real: Array) -> _Stack:
     """`real` marks the places in the stack that `rows` fill."""
-    if not isinstance(rows, SplitMatrix):
-        stacked = np.zeros((*real.shape, rows.shape[1]))
-        stacked[real] = rows
-        return _Stack(owners, stacked)
     entries, dense_width, coded_width = rows.coded.tocoo(), rows.dense.shape[1], rows.coded.shape[1]
     cluster, place = (index[entries.row] for index in np.nonzero(real))
     pairs, pair_of = np.unique(cluster * coded_width + entries.col, return_inverse=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statreg.covariance.base import Bread, Dependence, EstimatingEquations, NoCovariance, WorkingModel
+from statreg.covariance.base import Dependence, EstimatingEquations, NoCovariance, WorkingModel
 from statreg.covariance.clusters import decompose
 from statreg.covariance.leverage import row_satterthwaite
 from statreg.covariance.meat import cluster_sums, independent_meat
-from statreg.covariance.sandwich import Meat, Sandwich
+from statreg.covariance.sandwich import Meat, SmallSampleSandwich
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import group_sums
@@ -18,7 +18,7 @@ from statreg.linalg import Array, invert_symmetric
 
 
 @dataclass(frozen=True, eq=False)
-class DesignBased(Sandwich):
+class DesignBased(SmallSampleSandwich):
     """The variance of the primary units' scores about their stratum's mean."""
 
     units: str | None = None  # what to call the primary units, unless they are the rows
@@ -34,9 +34,6 @@ class DesignBased(Sandwich):
 
     def settled(self, equations: EstimatingEquations) -> "DesignBased":
         return replace(self, sizes=equations.stratum_sizes)
-
-    def bread(self, equations: EstimatingEquations) -> Bread:
-        return equations.small_sample_bread()
 
     def meat(self, scores: Design, df_resid: float) -> Meat:
         """A stratum with one unit is centred at zero, the mean of all the scores, which errs on the large side."""

@@ -122,7 +122,8 @@ class Design:
 
     def changed(self, change: Callable[[Block], Block]) -> "Design":
         """The same rows and columns with other values beside them. `change` sees each part whole."""
-        return replace(self, parts=self.parts.map(change))
+        parts = self.parts.map(change)
+        return Design(parts, self.totals, self.width, self.intercept, self.is_coded, self.precedence, self.view)
 
     def filtered(self, choose: Callable[[Block], Array]) -> "Design":
         return self.stored().changed(lambda block: block.take(choose(block))).recounted()

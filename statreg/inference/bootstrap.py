@@ -38,7 +38,11 @@ def bootstrap(fit: Regression, n: int, seed: int | None) -> pd.DataFrame:
     separated: list[int] = []
 
     def replicate(number: int) -> Array:
-        counts = _draw(block, groups, np.random.default_rng([seed, number]))
+        rng = np.random.default_rng([seed, number])
+        if block.strata is None:
+            counts = _draw(block, groups, rng)
+        else:
+            counts = _draw_within_strata(block, groups, fit.estimate.stratum_sizes.astype(int), rng)
         design = data.design.on(block.replace(freq=counts).take(counts > 0))
         try:
             if spec.penalty:
@@ -83,8 +87,6 @@ def _with_tuning_settled(fit: Regression) -> Spec:
 
 def _draw(block: Block, groups: Array | None, rng: np.random.Generator) -> Array:
     """Each row's frequency in one resample."""
-    if block.strata is not None:
-        return _draw_within_strata(block, groups, rng)
     if groups is not None:
         count = groups.max() + 1
         return times(np.bincount(rng.integers(count, size=count), minlength=count)[groups] * 1.0, block.freq)
@@ -93,18 +95,22 @@ def _draw(block: Block, groups: Array | None, rng: np.random.Generator) -> Array
     return times(rng.multinomial(int(copies.sum()), copies / copies.sum()) * 1.0, block.sampling)
 
 
-def _draw_within_strata(block: Block, groups: Array | None, rng: np.random.Generator) -> Array:
-    """One unit fewer than each stratum has, weighted up, or small strata would vary too little (Rao and Wu 1988)."""
+def _draw_within_strata(block: Block, groups: Array | None, sizes: Array, rng: np.random.Generator) -> Array:
+    """One unit fewer than each stratum has, weighted up, or small strata would vary too little (Rao and Wu 1988).
+
+    `sizes` includes the units that have no row in use. A stratum's only unit is doubled or left out, by a coin.
+    """
     if groups is None:
         owners = rows = np.repeat(np.arange(len(block)), 1 if block.copies is None else block.copies.astype(int))
     else:
         owners, rows = np.unique(groups, return_index=True)
-    strata = np.asarray(block.strata)[rows]
-    order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
-    wanted = np.where(sizes > 1, sizes - 1, sizes)
-    source = np.repeat(np.arange(len(sizes)), wanted)
-    drawn = order[(np.cumsum(sizes) - sizes)[source] + rng.integers(sizes[source])]
-    counts = np.bincount(owners[drawn], sizes[source] / wanted[source], owners.max() + 1)
+    strata, sizes = np.asarray(block.strata)[rows], np.maximum(sizes, 2)
+    order, used = np.argsort(strata, kind="stable"), np.bincount(strata, minlength=len(sizes))
+    source = np.repeat(np.arange(len(sizes)), sizes - 1)
+    places = rng.integers(sizes[source])
+    source, places = source[places < used[source]], places[places < used[source]]
+    drawn = order[(np.cumsum(used) - used)[source] + places]
+    counts = np.bincount(owners[drawn], sizes[source] / (sizes[source] - 1), owners.max() + 1)
     return times(counts, block.sampling) if groups is None else times(counts[groups], block.freq)
 
 

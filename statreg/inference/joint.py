@@ -27,7 +27,9 @@ def linear_test(fit: Regression, hypothesis: str | Iterable[str], method: str | 
     touched = contrasts[:, fit.coefficients.aliased].any(axis=1)
     if (np.abs(contrasts[touched] @ fit.predictor.aliased_directions) > ROUNDING).any():
         raise StatregError("The hypothesis names an aliased coefficient, which the data does not determine.")
-    tester = Tester(fit, wald=method == "wald")
+    separation = fit.coefficients.separation
+    is_finite = separation is None or not separation.moves(contrasts).any()
+    tester = Tester(fit, wald=method == "wald" or (is_finite and fit.estimator.is_robust))
     constraints = tester.working(contrasts, values)
     if not len(constraints[0]):
         raise StatregError("The hypothesis restricts no coefficient.")

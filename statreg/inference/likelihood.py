@@ -1,5 +1,6 @@
 """Likelihood ratios and profile intervals for generalised linear models, by refitting under linear constraints."""
 
+import copy
 import math
 from contextlib import suppress
 
@@ -77,6 +78,12 @@ class Likelihood:
             raise ConvergenceError('The fit under the hypothesis did not converge. Try test(..., method="wald").')
         return min(found, key=lambda pair: pair[0])
 
+    def flattened(self, factor: float) -> "Likelihood":
+        """As if the dispersion were so many times as large."""
+        flat = copy.copy(self)
+        flat.dispersion *= factor
+        return flat
+
     def lost(self, value: float) -> float:
         """Twice the log-likelihood lost at this value of the objective, in units of the dispersion."""
         return max(2 * (value - self.least), 0.0) / self.dispersion
@@ -89,38 +96,35 @@ def profile_intervals(fit: Regression, alpha: float) -> Array:
     if fit.method.likelihood_test is None:
         raise StatregError('method="profile" needs a likelihood: least squares or a generalised linear model.')
     likelihood, params = Likelihood(fit, all_rows=False), fit.coefficients.params
-    (errors, targets), limits = _profile_scales(fit, alpha), np.full((len(params), 2), np.nan)
+    errors, inflation, limits = standard_errors(fit), _inflation(fit), np.full((len(params), 2), np.nan)
+    df = np.where(errors > 0, t_df(fit), fit.covariance.denominator_df)
+    targets = np.broadcast_to(critical_value(alpha, df if fit.covariance.small_sample else t_df(fit)), len(params))
     for j, contrast in zip(fit.coefficients.basis.kept, fit.coefficients.back_transform):
         if errors[j] > 0:
-            limits[j] = [_limit(likelihood, contrast, params[j], sign * errors[j], targets[j]) for sign in (-1, 1)]
+            flat = likelihood.flattened(inflation[j])
+            limits[j] = [_limit(flat, contrast, params[j], sign * errors[j], targets[j]) for sign in (-1, 1)]
     separated = np.zeros(len(params), bool)
     if fit.coefficients.separation:
         separated, whole = fit.coefficients.separation.limits != 0, Likelihood(fit)
         for j in np.flatnonzero(separated).tolist():
-            limits[j] = _separated_limits(whole, j, params[j], targets[j])
+            limits[j] = _separated_limits(whole.flattened(inflation[j]), j, params[j], targets[j])
     wanted = (errors > 0) | separated
     if lost := [fit.layout.names[j] for j in np.flatnonzero(wanted & np.isnan(limits).any(axis=1))]:
         warn(f"The profile of {listing(lost)} could not be followed to its limit, which is NaN: {TOO_FAR}.")
     return limits
 
 
-def _profile_scales(fit: Regression, alpha: float) -> tuple[Array, Array]:
-    """Each coefficient's error under the model, and the root of the likelihood ratio at its limits.
+def _inflation(fit: Regression) -> Array:
+    """Each coefficient's variance over the model's, by which a sandwich flattens its profile (Royall and Tsou 2003).
 
-    Under a sandwich the profile keeps its shape, and is stretched by the ratio of the two errors (Royall and Tsou
-    2003). A separated coefficient has neither, so it is stretched as much as any other.
+    A separated coefficient has neither, and gets the largest.
     """
-    errors = standard_errors(fit)
-    targets = np.broadcast_to(critical_value(alpha, t_df(fit)), errors.shape)
-    if not fit.estimator.is_robust:
-        return errors, targets
-    coefficients, modelled = fit.coefficients, np.full(len(errors), np.nan)
-    variances = quadratic_forms(coefficients.back_transform, fit.estimate.hat_inverse) * fit.estimate.dispersion
-    modelled[coefficients.basis.kept] = np.sqrt(variances)
-    targets = targets * errors / modelled
-    known = targets > 0
-    widest = targets[known].max(initial=critical_value(alpha, fit.covariance.denominator_df))
-    return np.where(known, modelled, np.nan), np.where(known, targets, widest)
+    coefficients, ratios = fit.coefficients, np.full(fit.data.design.width, np.nan)
+    if fit.estimator.is_robust:
+        modelled = quadratic_forms(coefficients.back_transform, fit.estimate.hat_inverse) * fit.estimate.dispersion
+        ratios[coefficients.basis.kept] = standard_errors(fit)[coefficients.basis.kept] ** 2 / modelled
+    known = ratios > 0
+    return np.where(known, ratios, ratios[known].max() if known.any() else 1)
 
 
 def _limit(likelihood: Likelihood, contrast: Array, estimate: float, error: float, target: float) -> float:
@@ -166,7 +170,9 @@ def _separated_limits(likelihood: Likelihood, column: int, estimate: float, targ
     if math.isnan(estimate):
         return [-math.inf, math.inf]
     contrast = likelihood.basis.apply(np.eye(1, likelihood.basis.width, column))
-    unit = math.copysign(math.sqrt((contrast @ likelihood.metric @ contrast.T).item()), estimate)
+    unit = math.copysign(
+        math.sqrt((contrast @ likelihood.metric @ contrast.T).item() * likelihood.dispersion), estimate
+    )
 
     def excess(steps: float) -> float:
         return math.sqrt(likelihood.ratio(contrast, np.array([steps * unit]))) - target

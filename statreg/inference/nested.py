@@ -6,12 +6,13 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from statreg.covariance import Untestable
 from statreg.design import Block
 from statreg.design.block import times
 from statreg.design.matrix import as_dense
 from statreg.errors import StatregError
 from statreg.inference.regression import Regression, require_unpenalised
-from statreg.inference.tester import Outcome, Tester
+from statreg.inference.tester import SEPARATED, Outcome, Tester
 from statreg.linalg import Array
 from statreg.solvers.generalised import condition_for
 
@@ -52,13 +53,15 @@ def _check_comparable(small: Regression, large: Regression) -> None:
 
 def _nested_test(small: Regression, large: Regression, tester: Tester) -> Outcome:
     """That the larger fit's coefficients lie where the smaller model confines them."""
+    if not tester.likelihood and large.solution.design.totals.rows < small.solution.design.totals.rows:
+        raise Untestable(SEPARATED)  # as the larger fit sets more rows aside
     in_memory = small.data.design.in_memory and large.data.design.in_memory
     constraints = _by_span(small, large, tester) if in_memory else _by_name(small, large, tester)
     if constraints is None or not len(constraints[0]):
         raise StatregError(
             f"{small.data.formula!r} is not nested in, and smaller than, {large.data.formula!r}. Compare them by AIC."
         )
-    if tester.likelihood and large.solution.loss.extra_parameters:  # each model has its own theta
+    if tester.likelihood and not tester.pooled and large.solution.loss.extra_parameters:  # each model has its own theta
         return tester.outcome(max(2 * (large.estimate.llf - small.estimate.llf), 0.0), constraints[0])
     return tester.test(*constraints)
 

@@ -46,8 +46,9 @@ def _estimate_notes(fit: Regression) -> list[str]:
             f"{fit.method.labels.separation_cure}."
         )
     if fit.estimate.zero_scale:
+        cause = "the rows on it hold most of the sampling weight" if data.is_sampled else "most responses are tied"
         notes.append(
-            "The scale of the residuals is zero: the fit is exact, or most responses are tied. The coefficients are "
+            f"The scale of the residuals is zero: the fit is exact, or {cause}. The coefficients are "
             f"the limiting ones, and have no standard errors. {fit.method.labels.zero_scale_cure}".rstrip()
         )
     return notes
@@ -55,7 +56,7 @@ def _estimate_notes(fit: Regression) -> list[str]:
 
 def errors_label(fit: Regression) -> str:
     """Which standard errors are in use, and why."""
-    return ", ".join(filter(None, [fit.covariance.label, fit.estimator.why]))
+    return ", ".join(filter(None, [fit.covariance.label, fit.covariance.why]))
 
 
 def error_notes(fit: Regression) -> list[str]:
@@ -89,7 +90,7 @@ def explain_gaps(frame: pd.DataFrame, fit: Regression, context: str, otherwise: 
 
 def all_notes(fit: Regression) -> list[str]:
     notes = [] if fit.data.left_out is None else [REFIT]
-    notes += dict.fromkeys([*fit_warnings(fit), *error_notes(fit)])
+    notes += dict.fromkeys([*fit_warnings(fit), *fit.covariance.warnings, *error_notes(fit)])
     zeroed = np.isnan(standard_errors(fit)) & (fit.coefficients.params == 0)
     if fit.spec.penalty and zeroed.any() and not fit.covariance.undefined:
         notes.append("A coefficient that the penalty sets to zero has no standard error.")

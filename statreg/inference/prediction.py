@@ -24,7 +24,7 @@ class Interval:
     def margins(self, X: Matrix, eta: Array, weights: Array | None) -> Array:
         """Half its width, on the link's scale."""
         model = self.model
-        variances, df = model.variances(X)
+        variances, df = model.prediction_variances(X)
         if model.predictor.coefficients.separation and np.isinf(eta).any():
             warn("Some limits are NaN: separation makes those predictions certain, which leaves no Wald interval.")
         if np.isnan(variances).any():

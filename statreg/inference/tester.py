@@ -21,6 +21,7 @@ from statreg.tolerances import TINY
 
 REPEATED = 1e-13  # what is left of a constraint that only repeats others
 ROUNDING = 1e-9  # relative, in the values that a hypothesis gives and in the directions that aliasing leaves
+SEPARATED = "A coefficient in it is infinite, through separation, so there is no Wald test."
 
 
 class Outcome(NamedTuple):
@@ -37,7 +38,12 @@ def _shown(df: float) -> str:
 class Tester:
     def __init__(self, fit: Regression, wald: bool = False) -> None:
         self.fit = fit
-        self.likelihood = Likelihood(fit) if has_likelihood_tests(fit) and not wald else None
+        # An infinite coefficient has no Wald test, so overdispersed counts then get the quasi-likelihood's.
+        self.pooled = (
+            fit.estimator.pooled_dispersion(fit.estimate) if fit.coefficients.separation and not wald else None
+        )
+        self.likelihood = Likelihood(fit) if (has_likelihood_tests(fit) and not wald) or self.pooled else None
+        self.small_sample = self.likelihood is None and bool(fit.covariance.small_sample)
         self.basis = self.likelihood.basis if self.likelihood else fit.coefficients.basis
         self.as_f = self.likelihood is None and fit.covariance.denominator_df < math.inf
 
@@ -45,10 +51,10 @@ class Tester:
     def name(self) -> str:
         method = self.fit.method
         if self.likelihood:
-            return str(method.likelihood_test)
+            return f"{method.likelihood_test}{' over the dispersion' if self.pooled else ''}"
         if not self.as_f:
             return "Wald chi-squared"
-        if self.fit.covariance.small_sample:
+        if self.small_sample:
             return "Wald F with Hotelling's small-sample correction"
         return "F" if method.has_normal_errors else "Wald F"
 
@@ -61,7 +67,7 @@ class Tester:
         """The constraints in working coordinates, orthonormal and without repeats."""
         separation = self.fit.coefficients.separation
         if not self.likelihood and separation and separation.moves(contrasts).any():
-            raise Untestable("A coefficient in it is infinite, through separation, so there is no Wald test.")
+            raise Untestable(SEPARATED)
         units = np.sqrt(np.diag(self.likelihood.metric if self.likelihood else self.fit.solution.gram_inverse))
         rows = self.basis.apply(contrasts) * units
         kept = np.flatnonzero(rows.any(axis=1))
@@ -77,13 +83,14 @@ class Tester:
         if not len(contrasts):
             return 0.0
         if self.likelihood:
-            return self.likelihood.ratio(contrasts, values)
+            return self.likelihood.ratio(contrasts, values) / (self.pooled or 1)
         return self.fit.covariance.wald(contrasts, contrasts @ self.fit.solution.working - values)
 
     def outcome(self, chi_squared: float, contrasts: Array) -> Outcome:
         if not (count := len(contrasts)):
             return Outcome(0, math.nan, math.nan)
-        df, factor = self.fit.covariance.f_reference(contrasts)
+        covariance = self.fit.covariance
+        df, factor = covariance.hotelling(contrasts) if self.small_sample else (covariance.denominator_df, 1.0)
         f_value = factor * chi_squared / count
         p_value = chdtrc(count, chi_squared) if df == math.inf else fdtrc(count, df, f_value)
         return Outcome(count, f_value if self.as_f else chi_squared, float(p_value), df)
@@ -94,7 +101,7 @@ class Tester:
 
     def added(self, earlier: Array, both: Array) -> Array:
         """The contrasts whose Wald statistic is that of `both` less that of `earlier`, which it contains."""
-        if not len(earlier) or not self.fit.covariance.small_sample:  # else only their number matters
+        if not len(earlier) or not self.small_sample:  # else only their number matters
             return both[len(earlier) :]
         overlap = both @ self.fit.covariance.matrix @ earlier.T
         return np.linalg.qr(overlap, mode="complete")[0][:, len(earlier) :].T @ both
@@ -102,9 +109,9 @@ class Tester:
     def frame(self, outcomes: list[Outcome], index: list[str], name: str) -> pd.DataFrame:
         frame = pd.DataFrame([outcome[:3] for outcome in outcomes], pd.Index(index, name=name), Outcome._fields[:3])
         frame.attrs["note"] = f"Test: {self.name}."
-        if self.fit.estimator.is_robust:
+        if self.fit.estimator.is_robust and not self.likelihood:
             frame.attrs["note"] += f" Standard errors: {errors_label(self.fit)}."
-        if self.fit.covariance.small_sample:
+        if self.small_sample:
             frame.attrs["note"] += f" Denominator df: {listing(_shown(one.denominator_df) for one in outcomes)}."
         return frame
 

@@ -189,6 +189,9 @@ class Method(ABC):
         """For the covariances that are not the textbook's, and so are free to use a better one."""
         return Bread(self.bread(estimate))
 
+    def small_sample_correction(self, estimate: "Estimate") -> Correction:
+        return lambda block, eta, scores: scores
+
     def working_model(self, estimate: "Estimate") -> WorkingModel:
         loss, working = estimate.loss, estimate.solution.working
 

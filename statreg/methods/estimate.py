@@ -127,6 +127,9 @@ class Estimate:
     def small_sample_bread(self) -> Bread:
         return self.method.small_sample_bread(self)
 
+    def small_sample_correction(self) -> Correction:
+        return self.method.small_sample_correction(self)
+
     def working_model(self) -> WorkingModel:
         return self.method.working_model(self)
 

@@ -14,13 +14,13 @@ from statreg.covariance.meat import independent_meat
 from statreg.covariance.sandwich import Meat
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.design import predictor
 from statreg.linalg import Array
 from statreg.losses.glm import GLMLoss
 from statreg.solvers.solution import Solution, leverages
-from statreg.tolerances import LEAST_DF, TINY, TINY_ROOT
+from statreg.tolerances import LEAST_DF, TINY_ROOT
 
 FALSE_ALARMS = 0.075  # the test's level. It is high because to miss an excess costs more than to allow for none.
+NOTABLE_LEVERAGE = 0.02  # below this mean, the test takes each row to have it, which saves most of its work
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class UnlessOverdispersed(ModelBased):
     """The model's own errors, unless the counts show that they would be too small."""
 
     def settled(self, equations: EstimatingEquations) -> CovarianceEstimator:
-        if not equations.has_counts or excess_p_value(equations.solution) >= FALSE_ALARMS:
+        if not equations.has_counts or excess_p_value(equations) >= FALSE_ALARMS:
             return self
         excess = _dispersion(equations.solution)
         return PooledSandwich(
@@ -51,6 +51,9 @@ class PooledSandwich(Sandwich):
 
     name = "robust"
 
+    def pooled_dispersion(self, equations: EstimatingEquations) -> float:
+        return _dispersion(equations.solution)
+
     def correction(self, equations: EstimatingEquations) -> Correction:
         loss, inverse, pooled = equations.solution.loss, equations.hat_inverse, _dispersion(equations.solution)
 
@@ -66,6 +69,9 @@ class PooledSandwich(Sandwich):
     def variation(self, equations: EstimatingEquations) -> Meat:
         meat, model = super().variation(equations), equations.working_model()
         rule = row_satterthwaite(model, cast(float, meat.df))
+        h = rule.spectra.values
+        own = (1 - h * h) / (1 + h - h * h)  # the share of a row's term that is its own residual's, and so is noisy
+        rule = replace(rule, stands_for=times(own * own, rule.stands_for))
         return meat._replace(small_sample=(rule,), leverage_one=model.inverse[:, :0])
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
@@ -86,26 +92,31 @@ def _dispersion(solution: Solution) -> float:
     return pearson_statistic(solution) / max(_residual_df(solution), LEAST_DF)
 
 
-def excess_p_value(solution: Solution) -> float:
+def excess_p_value(equations: EstimatingEquations) -> float:
     """A score test for extra variation (Dean 1992), referred to the chi-squared that has its skewness.
 
     Its weights lie between those for an excess in proportion to the family's variance and to that variance's square.
     """
-    loss, kept = cast(GLMLoss, solution.loss), _residual_df(solution) / solution.design.totals.nobs
+    solution, totals = equations.solution, equations.solution.design.totals
     if _residual_df(solution) < 1:
         return 1.0
+    loss, working = cast(GLMLoss, solution.loss), solution.working
+    mean_leverage = 1 - _residual_df(solution) / totals.nobs
+    inverse = equations.hat_inverse if mean_leverage > NOTABLE_LEVERAGE else None
 
     def cumulants(block: Block) -> Array:
-        mean = loss.link.inverse(loss.link.bounded(predictor(block)))
+        eta = block.eta(working)
+        mean = loss.link.inverse(loss.link.bounded(eta))
         variance, error = loss.family.variance(mean) + TINY_ROOT, block.y - mean
         excess = (times(error, block.trials) - loss.family.variance_slope(mean)) * error / variance - 1
-        size = times(variance, block.trials)
-        weight, spread = np.sqrt(size), 2 if block.trials is None else 2 - 2 / block.trials
-        terms = weight * (excess + (1 - kept) * spread / 2), size * spread, weight * spread * (4 * size + 2)
+        leverage = mean_leverage if inverse is None else leverages(block, eta, loss, inverse)
+        size, spread = times(variance, block.trials), 2 if block.trials is None else 2 - 2 / block.trials
+        weight, noise = np.sqrt(size), spread * (1 - leverage)
+        terms = weight * (excess + leverage * spread / 2), size * noise, weight * noise * (4 * size + 2)
         return np.array([block.total(term) for term in terms])
 
-    statistic, second, third = solution.fitted.reduce(cumulants)
-    if second <= TINY:  # every group has one trial
+    statistic, second, third = solution.design.reduce(cumulants)
+    if second <= TINY_ROOT:  # every group has one trial
         return 1.0
-    df = 8 * kept * second * (second / third) ** 2
-    return float(chdtrc(df, max(df + statistic * math.sqrt(2 * df / (kept * second)), 0)))
+    df = 8 * second * (second / third) ** 2
+    return float(chdtrc(df, max(df + statistic * math.sqrt(2 * df / second), 0)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from statreg.covariance import CovarianceEstimator
-from statreg.covariance.base import Bread
+from statreg.covariance.base import Bread, Correction
 from statreg.design import Design
 from statreg.design.block import times
 from statreg.errors import StatregError, counted, listing
@@ -70,6 +70,11 @@ class QuantileRegression(LocationMethod):
 
     def small_sample_bread(self, estimate: Estimate) -> Bread:
         return window_bread(estimate.solution)
+
+    def small_sample_correction(self, estimate: Estimate) -> Correction:
+        """A row on the fit counts half on each side, so that the errors at tau and at 1 - tau mirror each other."""
+        floor = on_fit_floor(estimate.solution)
+        return lambda block, eta, scores: scores + times(0.5 * (abs(block.residuals(eta)) <= floor), block.scales)
 
     def slopes(self, estimate: Estimate) -> Slopes:
         floor, tau = on_fit_floor(estimate.solution), self.tau  # rows on the fit must not take their sign from rounding

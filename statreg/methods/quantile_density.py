@@ -15,6 +15,7 @@ from statreg.covariance import Covariance, CovarianceEstimator, EstimatingEquati
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.design import residuals_of
+from statreg.lazy import remembered
 from statreg.linalg import Array
 from statreg.losses.location import Quantile, rounding_floor
 from statreg.solvers.quantile import solve_quantile
@@ -26,11 +27,13 @@ NO_SPREAD = 1e-10  # the share of the residuals' root mean square
 KERNEL_REACH = 30  # bandwidths; further out the kernel would underflow
 
 
+@remembered
 def on_fit_floor(solution: Solution) -> float:
     """The residual up to which a row lies on the fit."""
     return 10 * rounding_floor(solution.design)
 
 
+@remembered
 def rows_on_fit(solution: Solution) -> float:
     floor = on_fit_floor(solution)
     return solution.fitted.total(lambda block, eta: np.abs(block.residuals(eta)) <= floor)

@@ -17,10 +17,10 @@ from statreg.covariance.base import Bread
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.design import predictor, residuals_of
-from statreg.design.matrix import quadratic_forms
+from statreg.design.matrix import gram, quadratic_forms, take_rows
 from statreg.linalg import Array
 from statreg.losses.location import Quantile
-from statreg.methods.quantile_density import KERNEL, hall_sheather, on_fit_floor, score_gram
+from statreg.methods.quantile_density import KERNEL, hall_sheather, on_fit_floor, rows_on_fit, score_gram
 from statreg.solvers.solution import Solution
 from statreg.tolerances import TINY
 
@@ -29,19 +29,32 @@ WIDEST = 0.95  # the share of the thinner tail that it may cover once it is wide
 CLIPPED = 4  # median absolute residuals; larger ones count as this much in the model of the spread
 LEAST_SPREAD = 0.25  # of the mean spread
 POOLED_ROWS = 2  # the common density counts as this many rows like a row's own in the window
+COMMON = 0.02  # a row whose density would take less than this from the common one takes none
 DF_PER_ROW = 2  # in the window
+TIED = (
+    "Many responses are tied at this quantile, so there is no density for the standard errors to rest on. They come "
+    "from a kernel, and cannot be trusted; bootstrap() shows how the estimates vary."
+)
 
 
 @dataclass(frozen=True)
 class WindowSandwich(CovarianceEstimator):
     name = "window"
-    why = "which suits few rows and far quantiles"
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
-        solution, (bread, df) = equations.solution, equations.small_sample_bread()
+        solution, (bread, df, warnings) = equations.solution, equations.small_sample_bread()
         tau = cast(Quantile, solution.loss).tau
         matrix = tau * (1 - tau) * (bread @ score_gram(solution) @ bread)
-        return Covariance(matrix, min(df, equations.reference_df), "rank-window sandwich")
+        if warnings:
+            return Covariance(
+                matrix, equations.reference_df, KERNEL.label, why="as responses are tied", warnings=warnings
+            )
+        return Covariance(
+            matrix,
+            min(df, equations.reference_df),
+            "rank-window sandwich",
+            why="which suits few rows and far quantiles",
+        )
 
 
 def window_bread(solution: Solution) -> Bread:
@@ -57,21 +70,25 @@ def window_bread(solution: Solution) -> Bread:
     low, high = rows.quantiles(residuals_of, [tau - half, tau + half])
     floor, inverse = on_fit_floor(solution) / unit, solution.gram_inverse
 
-    def places(block: Block) -> Array:
-        """Whether each row is in the window but off the fit, and whether it is on the fit."""
-        scaled, on_fit = residuals_of(block), np.abs(block.y - predictor(block)) <= floor
-        return np.array([(scaled >= low) & (scaled <= high) & ~on_fit, on_fit])
+    def in_window(block: Block) -> Array:
+        """Those on the fit were put there, so they do not count."""
+        residuals = block.y - predictor(block)
+        scaled = residuals * block.scales
+        return (scaled >= low) & (scaled <= high) & (np.abs(residuals) > floor)
 
-    inside, on_fit = rows.reduce(lambda block: block.total(places(block) * 1.0)) / totals.nobs
-    if not inside or high <= low or on_fit > 2 * width / n + share / 2:
-        return Bread(KERNEL.bread(solution))
+    inside = rows.reduce(lambda block: block.total(in_window(block))) / totals.nobs
+    if not inside or high <= low or rows_on_fit(solution) / totals.nobs > 2 * width / n + share / 2:
+        return Bread(KERNEL.bread(solution), warnings=(TIED,))
 
     def densities(block: Block) -> Array:
-        alike = share / (quadratic_forms(block.X, inverse) * (totals.weight / n) + TINY)
-        own = alike / (alike + POOLED_ROWS)
-        return times((own * places(block)[0] / inside + 1 - own) * block.scales, block.freq)
+        rarity = quadratic_forms(block.X, inverse) * (POOLED_ROWS * totals.weight / (share * n))
+        rarity[rarity < COMMON] = 0
+        weights = times((in_window(block) / inside + rarity) / (1 + rarity) * block.scales, block.freq)
+        if np.count_nonzero(weights) > len(block) / 2:
+            return gram(block.X, weights)
+        return gram(take_rows(block.X, np.flatnonzero(weights)), weights[weights != 0])
 
-    hessian = rows.gram(densities) * (unit * share / (high - low))
+    hessian = rows.reduce(densities) * (unit * share / (high - low))
     return Bread(solution.inverse_hessian(hessian), max(DF_PER_ROW * share * n, 1))
 
 
@@ -79,6 +96,8 @@ def _effective_rows(design: Design) -> float:
     """Kish's (1965): the rows of equal weight that would be as informative."""
 
     def squares(block: Block) -> float:
+        if block.weights is None and block.freq is None:
+            return len(block)
         return block.total(times(times(np.ones(len(block)), block.weights) ** 2, block.sampling))
 
     return design.totals.weight**2 / design.reduce(squares)
@@ -97,18 +116,14 @@ def _standardised(solution: Solution) -> Design:
 
     def sums(block: Block) -> tuple[float, float, Array]:
         sizes = np.minimum(np.abs(residuals_of(block)), most)
-        return (
-            block.total(sizes),
-            block.total(sizes * sizes),
-            times(np.array([sizes, np.ones(len(block))]), block.freq) @ block.X,
-        )
+        weighted = times(sizes, block.freq)
+        return weighted.sum(), weighted @ sizes, weighted @ block.X
 
-    total, squares, (products, columns) = rows.reduce(sums)
+    total, squares, products = rows.reduce(sums)
     mean, slopes = total / totals.nobs + TINY, max(solution.design.width - 1, 1)
-    coef = solution.gram_inverse @ (products - mean * columns) * (totals.weight / totals.nobs)
-    explained = coef @ (products - mean * columns)
-    by_chance = slopes * (squares - mean * total - explained) / max(totals.nobs - slopes - 1, 1)
-    coef = (
-        coef / mean * (1 - by_chance / explained if explained > max(by_chance, 0) else 0)
-    )  # as James and Stein shrink
-    return rows.changed(lambda block: block.replace(scales=1 / np.maximum(1 + block.X @ coef, LEAST_SPREAD)))
+    coef = solution.gram_inverse @ products * (totals.weight / totals.nobs)
+    explained = coef @ products - mean * total
+    by_chance = slopes * (squares - coef @ products) / max(totals.nobs - slopes - 1, 1)
+    kept = 1 - by_chance / explained if explained > max(by_chance, 0) else 0.0  # as James and Stein shrink
+    coef *= kept / mean
+    return rows.changed(lambda block: block.replace(scales=1 / np.maximum(block.X @ coef + 1 - kept, LEAST_SPREAD)))

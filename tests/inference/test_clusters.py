@@ -118,6 +118,15 @@ def test_a_prediction_does_not_depend_on_how_many_are_made(monkeypatch, paired):
     assert_allclose(m.predict(d, "confidence")[:3], m.predict(d[:3], "confidence"), rtol=1e-10)
 
 
+def test_predictions_from_a_large_fit_get_a_bound_on_their_df(monkeypatch):
+    d = make_data(3000)
+    m = fit("ols", d, "x + factor(wave)", cluster="site")
+    exact = m.predict(d[:50], "confidence").eval("upper - lower")
+    monkeypatch.setattr(satterthwaite, "MOST_ROWS_WORK", 0)
+    monkeypatch.setattr(satterthwaite, "CHEAP_ROW", 0)
+    assert (m.predict(d[:50], "confidence").eval("upper - lower") / exact).between(1 + 1e-9, 1.02).all()
+
+
 def test_margins_and_terms_get_the_df_of_their_contrasts(d):
     m = fit("ols", d, "x + z * g", cluster="site")
     assert_allclose(m.margins("x").p_value, m.pvalues["x"])

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
-from support import fit, make_data, matrix
+from support import fit, make_data, matrix, quietly
 
 import statreg as sr
 
@@ -24,7 +24,8 @@ def test_overdispersed_counts_get_the_pooled_sandwich(d):
     variances = (theirs.resid_pearson**2 * (1 + h) + h * dispersion).to_numpy()
     m = fit("poisson", d)
     assert_allclose(m.bse**2, variances @ influence**2, rtol=1e-6)
-    df = (influence**2).sum(axis=0) ** 2 / ((h > 0.01) / (1 - h) @ influence**4)
+    own = (1 - h * h) / (1 + h - h * h)
+    df = (influence**2).sum(axis=0) ** 2 / ((h > 0.01) / (1 - h) * own**2 @ influence**4)
     assert_allclose(m.pvalues, 2 * stats.t.sf(m.tvalues.abs(), df), rtol=1e-5)
     assert m.cov_type == "robust"
     assert_allclose(m.update(cov_type=m.cov_type).conf_int(), m.conf_int())
@@ -103,9 +104,32 @@ def test_tied_responses_fall_back_on_the_kernel():
     d = make_data(2000)
     m = sr.fit("count ~ g", d, "lad")
     assert_allclose(m.bse, m.update(cov_type="ker").bse)
+    assert "kernel sandwich, as responses are tied" in str(m.summary())
+    with pytest.warns(sr.StatregWarning, match="tied at this quantile.*cannot be trusted"):
+        m.tidy()
 
 
 def test_a_quantile_with_too_few_rows_beyond_it_is_distrusted(d):
     with pytest.warns(sr.StatregWarning, match="about 4.5 rows .* 5 coefficients.* cannot be trusted"):
         m = fit("quantile", d, tau=0.97)
     assert pd.notna(m.bse).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "site"}, {"sampling_weights": "w"}])
+def test_the_errors_of_a_mirrored_response_are_the_same(d, options):
+    upper, lower = fit("quantile", d, tau=0.85, **options), fit("quantile", d.assign(y=-d.y), tau=0.15, **options)
+    assert_allclose(upper.conf_int(), -lower.conf_int().iloc[:, ::-1], rtol=1e-6)
+
+
+def test_separated_overdispersed_counts_get_the_quasi_likelihood_test(d):
+    d["count"] *= d.g != "c"
+    m = quietly(fit, "poisson", d)
+    rest = d[d.g != "c"]
+    large = sm.GLM(rest["count"], matrix(rest), sm.families.Poisson()).fit(tol=1e-13)
+    small = sm.GLM(d["count"], matrix(d, factor=None), sm.families.Poisson()).fit(tol=1e-13)
+    statistic = (small.deviance - large.deviance) / (large.pearson_chi2 / large.df_resid)
+    wanted = [2, statistic, stats.f.sf(statistic / 2, 2, large.df_resid)]
+    for row in (m.anova().loc["g"], sr.anova(fit("poisson", d, "x + z"), m).iloc[0]):
+        assert_allclose(row, wanted, rtol=1e-5)
+    with pytest.raises(sr.StatregError, match="through separation"):
+        sr.anova(fit("poisson", d, "x + z", cov_type="HC1"), quietly(m.update, cov_type="HC1"))

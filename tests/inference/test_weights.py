@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
-from support import METHODS, fit, make_data, matrix
+from support import METHODS, fit, make_data, matrix, quietly
 
 import statreg as sr
 
@@ -76,6 +76,15 @@ def test_the_bootstrap_follows_the_design(design):
     assert_allclose(m.bootstrap(1500).std_error, m.bse, rtol=0.06)
 
 
+def test_the_bootstrap_draws_the_units_of_a_subpopulation_and_of_lonely_strata():
+    d = make_data(400).assign(site=np.arange(400) % 20, pair=np.arange(400) % 10)
+    part = sr.fit("y ~ 1", d, sampling_weights=d.w * (d.site <= 10), strata="pair", cluster="site")
+    with pytest.warns(sr.StatregWarning, match="single primary unit"):
+        lonely = sr.fit("y ~ 1", d, strata=np.minimum(d.site, 17), cluster="site")
+    for m in (part, lonely):
+        assert_allclose(quietly(m.bootstrap, 500).std_error, m.bse, rtol=0.2)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -129,6 +138,7 @@ def test_weights_on_a_binary_response_are_sampling_weights(d):
 @pytest.mark.parametrize("method", ["poisson", "negbin"])
 def test_the_size_of_weights_does_not_set_the_errors_of_counts(d, method):
     same(fit(method, d, weights="w"), fit(method, d, weights=d.w * 1000.5))
+    assert_allclose(*(fit(method, d, weights=d.w * unit).conf_int(method="profile") for unit in (1, 1e6)), rtol=1e-4)
     assert "as the rows are weighted" in str(fit(method, d, weights="w").summary())
 
 
