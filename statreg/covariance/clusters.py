@@ -6,27 +6,24 @@ Two ways of clustering add, less their intersection (Cameron, Gelbach and Miller
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from statreg.covariance.base import Dependence, EstimatingEquations, WorkingModel
-from statreg.covariance.leverage import cluster_traces, position_among, rows_of
+from statreg.covariance.decomposition import decompose
+from statreg.covariance.leverage import position_among
 from statreg.covariance.meat import cluster_sums
 from statreg.covariance.sandwich import Meat, Sandwich, SmallSampleSandwich
-from statreg.covariance.satterthwaite import Satterthwaite
-from statreg.covariance.spectra import CHUNK_ROWS, Spectra, spectra_of
+from statreg.covariance.spectra import CHUNK_ROWS, Spectra
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import group_sums, row_products, stack_rows
+from statreg.design.matrix import group_sums, row_products
 from statreg.errors import StatregError
 from statreg.linalg import Array
 from statreg.tolerances import LEVERAGE_ONE, TINY
 
 SIGNS = (1, 1, -1)  # of the two ways and their intersection
 FEW_CLUSTERS = 10
-ALL_CLUSTERS, ALL_CELLS = 2000, 2**18  # up to this many clusters, or entries in their Gram matrices, each is decomposed
-LIGHT = 0.02  # of more, one whose hat values add up to less than this is adjusted by a series
 SERIES_TOLERANCE, MOST_TERMS = 1e-7, 5  # relative to a cluster's score
 
 
@@ -118,10 +115,9 @@ class BiasReduced(Clustered, SmallSampleSandwich):
 
     def _exact_change(self, spectra: Spectra, moved: Array) -> Array:
         """In the clusters' summed scores, given their products with the model's inverse."""
-        along = row_products(spectra.rows, moved, spectra.owners)
-        return group_sums(
-            spectra.rows, spectra.owners, len(moved), along * self._growth(spectra.values) / spectra.values
-        )
+        owners, rows, values = spectra
+        along = row_products(rows, moved, owners)
+        return group_sums(rows, owners, len(moved), along * self._growth(values) / values)
 
     def _by_series(self, model: WorkingModel, grouping: int, labels: Array, sums: Array, light: Array) -> Array:
         """The binomial series for the adjusted sums, at one pass over the rows for each term. It holds for `light`."""
@@ -149,38 +145,3 @@ CLUSTERED: dict[str, Callable[[tuple[str, ...]], Clustered]] = {
     "CR3": partial(BiasReduced, power=1.0),
     "cluster": Clustered,  # statsmodels' name for CR1
 }
-
-
-class Decomposed(NamedTuple):
-    chosen: Array  # positions among the clusters
-    spectra: Spectra  # of those
-    satterthwaite: Satterthwaite
-
-
-def decompose(model: WorkingModel, grouping: int, labels: Array, sums: Array) -> Decomposed:
-    """Every cluster, or of very many just the heavy ones. A sample of the others is enough for the df."""
-    inverse, chances, drawn = model.inverse, np.ones(len(labels)), np.zeros(0, int)
-    if len(labels) > max(ALL_CLUSTERS, ALL_CELLS / max(model.design.width, 1) ** 2):
-        chances = np.minimum(cluster_traces(model, grouping)[labels].to_numpy() / LIGHT, 1)
-        drawn = _systematic_sample(chances, np.einsum("gj,gj->g", sums, sums @ inverse))
-    chosen = np.flatnonzero(chances == 1)
-    gathered = np.append(chosen, drawn)
-    owned = rows_of(model, grouping, labels[gathered])
-    heavy = owned.owners < len(chosen)
-    spectra = spectra_of(owned.take(np.flatnonzero(heavy)) if len(drawn) else owned, inverse)
-    known, stands_for = spectra.take(np.flatnonzero(spectra.values <= LEVERAGE_ONE)), None
-    if len(chosen) < len(labels):
-        light = owned.take(
-            np.flatnonzero(~heavy)
-        )  # their eigenvalues are too small to matter, so they are taken as zero
-        owners, rows = np.append(known.owners, light.owners), stack_rows([known.rows, light.rows])
-        known = Spectra(owners, rows, np.append(known.values, np.zeros(len(light.owners))))
-        stands_for = 1 / chances[gathered][owners]
-    return Decomposed(chosen, spectra, Satterthwaite(known, inverse, len(labels), model.design.totals.nobs, stands_for))
-
-
-def _systematic_sample(chances: Array, keys: Array) -> Array:
-    """Of those whose chance is below one. It goes by `keys`, so that neither labels nor the order of rows matter."""
-    light = np.flatnonzero(chances < 1)
-    light = light[np.argsort(keys[light])]
-    return light[np.diff(np.round(np.cumsum(chances[light])), prepend=0) > 0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statreg.covariance.base import Dependence, EstimatingEquations, NoCovariance, WorkingModel
-from statreg.covariance.clusters import decompose
+from statreg.covariance.decomposition import decompose
 from statreg.covariance.leverage import row_satterthwaite
 from statreg.covariance.meat import cluster_sums, independent_meat
 from statreg.covariance.sandwich import Meat, SmallSampleSandwich
@@ -43,10 +43,8 @@ class DesignBased(SmallSampleSandwich):
         check_memory(len(sizes), scores.width, "The strata's scores", "Use fewer columns or larger strata.")
 
         def by_stratum(block: Block) -> tuple[Array, Array]:
-            weights = times(np.asarray(block.score), block.freq)
-            return group_sums(block.X, _strata(block), len(sizes), weights), np.bincount(
-                _strata(block), None, len(sizes)
-            )
+            strata, weights = _strata(block), times(np.asarray(block.score), block.freq)
+            return group_sums(block.X, strata, len(sizes), weights), np.bincount(strata, minlength=len(sizes))
 
         sums, rows = scaled.reduce(by_stratum)
         label, units = "survey design", scores.totals.nobs
@@ -56,11 +54,8 @@ class DesignBased(SmallSampleSandwich):
             matrix = independent_meat(scaled)
         else:
             [(_, totals)] = cluster_sums(scaled, 1)
-            matrix, units, label = (
-                totals.T @ totals,
-                len(totals),
-                f"{label}, clustered by {self.units} ({len(totals):,})",
-            )
+            matrix, units = totals.T @ totals, len(totals)
+            label += f", clustered by {self.units} ({units:,})"
             if units < 2:
                 raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
         if (df := units - np.count_nonzero(rows)) < 1:

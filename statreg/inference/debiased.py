@@ -90,9 +90,8 @@ def _corrected(sparse: Regression, block: Block, support: Array) -> tuple[Array,
         squares[squares <= (ROUNDING * sizes[targets]) ** 2] = np.nan
         estimates[targets] += residuals @ Z / squares
         if isinstance(estimator, Sandwich):
-            meat = estimator.meat(
-                Design.of(block.replace(X=Z / root[:, None], score=slopes).as_observations()), estimate.df_resid
-            )
+            scores = block.replace(X=Z / root[:, None], score=slopes).as_observations()
+            meat = estimator.meat(Design.of(scores), estimate.df_resid)
             variances[targets] = np.abs(meat.matrix.diagonal()) / squares**2
             if sparse.covariance.small_sample:
                 df[targets] = np.minimum(df[targets], _effective_units(Z, block) - 1)

@@ -170,9 +170,8 @@ def _separated_limits(likelihood: Likelihood, column: int, estimate: float, targ
     if math.isnan(estimate):
         return [-math.inf, math.inf]
     contrast = likelihood.basis.apply(np.eye(1, likelihood.basis.width, column))
-    unit = math.copysign(
-        math.sqrt((contrast @ likelihood.metric @ contrast.T).item() * likelihood.dispersion), estimate
-    )
+    variance = (contrast @ likelihood.metric @ contrast.T).item() * likelihood.dispersion
+    unit = math.copysign(math.sqrt(variance), estimate)
 
     def excess(steps: float) -> float:
         return math.sqrt(likelihood.ratio(contrast, np.array([steps * unit]))) - target

@@ -39,9 +39,8 @@ class Tester:
     def __init__(self, fit: Regression, wald: bool = False) -> None:
         self.fit = fit
         # An infinite coefficient has no Wald test, so overdispersed counts then get the quasi-likelihood's.
-        self.pooled = (
-            fit.estimator.pooled_dispersion(fit.estimate) if fit.coefficients.separation and not wald else None
-        )
+        needs_likelihood = fit.coefficients.separation is not None and not wald
+        self.pooled = fit.estimator.pooled_dispersion(fit.estimate) if needs_likelihood else None
         self.likelihood = Likelihood(fit) if (has_likelihood_tests(fit) and not wald) or self.pooled else None
         self.small_sample = self.likelihood is None and bool(fit.covariance.small_sample)
         self.basis = self.likelihood.basis if self.likelihood else fit.coefficients.basis

@@ -45,16 +45,10 @@ class WindowSandwich(CovarianceEstimator):
         solution, (bread, df, warnings) = equations.solution, equations.small_sample_bread()
         tau = cast(Quantile, solution.loss).tau
         matrix = tau * (1 - tau) * (bread @ score_gram(solution) @ bread)
+        label, why = "rank-window sandwich", "which suits few rows and far quantiles"
         if warnings:
-            return Covariance(
-                matrix, equations.reference_df, KERNEL.label, why="as responses are tied", warnings=warnings
-            )
-        return Covariance(
-            matrix,
-            min(df, equations.reference_df),
-            "rank-window sandwich",
-            why="which suits few rows and far quantiles",
-        )
+            label, why = KERNEL.label, "as responses are tied"
+        return Covariance(matrix, min(df, equations.reference_df), label, warnings=warnings, why=why)
 
 
 def window_bread(solution: Solution) -> Bread:

@@ -56,7 +56,7 @@ class Response:
         if self.support is Support.COUNT and len(wrong := y[np.abs(y - y.round()) > WHOLE]):
             raise StatregError(
                 f"The response {self.label} must hold counts, but has {wrong[0]:g}. For a rate, model the count with "
-                'offset(log(exposure)); for other amounts, use method="poisson" with cov_type="HC1".'
+                'offset(log(exposure)); for other amounts, use method="poisson" with cov_type="robust".'
             )
 
     def _grouped(self, counts: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from support import METHODS, fit, make_data, matrix, quietly
 
 import statreg as sr
-from statreg.covariance import clusters, satterthwaite
+from statreg.covariance import decomposition, satterthwaite
 
 
 class ByDefinition:
@@ -87,10 +87,10 @@ def test_two_ways_add_less_their_intersection(d):
 def test_light_clusters_by_the_series_and_a_sample(monkeypatch, kind, factor):
     d = make_data(12_000).assign(site=np.arange(12_000) // 3, other=np.arange(12_000) % 37)
     d["few"] = 1.0 * (d.site < 4)
-    monkeypatch.setattr(clusters, "ALL_CELLS", 0)
+    monkeypatch.setattr(decomposition, "ALL_CELLS", 0)
     quick = fit("ols", d, f"x + few + {factor}", cluster="site", cov_type=kind)
     shuffled = quick.update(data=d.assign(site=d.site.astype(str)).sample(frac=1, random_state=0))
-    monkeypatch.setattr(clusters, "ALL_CLUSTERS", 10_000)
+    monkeypatch.setattr(decomposition, "ALL_CLUSTERS", 10_000)
     exact = quick.update()
     assert_allclose(quick.bse, exact.bse, rtol=1e-7)
     assert_allclose(quick.conf_int().diff(axis=1).iloc[:, 1], exact.conf_int().diff(axis=1).iloc[:, 1], rtol=5e-3)
