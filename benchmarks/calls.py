@@ -6,6 +6,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -61,8 +62,26 @@ def clustered(seed, count):
     return tall(seed, 10**6, 30, levels=0).assign(id=np.random.default_rng(seed).integers(count, size=10**6))
 
 
-def by_group(fit):
-    return lambda data: [fit(rows) for _, rows in data.groupby("g")]
+def factorial(seed, n):
+    """Two factors, of six and three levels, and two covariates."""
+    data = tall(seed, n, 2, levels=6)
+    return data.assign(h=pd.Categorical.from_codes(np.random.default_rng(seed + 1).integers(3, size=n), list("abc")))
+
+
+def findings(name, data, ours, peers, target, method="ols", formula="y ~ ."):
+    def prepare(data):
+        inner = sr.fit(formula, data, method=method)._fit
+        return lambda: Fit(Regression(inner.spec, inner.data, replace(inner.solution)))
+
+    return Workload(name, data, lambda fresh: ours(fresh()), peers, target, 1e-4, prepare)
+
+
+def quantile_process(data):
+    return [m.params for m in sr.fit("y ~ .", data, "quantile", tau=np.arange(1, 20) / 20).values()]
+
+
+def rq_process(method):
+    return R(f'coef(rq(y ~ ., 1:19 / 20, d, method = "{method}"))', "library(quantreg)")
 
 
 def after_lm(code, setup=""):
@@ -281,7 +300,49 @@ WORKLOADS = [
     Workload(
         "1,000 fits in a groupby",
         partial(tall, n=10**5, d=4, levels=1000),
-        by_group(fitted("y ~ x0 + x1 + x2 + x3")),
+        lambda d: sr.fit("y ~ x0 + x1 + x2 + x3", d.groupby("g")).tidy()["estimate"],
         {"R lm": R("lapply(split(d, d$g), function(p) coef(summary(lm(y ~ x0 + x1 + x2 + x3, p)))[, 1])")},
+        target=3,
+    ),
+    Workload(
+        "19 quantiles, n=30,000",
+        partial(tall, n=30_000, d=10, levels=0),
+        quantile_process,
+        {f"R rq {method}": rq_process(method) for method in ("pfnb", "qfnb", "ppro", "pfn")},
+        target=5,
+        tolerance=1e-4,
+    ),
+    *(
+        findings(
+            f"{name}, n={n:,}",
+            partial(factorial, n=n),
+            ours,
+            {"R emmeans": R(code, "library(emmeans); m <- lm(y ~ g * h + x0 + x1, d)")},
+            5,
+            formula="y ~ g * h + x0 + x1",
+        )
+        for n in (200, 100_000)
+        for name, ours, code in (
+            ("means", lambda m: m.means("g", by="h")["conf_low"], 'summary(emmeans(m, "g", by = "h"))$lower.CL'),
+            (
+                "Tukey's contrasts",
+                lambda m: m.contrasts("g", by="h")["conf_low"],
+                'summary(contrast(emmeans(m, "g", by = "h"), "revpairwise"), infer = TRUE)$lower.CL |> matrix(15) |> '
+                "(\\(x) x[order(sequence(1:5)), ])()",
+            ),
+        )
+    ),
+    findings(
+        "margins by group, logistic, n=1e5",
+        partial(tall, n=10**5, d=5, kind="binary"),
+        lambda m: m.margins("x0", by="g")["std_error"],
+        {
+            "R marginaleffects": R(
+                'avg_slopes(m, variables = "x0", by = "g")$std.error',
+                "library(marginaleffects); m <- glm(y ~ ., binomial, d)",
+            )
+        },
+        5,
+        "logistic",
     ),
 ]

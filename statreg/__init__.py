@@ -2,6 +2,7 @@
 
 from statreg import datasets
 from statreg.api import anova, compare, fit, plot, report
+from statreg.collection import Fits
 from statreg.errors import ConvergenceError, SeparationError, StatregError, StatregWarning
 from statreg.reporting.table import Table
 from statreg.result import Fit
@@ -10,6 +11,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ConvergenceError",
     "Fit",
+    "Fits",
     "SeparationError",
     "StatregError",
     "StatregWarning",

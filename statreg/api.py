@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
 
 import pandas as pd
 from formulaic import Formula
 
+from statreg.batch import asks_for_several, run_batch
+from statreg.collection import Fits
 from statreg.data.frames import Source
 from statreg.describe import figures, tables
 from statreg.describe.report import sections
@@ -23,33 +25,52 @@ from statreg.reporting.table import Destination, Table, save
 from statreg.result import Fit
 from statreg.spec import resolve
 from statreg.spec.keywords import check_names
+from statreg.spec.types import Keywords
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 P = ParamSpec("P")
-Fits = Fit | Mapping[Any, Fit] | Iterable[Fit]
+R = TypeVar("R")
+SomeFits = Fit | Mapping[Any, Fit] | Iterable[Fit]
 
 
-def _naming_unknown_options(function: Callable[P, Fit]) -> Callable[P, Fit]:
+def _naming_unknown_options(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
-    def checked(*args: P.args, **options: P.kwargs) -> Fit:
+    def checked(*args: P.args, **options: P.kwargs) -> R:
         check_names(options.keys() - {"formula", "data"})
         return function(*args, **options)
 
     return checked
 
 
+@overload
+def fit(
+    formula: str | Formula, data: object, method: str = "ols", *, tau: float | None = None, **options: Unpack[Keywords]
+) -> Fit: ...
+
+
+@overload
+def fit(
+    formula: str | Formula | Sequence[str | Formula],
+    data: object,
+    method: str | Sequence[str] = "ols",
+    *,
+    tau: float | Iterable[float] | None = None,
+    **options: Unpack[Keywords],
+) -> Fits: ...
+
+
 @_naming_unknown_options
 def fit(
-    formula: str | Formula,
+    formula: str | Formula | Sequence[str | Formula],
     data: object,
-    method: str = "ols",
+    method: str | Sequence[str] = "ols",
     *,
     penalty: str | None = None,
     link: str | None = None,
-    tau: float | None = None,
+    tau: float | Iterable[float] | None = None,
     c: float | None = None,
     delta: float | None = None,
     event: object = None,
@@ -75,10 +96,11 @@ def fit(
     seed: int = 0,
     progress: bool | None = None,
     env: Mapping[str, object] | None = None,
-) -> Fit:
+) -> Fit | Fits:
     """Fit a regression: minimise L/n + lam * penalty, where L is half the method's deviance.
 
-    An option that does not apply to the method is an error.
+    An option that does not apply to the method is an error. A list for formula, method or tau, or a pandas groupby as
+    data, gives a fit for each combination. With several methods, an option goes to those that take it.
 
     Parameters
     ----------
@@ -136,8 +158,8 @@ def fit(
 
     Returns
     -------
-    Fit
-        The same type for every method.
+    Fit or Fits
+        The same type for every method, or for several fits a mapping to it.
 
     Examples
     --------
@@ -149,11 +171,15 @@ def fit(
     given = dict(locals(), firth=firth or None)
     del given["formula"], given["data"], given["env"]
     context = Context() if env is None else Context().with_env(env)
+    if asks_for_several(formula, data, given):
+        return Fits(run_batch(formula, data, given, context))
     return Fit(run(as_text(formula), Source(data), resolve(given), context))
 
 
-def _named(fits: Fits) -> dict[str, Regression]:
+def _named(fits: SomeFits) -> dict[str, Regression]:
     """Under the keys of a dict or a Series, or else under their methods' names, numbered if those repeat."""
+    if isinstance(fits, Fits):
+        return fits._headed()
     keyed = hasattr(fits, "items")
     if hasattr(fits, "items"):
         pairs = list(fits.items())
@@ -195,7 +221,7 @@ def anova(*fits: Fit) -> pd.DataFrame:
 
 
 def compare(
-    fits: Fits,
+    fits: SomeFits,
     *,
     labels: Mapping[str, str] | None = None,
     digits: int = 4,
@@ -242,7 +268,9 @@ def compare(
     return tables.compare(_named(fits), Style(labels, digits, terms, show, stars, exponentiate, alpha))
 
 
-def plot(fits: Fits, *, terms: str | Iterable[str] | None = None, ax: "Axes | None" = None) -> "Figure":
+def plot(
+    fits: SomeFits, *, terms: str | Iterable[str] | None = None, ax: "Axes | Sequence[Axes] | None" = None
+) -> "Figure":
     """The coefficients of several fits, with their 95% intervals.
 
     Parameters
@@ -267,10 +295,10 @@ def plot(fits: Fits, *, terms: str | Iterable[str] | None = None, ax: "Axes | No
     >>> sr.plot(fits).axes[0].get_legend_handles_labels()[1]
     ['ols', 'lad']
     """
-    return figures.draw_across(_named(fits), terms, ax)
+    return fits.plot(terms=terms, ax=ax) if isinstance(fits, Fits) else figures.draw_across(_named(fits), terms, ax)
 
 
-def report(fits: Fits, path: Destination, *, title: str = "Regression report") -> None:
+def report(fits: SomeFits, path: Destination, *, title: str = "Regression report") -> None:
     """Write one self-contained HTML page of tables and plots. The same fits always give the same bytes.
 
     Parameters

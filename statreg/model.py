@@ -24,13 +24,16 @@ class Predictor:
     link: Link
     aliased_directions: Array  # changes of the coefficients that no training row can see, one in each column
 
-    def design(self, frame: Frame) -> tuple[Matrix, Array | None, Array | None]:
+    def design(self, frame: Frame, drop_unseen: bool = False) -> tuple[Matrix, Array | None, Array | None]:
         """The matrix and offset of new data's complete rows, and their indices, or None if all are complete."""
         self.encoder.match_kinds(frame)
-        X, offset, kept = self.encoder.predictors(frame)
+        X, offset, kept = self.encoder.predictors(frame, drop_unseen=drop_unseen)
+        self.warn_of_aliasing(X)
+        return X, offset, kept
+
+    def warn_of_aliasing(self, X: Matrix) -> None:
         if self.aliased_directions.size and (count := moves_along(X, self.aliased_directions).sum()):
             warn(f"The prediction for {counted(count, 'row')} rests on an aliased coefficient, which is taken as zero.")
-        return X, offset, kept
 
     def eta(self, X: Matrix, offset: Array | None) -> Array:
         eta = self.coefficients.eta(X, offset)

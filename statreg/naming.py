@@ -1,4 +1,4 @@
-"""Finding the terms and coefficients that a user names, in any spacing."""
+"""Finding the terms and coefficients that a user names, in any spelling."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,9 +10,15 @@ def squeeze(name: str) -> str:
     return re.sub(r"[\s`]", "", name).replace("^", "**").replace('"', "'")
 
 
+def respelt(name: str) -> str:
+    """The same for R's and Python's names of a function, and with or without the T. before a level."""
+    text = re.sub(r"(?<![\w.])(?:np|numpy)\.(?=\w+\()", "", squeeze(name))
+    return re.sub(r"(?<![\w.])(?:as\.factor|C)\(", "factor(", text).replace("[T.", "[")
+
+
 def _unordered(name: str) -> str:
     """The same for any order of an interaction's variables, and without the brackets that & and | need in Python."""
-    text = re.sub(r"(?<![\w.])\(([^()&|]*)\)(?=[&|])|(?<=[&|])\(([^()&|]*)\)", r"\1\2", squeeze(name))
+    text = re.sub(r"(?<![\w.])\(([^()&|]*)\)(?=[&|])|(?<=[&|])\(([^()&|]*)\)", r"\1\2", respelt(name))
     return ":".join(sorted(text.split(":")))
 
 
@@ -25,13 +31,13 @@ def matches(wanted: str, names: Sequence[str]) -> list[int]:
     return []
 
 
-def find(option: str, wanted: str | Iterable[str], names: Sequence[str]) -> list[int]:
-    """The place of each wanted name."""
-    indices = []
+def find(option: str, wanted: str | Iterable[str], names: Sequence[str], aliases: Sequence[str] = ()) -> list[int]:
+    """The place of each wanted name, among `names` followed by the `aliases` that serve where none of those does."""
+    indices, known = [], [*names, *aliases]
     for name in [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted:
-        found = matches(str(name), names)
+        found = matches(str(name), names) or [len(names) + k for k in matches(str(name), aliases)]
         if len(found) > 1:
-            raise StatregError(f"{option} names {name!r}, which could be {listing(repr(names[k]) for k in found)}.")
+            raise StatregError(f"{option} names {name!r}, which could be {listing(repr(known[k]) for k in found)}.")
         if not found:
             raise StatregError(
                 f"{option} names {name!r}, which is not in the model.{suggestion(name, names)} "

@@ -1,6 +1,6 @@
 """The names of a model's coefficients, and the terms that they belong to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from statreg.lazy import lazy
 from statreg.linalg import Array
+from statreg.naming import find
 
 INTERCEPT = -1  # in place of a term's number
 
@@ -30,12 +31,30 @@ class ParameterIndex:
     term_of: Array  # for each coefficient, its term's number
     term_labels: Mapping[int, str]
     parts: tuple[tuple[Part, ...], ...]
+    inputs: Mapping[str, str]  # for each variable that is made from one column of the data, that column
 
     @lazy
     def groups(self) -> dict[str, Array]:
         """The coefficients that each name of a coefficient or of a term stands for."""
         terms = {self.term_labels[term]: columns for term, columns in columns_by_term(self.term_of).items()}
         return terms | {name: np.array([j]) for j, name in enumerate(self.names)}
+
+    @lazy
+    def aliases(self) -> dict[str, Array]:
+        """Further names, in which a column of the data stands for what is made of it: "race" for factor(race)."""
+        found: dict[str, list[int]] = {}
+        for j, parts in enumerate(self.parts):
+            if parts:
+                columns = [self.inputs.get(part.variable, part.variable) for part in parts]
+                coefficient = ":".join(column + part.name[len(part.variable) :] for column, part in zip(columns, parts))
+                for alias in {":".join(columns), coefficient}:
+                    found.setdefault(alias, []).append(j)
+        return {alias: np.array(columns) for alias, columns in found.items() if alias not in self.groups}
+
+    def find(self, option: str, wanted: str | Iterable[str]) -> list[Array]:
+        """The coefficients that each wanted name stands for."""
+        known = [*self.groups.values(), *self.aliases.values()]
+        return [known[k] for k in find(option, wanted, list(self.groups), list(self.aliases))]
 
     @lazy
     def unordered_names(self) -> list[frozenset[str]]:

@@ -15,10 +15,22 @@ from statreg.describe import figures, tables
 from statreg.errors import StatregError, suggestion, warn
 from statreg.fitting import run, run_prepared
 from statreg.formula.from_formulaic import as_text
-from statreg.inference import after_selection, bootstrap, diagnostics, joint, margins, notes, rowwise
+from statreg.inference import (
+    after_selection,
+    bootstrap,
+    cross_validation,
+    diagnostics,
+    expressions,
+    joint,
+    margins,
+    means,
+    notes,
+    rowwise,
+    scores,
+)
 from statreg.inference.coefficients import coefficient_columns, confidence_intervals, p_values, t_values
 from statreg.inference.regression import Regression, selected_columns
-from statreg.inference.statistics import GLANCE, statistic, why_undefined
+from statreg.inference.statistics import glance_row, statistic, why_undefined
 from statreg.inference.wald import covariance_matrix, standard_errors
 from statreg.linalg import Array
 from statreg.parameters import INTERCEPT
@@ -42,6 +54,7 @@ _ELSEWHERE = {
     **{"vcov": "cov_params()", "confint": "conf_int()", "fitted": "fittedvalues", "residuals": "resid"},
     **{"AIC": "aic", "BIC": "bic", "df_residual": "df_resid", "scale": "dispersion or sigma", "drop1": "anova()"},
     **{"get_prediction": "predict(interval=...)", "get_margeff": "margins()", "ssr": "deviance"},
+    **{"emmeans": "means()", "lsmeans": "means()", "pairs": "contrasts()", "lincom": "estimate()"},
 }
 
 
@@ -422,6 +435,31 @@ class Fit:
         return self._statistic("theta")
 
     @property
+    def theta_se(self) -> float:
+        """The standard error of theta, under the likelihood.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("mdvis ~ disea", sr.datasets.load("randhie"), "negbin")
+        >>> round(m.theta_se, 2)
+        0.01
+        """
+        return self._statistic("theta_se")
+
+    @property
+    def tau(self) -> float:
+        """The quantile that was fitted.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> sr.fit("foodexp ~ income", sr.datasets.load("engel"), "lad").tau
+        0.5
+        """
+        return self._statistic("tau")
+
+    @property
     def deviance(self) -> float:
         """Twice the loss: for least squares, the residual sum of squares.
 
@@ -695,17 +733,31 @@ class Fit:
 
     @overload
     def predict(
-        self, newdata: object = None, interval: None = None, alpha: float = 0.05, scale: str = "response"
+        self,
+        newdata: object = None,
+        interval: None = None,
+        alpha: float = 0.05,
+        scale: str = "response",
+        unseen: str = "raise",
     ) -> pd.Series: ...
 
     @overload
-    def predict(self, newdata: object, interval: str, alpha: float = 0.05, scale: str = "response") -> pd.DataFrame: ...
+    def predict(
+        self, newdata: object, interval: str, alpha: float = 0.05, scale: str = "response", unseen: str = "raise"
+    ) -> pd.DataFrame: ...
 
     @overload
-    def predict(self, *, interval: str, alpha: float = 0.05, scale: str = "response") -> pd.DataFrame: ...
+    def predict(
+        self, *, interval: str, alpha: float = 0.05, scale: str = "response", unseen: str = "raise"
+    ) -> pd.DataFrame: ...
 
     def predict(
-        self, newdata: object = None, interval: str | None = None, alpha: float = 0.05, scale: str = "response"
+        self,
+        newdata: object = None,
+        interval: str | None = None,
+        alpha: float = 0.05,
+        scale: str = "response",
+        unseen: str = "raise",
     ) -> pd.Series | pd.DataFrame:
         """Predictions on `newdata`'s index, NaN where an input is missing.
 
@@ -719,6 +771,8 @@ class Fit:
             One less the intervals' level.
         scale
             "response", or "link" for the linear predictor.
+        unseen
+            For a level that the fit has not seen: "raise" an error, or predict "nan".
 
         Returns
         -------
@@ -734,7 +788,55 @@ class Fit:
         0  390.1  370.0  410.1
         1  632.7  618.0  647.3
         """
-        return rowwise.predictions(self._fit, newdata, interval, alpha, scale)
+        return rowwise.predictions(self._fit, newdata, interval, alpha, scale, unseen)
+
+    def score(self, newdata: object) -> pd.DataFrame:
+        """How well the fit predicts other rows.
+
+        Parameters
+        ----------
+        newdata
+            A table with the formula's columns, the response's included. Any weights that it has, under the names that
+            the fit used, are averaged with.
+
+        Returns
+        -------
+        DataFrame
+            One row: nobs, deviance (a row's mean), rmse and mae; for a binary response also log_loss, brier, auc and
+            calibration_slope.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> engel = sr.datasets.load("engel")
+        >>> sr.fit("foodexp ~ income", engel[:150]).score(engel[150:])[["nobs", "rmse"]].round()
+           nobs  rmse
+        0    85  90.0
+        """
+        return noted(scores.score(self._fit, newdata))
+
+    def validate(self, folds: object = None) -> pd.DataFrame:
+        """The scores of held-out predictions, pooled. Each fold repeats the whole fit, tuning and selection included.
+
+        Parameters
+        ----------
+        folds
+            Their number, by default 10; or fold labels, as a column's name, a Series or an array. Random folds go by
+            the fit's seed, keep clusters whole, and balance a binary response.
+
+        Returns
+        -------
+        DataFrame
+            One row, with the columns of `score`, and a note beneath.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> sr.fit("foodexp ~ income", sr.datasets.load("engel")).validate()[["nobs", "rmse"]].round()
+           nobs   rmse
+        0   235  122.0
+        """
+        return noted(cross_validation.validate(self._fit, folds))
 
     def model_matrix(self, newdata: object = None) -> ModelMatrix:
         """The design, as formulaic materialises it, with a column for each coefficient.
@@ -809,8 +911,7 @@ class Fit:
           method  nobs  rsquared      aic
         0    ols   235      0.83  2895.35
         """
-        statistics = {name: float(statistic(self._fit, name)) for name in GLANCE} | {"nobs": self.nobs}
-        return pd.DataFrame([{"method": self.method, "penalty": self.penalty, **statistics}])
+        return pd.DataFrame([glance_row(self._fit)])
 
     def augment(self) -> pd.DataFrame:
         """The data, with each row's diagnostics beside it.
@@ -867,7 +968,8 @@ class Fit:
         Returns
         -------
         DataFrame
-            For each term, df, statistic and p_value, with the test named beneath.
+            For each term, df, statistic and p_value, with the test named beneath. Least squares with classical errors
+            also gives sum_sq and df_resid.
 
         Examples
         --------
@@ -895,8 +997,133 @@ class Fit:
         """
         return diagnostics.variance_inflation(self._fit)
 
+    def estimate(
+        self,
+        expression: str | Iterable[str] | Mapping[str, str],
+        exponentiate: bool = False,
+        adjust: str | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Functions of the coefficients, with errors and intervals by the delta method.
+
+        Parameters
+        ----------
+        expression
+            Such as "x + x:g[T.b]" or "-Intercept / dose"; a list of such; or a dict from labels to such. It may use
+            + - * / ^ and functions such as exp, log, sqrt and plogis.
+        exponentiate
+            Whether to give exp() of the estimates and limits, as for an odds ratio.
+        adjust
+            "holm", "bonferroni" or "fdr", to allow for there being several.
+        alpha
+            One less the intervals' level.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `tidy`, and a note beneath. Each test is against zero, before any exponentiating.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("foodexp ~ income", sr.datasets.load("engel"))
+        >>> m.estimate({"break-even": "Intercept / (1 - income)"})[["term", "estimate", "std_error"]].round(1)
+                 term  estimate  std_error
+        0  break-even     286.5       24.2
+        """
+        return noted(expressions.estimate(self._fit, expression, exponentiate, adjust, alpha))
+
+    def means(
+        self,
+        variable: str | Iterable[str],
+        by: str | Iterable[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        weights: str = "equal",
+        scale: str = "response",
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Adjusted means: predictions for each level, with other factors averaged over and numbers at their means.
+
+        Parameters
+        ----------
+        variable
+            One or more columns of the data that the model uses.
+        by
+            Further such columns, within whose levels the means are given.
+        at
+            Values, or lists of them, for any variables. A number needs it to get more than one mean, unless it takes
+            just two values.
+        weights
+            Whether the other factors' levels count "equal", or as often as they are "observed".
+        scale
+            "response", or "link" to leave the means on the scale on which they are averaged.
+        alpha
+            One less the intervals' level.
+
+        Returns
+        -------
+        DataFrame
+            A column for each variable, then the numeric columns of `tidy`, and a note beneath.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("mdvis ~ idp + disea", sr.datasets.load("randhie"), "negbin")
+        >>> m.means("idp")[["idp", "estimate", "conf_low", "conf_high"]].round(2)
+           idp  estimate  conf_low  conf_high
+        0    0      2.87      2.81       2.93
+        1    1      2.36      2.27       2.44
+        """
+        return noted(means.means(self._fit, variable, by, at, weights, scale, alpha))
+
+    def contrasts(
+        self,
+        variable: str | Iterable[str],
+        by: str | Iterable[str] | None = None,
+        against: object = None,
+        adjust: str | None = "tukey",
+        exponentiate: bool = False,
+        at: Mapping[str, object] | None = None,
+        weights: str = "equal",
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Differences between adjusted means on the link's scale: each later level less each earlier one.
+
+        Parameters
+        ----------
+        variable, by, at, weights
+            As for `means`.
+        against
+            A control level, or for several variables a tuple of levels, with which alone the others are compared.
+        adjust
+            "tukey" (with `against`, Dunnett's), "holm", "bonferroni", "fdr" or None. It acts within each `by` group.
+        exponentiate
+            Whether to give odds or rate ratios.
+        alpha
+            One less the intervals' level.
+
+        Returns
+        -------
+        DataFrame
+            A column for each `by` variable, `contrast`, then the numeric columns of `tidy`, and a note beneath.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("mdvis ~ idp + disea", sr.datasets.load("randhie"), "negbin")
+        >>> m.contrasts("idp", exponentiate=True)[["contrast", "estimate"]].round(2)
+          contrast  estimate
+        0    1 / 0      0.82
+        """
+        return noted(means.contrasts(self._fit, variable, by, against, adjust, exponentiate, at, weights, alpha))
+
     def margins(
-        self, variable: str | Iterable[str] | None = None, at: Mapping[str, object] | None = None
+        self,
+        variable: str | Iterable[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        by: str | Iterable[str] | None = None,
+        compare: str = "difference",
+        alpha: float = 0.05,
     ) -> pd.DataFrame:
         """Average slopes, or contrasts for levels and steps, on the response's scale.
 
@@ -906,6 +1133,13 @@ class Fit:
             Columns of the data; by default all that the terms use.
         at
             Values, or lists of them, to set variables to in every row.
+        by
+            Columns of the data, within whose groups of rows the averages are taken.
+        compare
+            "difference", or "ratio" for ratios of average predictions, such as risk ratios. A number's is for one
+            unit more.
+        alpha
+            One less the intervals' level.
 
         Returns
         -------
@@ -919,7 +1153,7 @@ class Fit:
         >>> m.margins("disea")["estimate"].round(4).item()
         0.0123
         """
-        return noted(margins.margins(self._fit, variable, at))
+        return noted(margins.margins(self._fit, variable, at, by, compare, alpha))
 
     def bootstrap(self, n: int = 999, seed: int | None = None) -> pd.DataFrame:
         """Standard errors and percentile intervals from resamples of the rows, or of the fit's clusters.

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -90,6 +91,57 @@ def surveyed():
     return [[*m.params, *m.bse] for m in fits]
 
 
+def by_h():
+    return d.assign(h=np.array(list("pqrs"))[d.wave % 4])
+
+
+def factorial():
+    return sr.fit("y ~ g * factor(k) + h + ns(x, 3) + z:g", by_h())
+
+
+def rates():
+    return fit("poisson", by_h(), "g + h + x + offset(log(w))", cov_type="nonrobust")
+
+
+def flat(frame, columns=("estimate", "std_error", "conf_low", "conf_high", "p_value")):
+    return frame[list(columns)].to_numpy().T.ravel()
+
+
+def adjusted_means():
+    m = factorial()
+    found = (
+        m.means("g", by="k"),
+        m.means("g", weights="observed"),
+        m.means(["g", "x"], at={"x": [-1, 2], "h": ["p", "s"]}),
+    )
+    return *map(flat, found), flat(rates().means("g"))
+
+
+def compared_means():
+    m = factorial()
+    adjusted = (m.contrasts("g", by="k", adjust=adjust).p_value for adjust in ("holm", "fdr"))
+    both = m.contrasts("g", by="k"), rates().contrasts("g", adjust="bonferroni")
+    return *map(flat, both), *adjusted, m.contrasts("h", against="q").p_value
+
+
+def grouped_margins():
+    m = fit("logistic", d, "x * g + z")
+    ratios = m.margins("g", compare="ratio"), m.margins("z", by="g", compare="ratio")
+    logs = (frame.assign(estimate=np.log(frame.estimate)) for frame in ratios)
+    found = m.margins("x", by="g"), m.margins("x", by="k"), *logs, m.estimate("exp(x) / (1 + z^2)")
+    return [flat(frame, ["estimate", "std_error"]) for frame in found]
+
+
+def equal_slopes():
+    nid, ker = (fit("quantile", d, "x + z + u", tau=[0.25, 0.5, 0.8], cov_type=kind) for kind in ("nid", "ker"))
+    return [flat(frame, ["statistic", "p_value"]) for frame in (nid.anova(), ker.anova(), nid.anova(by_term=True))]
+
+
+def sums_of_squares():
+    m = fit("ols", d)
+    return m.anova().sum_sq, m.anova(1).sum_sq, m.anova().df_resid.iloc[0], fit("negbin", d).theta_se
+
+
 def splines():
     m = sr.fit("y ~ ns(x, 4) + bs(z, df = 5) + poly(u, 3)", d)
     return m.params, m.predict({"x": [-9, 9], "z": [4, -4], "u": [0, 0]})
@@ -103,8 +155,9 @@ def crossed():
     return [fit("logistic", d, "x * g + z").anova(kind).statistic for kind in (1, 2, 3)]
 
 
-# R interpolates its profile; logistf and lmrob stop iterating sooner than the others.
+# R interpolates its profile; logistf and lmrob stop iterating sooner than the others, as does MASS for theta's error.
 TOLERANCES = {"logistic": [1e-6] * 3 + [1e-3] + [1e-6] * 3, "firth": [1e-6, 1e-5, 1e-5], "mm": [1e-5] * 4}
+TOLERANCES["sums_of_squares"] = [1e-6] * 3 + [1e-5]
 
 
 @pytest.mark.parametrize("name", EXPECTED)

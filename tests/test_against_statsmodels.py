@@ -105,15 +105,19 @@ def test_anova(d, kind):
     theirs = sm.stats.anova_lm(sm.formula.ols("y ~ g * h + g:x + x", d).fit(), typ=kind)
     ours = sr.fit("y ~ g * h + g:x + x", d).anova(kind)
     terms = ["g", "h", "g:x"] if kind == 1 else ours.index  # statsmodels puts x after g:h
-    assert_allclose(ours.loc[terms], theirs.loc[terms, ["df", "F", "PR(>F)"]].astype(float))
+    assert_allclose(ours.loc[terms].iloc[:, :4], theirs.loc[terms, ["df", "F", "PR(>F)", "sum_sq"]].astype(float))
 
 
 def test_linear_hypotheses_and_nested_fits(d):
     theirs = sm.OLS(d.y, matrix(d)).fit()
     wanted = theirs.f_test(([[0, 1, 2, 0, 0], [0, 0, 0, 1, -1]], [0.1, 0]))
     assert_allclose(fit("ols", d).test("x + 2*z = 0.1, g[T.b] = g[ T.c ]").iloc[0], [2, wanted.fvalue, wanted.pvalue])
-    statistic, p_value, df = theirs.compare_f_test(sm.OLS(d.y, matrix(d)[:, :2]).fit())
-    assert_allclose(sr.anova(fit("ols", d, "x"), fit("ols", d)).iloc[0], [df, statistic, p_value])
+    small = sm.OLS(d.y, matrix(d)[:, :2]).fit()
+    statistic, p_value, df = theirs.compare_f_test(small)
+    assert_allclose(
+        sr.anova(fit("ols", d, "x"), fit("ols", d)).iloc[0],
+        [df, statistic, p_value, small.ssr - theirs.ssr, theirs.df_resid],
+    )
 
 
 def test_margins_of_a_logistic_fit(d):

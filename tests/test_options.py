@@ -10,7 +10,7 @@ from support import METHODS, fit, make_data, quietly
 
 import statreg as sr
 from statreg.spec.keywords import NAMES
-from statreg.spec.types import PENALTIES
+from statreg.spec.types import PENALTIES, Keywords
 
 d = make_data(80)
 d.loc[3, "z"] = np.nan
@@ -53,6 +53,7 @@ def state(m):
 def test_the_table_covers_every_option():
     keywords = set(inspect.signature(sr.fit).parameters) - {"formula", "data"}
     assert keywords == set(NAMES) == {*CHANGES, "method", "penalty", "seed", "progress", "env"}
+    assert keywords == {*Keywords.__annotations__, "method", "tau"}
 
 
 @pytest.mark.parametrize(("method", "penalty"), list(itertools.product(METHODS, [None, *PENALTIES])))

@@ -17,9 +17,11 @@ assert_type(m.nobs, int)
 assert_type(m.notes, list[str])
 assert_type(m.penalty, str | None)
 assert_type(m.update(method="ols").summary().to_latex(), str)
+assert_type(sr.fit("y ~ x", {}, "quantile", tau=[0.1, 0.9], seed=1), sr.Fits)
+assert_type(sr.fit("y ~ x", {}, ["ols", "lad"])["lad"], sr.Fit)
 print(m.parms)  # type: ignore[attr-defined]
 m.aic = 0.0  # type: ignore[misc]
-sr.fit("y ~ x", {}, wieghts="w")  # type: ignore[call-arg]
+sr.fit("y ~ x", {}, wieghts="w")  # type: ignore[call-overload]
 """
 
 

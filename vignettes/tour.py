@@ -23,7 +23,7 @@ print(ols.augment()[["leverage", "cooks_distance"]].nlargest(3, "cooks_distance"
 #
 # Both give a large residual less say. Their likelihoods are normalised, so AIC compares them with least squares.
 
-print(sr.compare({method: sr.fit(formula, crime, method=method) for method in ("ols", "lad", "huber")}))
+print(sr.fit(formula, crime, method=["ols", "lad", "huber"]).summary())
 
 # ## Overfitting: ridge
 #
@@ -31,7 +31,7 @@ print(sr.compare({method: sr.fit(formula, crime, method=method) for method in ("
 # picks its penalty by exact leave-one-out error.
 
 longley = sr.datasets.load("longley")
-print(sr.compare({method: sr.fit("totemp ~ .", longley, method=method) for method in ("ols", "ridge")}))
+print(sr.fit("totemp ~ .", longley, method=["ols", "ridge"]).summary())
 
 # ## Too many predictors: best subset and the lasso
 #
@@ -53,3 +53,10 @@ print(lasso.infer()[["term", "estimate", "conf_low", "conf_high", "p_value"]].ro
 
 visits = sr.fit("mdvis > 0 ~ lncoins + idp + physlm + disea", sr.datasets.load("randhie"), method="logistic")
 print(visits.summary(exponentiate=True, show="ci"))
+
+# ## Which predicts best here?
+#
+# A list of methods gives a fit for each. `validate()` scores them on the same held-out states, and repeats any tuning
+# and selection inside each fold.
+
+print(sr.fit(formula, crime, method=["ols", "lad", "huber", "ridge", "lasso", "subset"]).validate())

@@ -13,7 +13,7 @@ from narwhals.dependencies import is_polars_series, is_pyarrow_chunked_array
 from narwhals.exceptions import DuplicateError
 
 from statreg.data.columns import as_list
-from statreg.data.hints import explain_absence
+from statreg.data.hints import check_alignment, explain_absence
 from statreg.data.tables import read_array, read_table_column, series_to_pandas, table_to_pandas
 from statreg.data.values import Value, as_series, same_values, take
 from statreg.design.parts import Partitions, Parts, PassCounter, Whole
@@ -84,13 +84,12 @@ class Source:
 
     @property
     def index_names(self) -> list[str]:
-        """Options, though not formulas, may name these as if they were columns."""
         if self.partitioned:
             return [self.data.index.name]
         return list(self.data.index.names) if self.is_pandas else []
 
     def holding(self, snapshot: Mapping[str, Value]) -> "Source":
-        source = object.__new__(Source)
+        source = object.__new__(type(self))
         source.__dict__ = self.__dict__ | {"snapshot": snapshot}
         return source
 
@@ -168,6 +167,14 @@ class Source:
                 raise StatregError(explain_absence(self, name, where))
             if name in repeated:
                 raise StatregError(f"More than one column of {where} is named {name!r}. Rename or drop the others.")
+
+    def require_option(self, option: str, names: Iterable[str]) -> None:
+        """An option may name levels of the index too."""
+        levels = set(self.index_names).difference(self.names)
+        self.require([name for name in names if name not in levels], f"the data, for {option}=")
+
+    def check_alignment(self) -> None:
+        check_alignment(self)
 
     def read_option(self, option: str, values: Any) -> Value:
         """A row-wise option given as a Series, aligned by index, or as an array, by position."""

@@ -15,11 +15,10 @@ from statreg.errors import StatregError, check_choice
 from statreg.estimation import Selection
 from statreg.inference.diagnostics import row_diagnostics
 from statreg.inference.prediction import Prediction
-from statreg.inference.predictors import first_rows, levels_of, predictor_names, used_rows
+from statreg.inference.predictors import first_rows, input_names, levels_of, predictor_names, used_rows
 from statreg.inference.regression import Regression
 from statreg.methods import METHODS
 from statreg.methods.base import DIAGNOSTIC_PLOTS
-from statreg.naming import find
 from statreg.parameters import INTERCEPT
 from statreg.reporting.description import CoefficientPath, EffectCurve, Memberships, Outcomes, PathTable, Residuals
 from statreg.reporting.plots import Panel, binary, effects, figure_of, residuals, tuning
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CURVE_POINTS = 200
+MOST_PANELS = 9
 
 
 def default_kinds(fit: Regression) -> Sequence[str]:
@@ -69,10 +69,19 @@ def draw(
 def draw_across(
     fits: Mapping[str, Regression],
     terms: str | Iterable[str] | None = None,
-    ax: "Axes | None" = None,
+    ax: "Axes | Sequence[Axes] | None" = None,
     managed: bool = True,
 ) -> "Figure":
     return figure_of([_coefficients_panel(fits, terms)], ax, managed)
+
+
+def draw_by_tau(
+    fits: Mapping[float, Regression], terms: str | Iterable[str] | None, ax: "Axes | Sequence[Axes] | None"
+) -> "Figure":
+    taus = sorted(fits)
+    described = [estimates(fits[tau]) for tau in taus]
+    names, hidden = effects.coefficients_shown(described, terms, MOST_PANELS)
+    return figure_of([Panel(partial(effects.against_tau, taus, described, name, hidden)) for name in names], ax)
 
 
 def _coefficients_panel(fits: Mapping[str, Regression], terms: str | Iterable[str] | None = None) -> Panel:
@@ -118,7 +127,7 @@ def _effect_panel(fit: Regression, variable: str | None = None) -> Panel:
     frame, names = used_rows(fit, "This plot"), predictor_names(fit)
     if not names:
         raise StatregError("The model has no variable whose effect could be drawn.")
-    name = names[0 if variable is None else find("variable=", variable, names)[0]]
+    name = names[0] if variable is None else input_names(fit, "variable=", variable, offsets=False)[0]
     column, levels = frame[name], levels_of(fit, frame, name)
     values: Value
     if levels is None:

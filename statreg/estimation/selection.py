@@ -8,7 +8,6 @@ import numpy as np
 
 from statreg.formula.layout import Layout
 from statreg.linalg import Array
-from statreg.naming import find
 from statreg.parameters import INTERCEPT
 from statreg.tuning.rules import Tuning
 from statreg.tuning.table import COLUMNS
@@ -55,7 +54,5 @@ def kept_columns(layout: Layout, keep: tuple[str, ...]) -> Array:
     """A mask of the intercept and the terms, or single coefficients, that `keep` names."""
     kept = layout.term_of == INTERCEPT
     if keep:
-        names = list(layout.parameters.groups)
-        for index in find("keep=", keep, names):
-            kept[layout.parameters.groups[names[index]]] = True
+        kept[np.concatenate(layout.parameters.find("keep=", keep))] = True
     return kept

@@ -110,7 +110,9 @@ class Layout:
             labels = [self.plan.variables[coding.variable].label for coding in piece.codings]
             parts += [tuple(map(Part, labels, names)) for names in piece.name_parts]
         chosen = parts if self.chosen is None else [parts[j] for j in self.chosen]
-        return ParameterIndex(self.names, self.term_of, {term: self.label(term) for term in self.terms}, tuple(chosen))
+        terms = {term: self.label(term) for term in self.terms}
+        inputs = {one.label: one.inputs[0] for one in self.plan.variables if len(one.inputs) == 1}
+        return ParameterIndex(self.names, self.term_of, terms, tuple(chosen), inputs)
 
     @lazy
     def index(self) -> pd.Index:

@@ -6,7 +6,7 @@ from statreg.checks import check_fraction
 from statreg.errors import StatregError, check_choice
 from statreg.inference.likelihood import has_likelihood_tests, profile_intervals, ratio_statistics
 from statreg.inference.regression import Regression, require_unpenalised
-from statreg.inference.wald import Columns, standard_errors, t_df, two_sided, wald_columns
+from statreg.inference.wald import Columns, exponentiated, standard_errors, t_df, two_sided, wald_columns
 from statreg.lazy import remembered
 from statreg.linalg import Array
 
@@ -54,14 +54,16 @@ def confidence_intervals(fit: Regression, alpha: float, method: str | None) -> A
 
 def coefficient_columns(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) -> Columns:
     """Those of the tidy frame."""
-    link = fit.solution.loss.link
-    if exponentiate and not link.exponentiates:
-        raise StatregError(f"exponentiate=True has no meaning for a {link.name} fit. Use margins(), or a logistic fit.")
+    if exponentiate:
+        check_exponentiates(fit)
     columns = _wald(fit, alpha)
     if profiles_by_default(fit):
         columns["p_value"] = p_values(fit)
         columns["conf_low"], columns["conf_high"] = confidence_intervals(fit, alpha, None).T
-    if exponentiate:
-        with np.errstate(over="ignore"):
-            columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
-    return columns
+    return exponentiated(columns) if exponentiate else columns
+
+
+def check_exponentiates(fit: Regression) -> None:
+    link = fit.solution.loss.link
+    if not link.exponentiates:
+        raise StatregError(f"exponentiate=True has no meaning for a {link.name} fit. Use margins(), or a logistic fit.")

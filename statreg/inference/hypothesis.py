@@ -1,15 +1,16 @@
 """Reading linear hypotheses such as "x = z, 2 * u = 1"."""
 
 import ast
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 
 from statreg.errors import StatregError, listing, suggestion
 from statreg.formula.layout import Layout
 from statreg.linalg import Array
-from statreg.naming import squeeze
+from statreg.naming import respelt
 
 
 def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[Array, Array]:
@@ -17,29 +18,10 @@ def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[A
     texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise StatregError('A hypothesis is text, such as "x = z, u = 0".')
-    width = len(layout.names)
-    groups = layout.parameters.groups | ({"(Intercept)": np.zeros(1, int)} if layout.plan.intercept else {})
-    known: dict[str, list[str]] = {}
-    for name in groups:
-        if not re.fullmatch(r"[\d.]+", name):
-            known.setdefault(squeeze(name), []).append(name)
-    known = {":".join(key.split(":")[::-1]): alike for key, alike in known.items()} | known
-    names, found = "|".join(map(re.escape, sorted(known, key=len, reverse=True))), []
-
-    def alias(match: re.Match[str]) -> str:
-        alike = known[match[0]]
-        typed = alike if len(alike) == 1 else [name for name in alike if any(name in text for text in texts)]
-        if len(typed) != 1:
-            raise StatregError(
-                f"{listing(map(repr, alike))} differ only in spacing. Name just one, exactly as it is spelt."
-            )
-        found.append(groups[typed[0]])
-        return f"coefficient_{len(found) - 1}"
-
-    aliased = re.sub(rf"(?<![\w.:])(?:{names})(?![\w.:\[(])", alias, squeeze(",".join(texts)))
+    width, (aliased, found) = len(layout.names), with_placeholders(list(texts), layout)
     rows = []
     for equation in re.split("[,;]", aliased):
-        sides = [_linear(side, found, width, list(groups)) for side in re.split("==?", equation)]
+        sides = [_linear(side, found, layout) for side in re.split("==?", equation)]
         if len(sides) == 1:
             sides.append(np.zeros((1, width + 1)))
         if any(len({len(a), len(b)} - {1}) > 1 for a, b in zip(sides, sides[1:])):
@@ -49,14 +31,61 @@ def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[A
     return matrix[:, :-1], -matrix[:, -1]
 
 
-def _linear(text: str, found: list[Array], width: int, names: list[str]) -> Array:
+def with_placeholders(texts: list[str], layout: Layout) -> tuple[str, list[Array]]:
+    """The texts, joined by commas, with coefficient_0 and so on for the model's names; and the columns of each."""
+    parameters = layout.parameters
+    groups = parameters.groups | ({"(Intercept)": np.zeros(1, int)} if layout.plan.intercept else {})
+    known: dict[str, list[str]] = {}
+    for named in (parameters.aliases, groups):  # the model's own names prevail
+        spellings: dict[str, list[str]] = {}
+        for name in named:
+            if not re.fullmatch(r"[\d.]+", name):
+                spellings.setdefault(respelt(name), []).append(name)
+        known |= {other: alike for key, alike in spellings.items() for other in _reorderings(key)} | spellings
+    text, groups, found = respelt(",".join(texts)), parameters.aliases | groups, []
+    names = "|".join(map(re.escape, sorted((key for key in known if key in text), key=len, reverse=True)))
+
+    def placeholder(match: re.Match[str]) -> str:
+        alike = known[match[0]]
+        typed = alike if len(alike) == 1 else [name for name in alike if any(name in text for text in texts)]
+        if len(typed) != 1:
+            raise StatregError(
+                f"{listing(map(repr, alike))} differ only in spacing or spelling. Name one, exactly as it is spelt."
+            )
+        found.append(groups[typed[0]])
+        return f"coefficient_{len(found) - 1}"
+
+    if re.search(r"(?<![\w.])coefficient_\d", text) and not any("coefficient_" in key for key in known):
+        raise _not_a_coefficient("coefficient_", layout, "text")
+    return re.sub(rf"(?<![\w.:])(?:{names})(?![\w.:\[(])", placeholder, text) if names else text, found
+
+
+def _reorderings(name: str) -> list[str]:
+    parts = name.split(":")
+    return list(map(":".join, itertools.permutations(parts) if len(parts) <= 3 else [parts[::-1]]))
+
+
+def check_no_other_names(text: str, layout: Layout, noun: str, functions: Container[str] = ()) -> None:
+    """Of text that has its placeholders."""
+    for match in re.finditer(r"(?<![\w.])(?!coefficient_\d)[^\W\d][\w.:]*(?=(\(.*\)|\[.*\])?)", text):
+        if match[0] not in functions or not text.startswith("(", match.end()):
+            raise _not_a_coefficient(
+                match[0] + ("" if "coefficient_" in (match[1] or "") else match[1] or ""), layout, noun
+            )
+
+
+def _not_a_coefficient(name: str, layout: Layout, noun: str) -> StatregError:
+    names = list(layout.parameters.groups)
+    return StatregError(
+        f"The {noun} names {name!r}, which is not a coefficient.{suggestion(name, names)} "
+        f"The model has {listing(names, 12)}."
+    )
+
+
+def _linear(text: str, found: list[Array], layout: Layout) -> Array:
     """Rows of coefficients, with the constant last."""
-    stray = re.search(r"(?<![\w.])(?!coefficient_)[^\W\d][\w.:]*(?:\(.*\)|\[.*\])?", text)
-    if stray:
-        raise StatregError(
-            f"The hypothesis names {stray[0]!r}, which is not a coefficient.{suggestion(stray[0], names)} "
-            f"The model has {listing(names, 12)}."
-        )
+    check_no_other_names(text, layout, "hypothesis")
+    width = len(layout.names)
 
     def value(node: ast.expr) -> Array:
         match node:

@@ -12,7 +12,7 @@ from statreg.errors import ConvergenceError, StatregError, check_choice, listing
 from statreg.formula.layout import Layout
 from statreg.inference.hypothesis import parse_hypothesis
 from statreg.inference.regression import Regression, require_unpenalised
-from statreg.inference.tester import ROUNDING, Outcome, Tester
+from statreg.inference.tester import ROUNDING, Outcome, Tester, add_sums_of_squares
 from statreg.lazy import remembered
 from statreg.linalg import Array, independent_columns
 from statreg.parameters import INTERCEPT
@@ -135,6 +135,7 @@ def term_tests(fit: Regression, kind: int) -> pd.DataFrame:
             untested.setdefault(str(cause), []).append(layout.label(term))
             outcomes.append(Outcome(len(columns), math.nan, math.nan))
     frame = tester.frame(outcomes, [layout.label(term) for term in layout.terms], "term")
+    add_sums_of_squares(frame, [fit] * len(frame))
     for reason, labels in untested.items():
         remark = f"{listing(labels)} cannot be tested. {reason}"
         warn(remark)

@@ -12,40 +12,53 @@ from statreg.data.frames import Frame
 from statreg.data.values import Factor, Value, as_number, as_series, like, plain, take
 from statreg.design.block import times
 from statreg.design.matrix import Matrix, as_dense
-from statreg.errors import StatregError, counted, listing, warn
+from statreg.errors import StatregError, check_choice, counted, warn
 from statreg.formula.evaluate import evaluate
 from statreg.inference.differences import column_slopes
-from statreg.inference.predictors import constant, levels_of, predictor_names, used_rows
+from statreg.inference.estimands import Estimands, delta_method, findings_frame
+from statreg.inference.groups import Groups
+from statreg.inference.predictors import constant, input_names, levels_of, predictor_names, settings_of, used_rows
 from statreg.inference.regression import Regression
-from statreg.inference.statistics import NO_TESTS
-from statreg.inference.wald import tidy_frame
+from statreg.inference.wald import exponentiated
 from statreg.linalg import Array
 from statreg.model_frame.encoder import Encoder
-from statreg.naming import find
 
 MOST_CLASSES = 20  # of a number that enters in steps, for each to get a contrast
 TRIED = 200
 SEPARATED = "it compares rows that separation decides with others, where the delta method fails"
+NO_RATIO = "the average predictions are zero or differ in sign"
+SLOPES = "Average slopes, and differences from each reference level, on the response's scale."
+RATIOS = "Ratios of average predictions, to those at each reference level. The errors and tests are on the log scale."
 
 
 class Effect(NamedTuple):
+    """Each array has a row for each group."""
+
     name: str
-    estimate: float
-    gradient: Array  # in the coefficients
-    no_error: str = ""  # why the delta method does not apply
+    estimates: Array
+    gradients: Array  # in the coefficients
+    obstacles: list[str]  # why the delta method does not apply, where it does not
     remark: str = ""
+
+
+class _Average(NamedTuple):
+    means: Array
+    gradients: Array
+    decided: Array  # the rows that separation decides
 
 
 class _Scenario:
     """The rows used, with any `at` values set."""
 
-    def __init__(self, fit: Regression, data: Frame, setting: dict[str, Value]) -> None:
+    def __init__(
+        self, fit: Regression, data: Frame, setting: dict[str, Value], groups: Groups, as_ratios: bool
+    ) -> None:
         block = fit.data.design.block
         self.fit, self.data, self.frame = fit, data, data.assign(setting)
+        self.groups, self.as_ratios = groups, as_ratios
         self.X, self.offset = _encode(fit.data.encoder, self.frame) if setting else (block.X, block.offset)
         self.eta = fit.coefficients.eta(self.X, self.offset)
-        shares = times(block.counts, block.trials)
-        self.shares = shares / shares.sum()
+        self.shares = groups.shares(times(block.counts, block.trials))
 
 
 def _evenly(length: int, most: int) -> Array:
@@ -87,7 +100,7 @@ class _Input:
         if not self._only_in_factors:
             slopes = self._slopes(self.scenario.frame)
             if slopes.any() or low == high or self._slopes(data).any():  # `at` may have chosen a flat place
-                return [self._average_slope(slopes)]
+                return self._one_unit_more() if self.scenario.as_ratios else [self._average_slope(slopes)]
         return self._steps(x)
 
     @property
@@ -119,6 +132,8 @@ class _Input:
             return self._between_rows(classes)
         if self._only_in_factors:
             return self._between_rows(rows[[0, -1]])
+        if self.scenario.as_ratios:
+            return self._one_unit_more()
         return [self._average_slope(self._secants(classes))._replace(remark=f"{self.name}: a slope across its steps.")]
 
     def _secants(self, classes: Array) -> Array:
@@ -142,13 +157,25 @@ class _Input:
         remark = f"{self.name}: {shown[1] if len(rows) == 2 else how} against {shown[0]}."
         return [effect._replace(remark=remark) for effect in self._contrasts(names, settings)]
 
+    def _one_unit_more(self) -> list[Effect]:
+        present = self.scenario.frame[self.name]
+        [effect] = self._contrasts([self.name], [present, like(present, as_number(present) + 1)])
+        return [effect._replace(remark=f"{self.name}: one unit more in every row.")]
+
     def _contrasts(self, names: list[str], settings: list[Value]) -> list[Effect]:
         present = self._moved(*self._with(self.scenario.frame[self.name]))
-        (base, base_gradient, base_decided), *others = (self._average(setting, present) for setting in settings)
-        return [
-            Effect(name, mean - base, gradient - base_gradient, SEPARATED if decided != base_decided else "")
-            for name, (mean, gradient, decided) in zip(names, others)
-        ]
+        base, *others = (self._average(setting, present) for setting in settings)
+        return [self._compared(name, other, base) for name, other in zip(names, others)]
+
+    def _compared(self, name: str, other: _Average, base: _Average) -> Effect:
+        obstacles = np.where(other.decided != base.decided, SEPARATED, "")
+        if not self.scenario.as_ratios:
+            return Effect(name, other.means - base.means, other.gradients - base.gradients, obstacles.tolist())
+        ratios = other.means / base.means
+        has_logarithm = (ratios > 0) & (ratios < np.inf)
+        gradients = other.gradients / other.means[:, None] - base.gradients / base.means[:, None]
+        obstacles = np.where(has_logarithm, obstacles, NO_RATIO)
+        return Effect(name, np.where(has_logarithm, np.log(ratios), np.nan), gradients, obstacles.tolist())
 
     def _with(self, value: Value) -> tuple[Matrix, Array | None]:
         return _encode(self.encoder, self.scenario.frame.assign({self.name: value}))
@@ -157,17 +184,17 @@ class _Input:
         """The part of the linear predictor that the variable can move."""
         return X @ self.fit.coefficients.finite[self.columns] + (0 if offset is None else offset)
 
-    def _average(self, setting: Value, present: Array) -> tuple[float, Array, int]:
-        """The mean prediction, its gradient, and the number of rows that separation decides."""
+    def _average(self, setting: Value, present: Array) -> _Average:
         scenario, coefficients, (X, offset) = self.scenario, self.fit.coefficients, self._with(setting)
         if coefficients.separation:  # an infinite linear predictor cannot be taken apart
             eta = coefficients.eta(X, offset)
         else:
             eta = scenario.eta - present + self._moved(X, offset)
         weights = scenario.shares * self.fit.predictor.link.derivatives(eta)[0]
-        gradient = weights @ scenario.X
-        gradient[self.columns] = weights @ X
-        return scenario.shares @ self.fit.predictor.link.inverse(eta), gradient, int(np.isinf(eta).sum())
+        groups, means = scenario.groups, self.fit.predictor.link.inverse(eta)
+        gradients = groups.sums(scenario.X, weights)
+        gradients[:, self.columns] = groups.sums(X, weights)
+        return _Average(groups.totals(scenario.shares * means), gradients, groups.totals(np.isinf(eta)))
 
     def _slopes(self, frame: Frame) -> Array:
         """Of the columns that the variable can move, and then of the offset, with every step held where it is."""
@@ -190,7 +217,7 @@ class _Input:
         if (vertical := np.isinf(slopes).any(axis=1)).all():
             raise StatregError("Its slope is infinite there, as a root's is at zero.")
         if vertical.any():
-            slopes[vertical], shares = 0, shares * ~vertical / shares[~vertical].sum()
+            slopes[vertical], shares = 0, scenario.groups.shares(shares * ~vertical)
             remark = (
                 f"{self.name} has no finite slope in {counted(vertical.sum(), 'row')}, as for a root at zero, so the "
                 "average is over the others."
@@ -198,29 +225,37 @@ class _Input:
             warn(remark)
         change, rate = slopes[:, :-1], self._moved(slopes[:, :-1], slopes[:, -1])
         first, second = self.fit.predictor.link.derivatives(scenario.eta)
-        gradient = (shares * second * rate) @ scenario.X if second.any() else np.zeros(scenario.X.shape[1])
-        gradient[self.columns] += (shares * first) @ change
-        return Effect(self.name, (shares * first) @ rate, gradient, remark=remark)
+        groups = scenario.groups
+        gradients = np.zeros((groups.count, scenario.X.shape[1]))
+        if second.any():
+            gradients = groups.sums(scenario.X, shares * second * rate)
+        gradients[:, self.columns] += groups.sums(change, shares * first)
+        return Effect(self.name, groups.totals(shares * first * rate), gradients, [""] * groups.count, remark)
 
 
-def margins(fit: Regression, variable: str | Iterable[str] | None, at: Mapping[str, Any] | None) -> pd.DataFrame:
-    frame, names = used_rows(fit, "margins()"), predictor_names(fit)
-    if variable is not None:
-        names = [names[index] for index in find("variable=", variable, names)]
-    if at is not None and not isinstance(at, Mapping):
-        raise StatregError('at= must be a dict from variables to values, such as {"age": [30, 60]}.')
-    inputs = fit.layout.inputs
-    grid = {inputs[find("at=", key, inputs)[0]]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()}
+def margins(
+    fit: Regression,
+    variable: str | Iterable[str] | None,
+    at: Mapping[str, Any] | None,
+    by: str | Iterable[str] | None,
+    compare: str,
+    alpha: float,
+) -> pd.DataFrame:
+    check_choice("compare", compare, ["difference", "ratio"])
+    frame, grid, as_ratios = used_rows(fit, "margins()"), settings_of(fit, at), compare == "ratio"
+    names = predictor_names(fit) if variable is None else input_names(fit, "variable=", variable, offsets=False)
+    groups = Groups.of(fit, frame, by)
     effects: list[Effect] = []
-    indices: list[tuple[Any, ...]] = []
+    places: list[tuple[Any, ...]] = []
     for values in itertools.product(*grid.values()):
-        scenario = _Scenario(fit, frame, {name: constant(value, frame, name) for name, value in zip(grid, values)})
+        setting = {name: constant(value, frame, name) for name, value in zip(grid, values)}
+        scenario = _Scenario(fit, frame, setting, groups, as_ratios)
         found = [effect for name in names for effect in _effects(scenario, name)]
-        effects, indices = effects + found, indices + [tuple(map(plain, values))] * len(found)
-    result = _tabulate(fit, effects)
-    for name, column in zip(grid, zip(*indices)):
+        effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
+    result = _tabulate(fit, effects, groups, as_ratios, alpha)
+    for name, column in zip(grid, zip(*places)):
         if len(grid[name]) > 1:
-            result[f"at_{name}" if name in result else name] = column
+            result[f"at_{name}" if name in result else name] = column * groups.count
     return result
 
 
@@ -230,36 +265,19 @@ def _effects(scenario: _Scenario, name: str) -> list[Effect]:
         with np.errstate(all="ignore"):  # separation can make a prediction infinite
             return _Input(scenario, name).effects()
     except StatregError as error:
-        cause = str(error).partition("\n")[0].removesuffix(".")
-        return [Effect(name, np.nan, np.zeros(scenario.X.shape[1]), cause)]
+        cause, count = str(error).partition("\n")[0].removesuffix("."), scenario.groups.count
+        return [Effect(name, np.full(count, np.nan), np.zeros((count, scenario.X.shape[1])), [cause] * count)]
 
 
-def _tabulate(fit: Regression, effects: list[Effect]) -> pd.DataFrame:
-    estimates = np.array([effect.estimate for effect in effects])
-    gradients = np.array([effect.gradient for effect in effects]).reshape(len(effects), fit.data.design.width)
-    finite = np.isfinite(gradients).all(axis=1)
-    gradients[~finite] = 0
-    undetermined = fit.predictor.non_estimable(gradients) | ~finite
-    variances, df = fit.model.variances(gradients)
-    estimates[undetermined], errors = np.nan, np.sqrt(variances)
-    gaps: dict[tuple[str, str], list[str]] = {}
-    for index, effect in enumerate(effects):
-        reason = "it rests on an aliased or separated coefficient" if undetermined[index] else effect.no_error
-        if not reason and np.isnan(errors[index]) and gradients[index][fit.coefficients.basis.kept].any():
-            reason = fit.covariance.undefined or "a single row or cluster determines it"
-        if reason:
-            errors[index] = np.nan
-            what = "margin" if np.isnan(estimates[index]) else "standard error"
-            gaps.setdefault((what, reason), []).append(effect.name)
-    reasons = [f"No {what} for {listing(dict.fromkeys(names))}: {why}." for (what, why), names in gaps.items()]
-    for reason in reasons:
-        warn(reason)
-    if np.isnan(errors).sum() > sum(map(len, gaps.values())):
-        reasons.append("An effect whose coefficients are all zero has no standard error.")
-    if fit.spec.penalty:
-        reasons.append(NO_TESTS)
-    result = tidy_frame([effect.name for effect in effects], estimates, errors, None if fit.spec.penalty else df)
-    remarks = dict.fromkeys(effect.remark for effect in effects if effect.remark)
-    heading = "Average slopes, and differences from each reference level, on the response's scale."
-    result.attrs["note"] = " ".join([heading, *remarks, *reasons])
-    return result
+def _tabulate(fit: Regression, effects: list[Effect], groups: Groups, as_ratios: bool, alpha: float) -> pd.DataFrame:
+    """The rows go by group, and then by effect."""
+    names, width = [effect.name for effect in effects] * groups.count, fit.data.design.width
+    estimates = np.array([effect.estimates for effect in effects]).T.ravel()
+    by_effect = np.reshape([effect.gradients for effect in effects], (len(effects), groups.count, width))
+    gradients = by_effect.transpose(1, 0, 2).reshape(len(names), width)
+    obstacles = [effect.obstacles[group] for group in range(groups.count) for effect in effects]
+    found = delta_method(fit, Estimands(names, estimates, gradients, obstacles), "margin")
+    columns = exponentiated(found.columns(alpha)) if as_ratios else found.columns(alpha)
+    keys = [(name, [value for value in values for _ in effects]) for name, values in groups.keys.items()]
+    remarks = dict.fromkeys(effect.remark for effect in effects)
+    return findings_frame(keys, {"term": names, **columns}, [RATIOS if as_ratios else SLOPES, *remarks, *found.remarks])

@@ -12,7 +12,7 @@ from statreg.design.block import times
 from statreg.design.matrix import as_dense
 from statreg.errors import StatregError
 from statreg.inference.regression import Regression, require_unpenalised
-from statreg.inference.tester import SEPARATED, Outcome, Tester
+from statreg.inference.tester import SEPARATED, Outcome, Tester, add_sums_of_squares
 from statreg.linalg import Array
 from statreg.solvers.generalised import condition_for
 
@@ -28,7 +28,9 @@ def nested_tests(fits: list[Regression]) -> pd.DataFrame:
         _check_comparable(small, large)
         tester = Tester(large)
         outcomes.append(_nested_test(small, large, tester))
-    return tester.frame(outcomes, [fit.data.formula for fit in fits[1:]], "model")
+    frame = tester.frame(outcomes, [fit.data.formula for fit in fits[1:]], "model")
+    add_sums_of_squares(frame, fits[1:])
+    return frame
 
 
 def _check_comparable(small: Regression, large: Regression) -> None:

@@ -42,6 +42,7 @@ class Prediction:
     on_link: bool = False
     interval: Interval | None = None
     weights: object = None  # the fit's weights= option, where new rows need theirs
+    drop_unseen: bool = False  # whether a new level gives NaN rather than an error
 
     @staticmethod
     def of(fit: Regression, interval: str | None, alpha: float = 0.05, scale: str = "response") -> "Prediction":
@@ -87,7 +88,7 @@ class Prediction:
 
     def for_frame(self, frame: Frame) -> list[Array]:
         """A value for every row, NaN where an input is missing."""
-        (X, offset, kept), weights = self.predictor.design(frame), None
+        (X, offset, kept), weights = self.predictor.design(frame, self.drop_unseen), None
         if isinstance(self.weights, str):
             given = as_number(frame[self.weights])
             weights = np.where(given > 0, given, np.nan)[slice(None) if kept is None else kept]

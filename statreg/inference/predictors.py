@@ -1,6 +1,7 @@
-"""The data's variables as the model uses them, for margins and effect plots."""
+"""The data's variables as the model uses them, for margins, adjusted means and effect plots."""
 
 import ast
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,14 @@ import pandas as pd
 from statreg.data.columns import read_column
 from statreg.data.frames import Frame
 from statreg.data.levels import Tally, recode
-from statreg.data.values import Factor, Value, as_factor, take, zone_of
+from statreg.data.values import Factor, Value, as_factor, as_series, plain, take, zone_of
+from statreg.errors import StatregError, listing
 from statreg.formula.evaluate import evaluate
 from statreg.formula.expression import called_name, quoted_name
 from statreg.formula.functions import FACTOR_MAKERS
 from statreg.inference.regression import Regression
 from statreg.linalg import Array
+from statreg.naming import find
 
 
 def constant(value: Any, frame: Frame, name: str) -> Value:
@@ -29,6 +32,41 @@ def constant(value: Any, frame: Frame, name: str) -> Value:
         value = pd.Timestamp(value)
         value = value.tz_localize(zone_of(old)) if value.tz is None else value.tz_convert(zone_of(old))
     return take(read_column(np.array([value], object), name), rows)
+
+
+def column_of(values: Array, frame: Frame, name: str) -> Value:
+    """These values, as a column of the kind that the variable has."""
+    one_row = frame.take(np.zeros(1, int))
+    rows = [constant(value, one_row, name) for value in values]
+    if isinstance(old := frame[name], Factor) and all(
+        isinstance(row, Factor) and row.levels is old.levels for row in rows
+    ):
+        return old.with_codes(np.concatenate([as_factor(row).codes for row in rows]))
+    return read_column(np.array([as_series(row).iloc[0] for row in rows], object), name)
+
+
+def shown_values(values: Value) -> list[Any]:
+    return list(map(plain, as_series(values).tolist()))
+
+
+def input_names(fit: Regression, option: str, wanted: str | Iterable[str], offsets: bool = True) -> list[str]:
+    """The columns of the data that are named, themselves or by a variable that is made of them."""
+    names, made = fit.layout.inputs if offsets else predictor_names(fit), fit.layout.parameters.inputs
+    made = {label: name for label, name in made.items() if name in names}
+    known = [*names, *made.values()]
+    return list(dict.fromkeys(known[k] for k in find(option, wanted, names, list(made))))
+
+
+def settings_of(fit: Regression, at: Mapping[str, Any] | None) -> dict[str, Array]:
+    """The values that at= gives each variable."""
+    if at is not None and not isinstance(at, Mapping):
+        raise StatregError('at= must be a dict from variables to values, such as {"age": [30, 60]}.')
+    settings = {input_names(fit, "at=", key)[0]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()}
+    if empty := [
+        name for name, values in settings.items() if values.ndim > 1 or not len(values) or pd.isna(values).any()
+    ]:
+        raise StatregError(f"at= must give {listing(empty)} a value, or a list of values, none of them missing.")
+    return settings
 
 
 def first_rows(factor: Factor, levels: list[Any]) -> Array:

@@ -1,6 +1,7 @@
 """Results with a value for each row: pandas objects for data in memory, and lazy ones for Dask."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from statreg.data.frames import Source
 from statreg.design import Block
-from statreg.errors import StatregError, listing, warn
+from statreg.errors import StatregError, check_choice, listing, warn
 from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser, row_diagnostics
 from statreg.inference.prediction import Prediction, spread_out
 from statreg.inference.regression import Regression
@@ -64,9 +65,12 @@ def residuals(fit: Regression) -> pd.Series:
 
 
 def predictions(
-    fit: Regression, newdata: object, interval: str | None, alpha: float, scale: str
+    fit: Regression, newdata: object, interval: str | None, alpha: float, scale: str, unseen: str
 ) -> pd.Series | pd.DataFrame:
+    check_choice("unseen", unseen, ["raise", "nan"])
     prediction = Prediction.of(fit, interval, alpha, scale)
+    if unseen == "nan":
+        prediction = replace(prediction, drop_unseen=True)
     if newdata is None:
         return for_rows_used(fit, lambda b: prediction.for_rows(b.X, b.offset, b.weights), prediction.names)
     source = Source.of_new_data(newdata, prediction.needs())

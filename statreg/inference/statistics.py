@@ -8,7 +8,7 @@ from statreg.inference.regression import Regression
 PENALISED = "the fit is penalised or selected, which would make them wrong; infer() gives valid ones"
 NO_TESTS = f"No p-values or intervals: {PENALISED}."
 _OF_ESTIMATE = "nobs df_model df_resid edf sigma dispersion deviance null_deviance rsquared rsquared_adj llf aic bic"
-GLANCE = (*_OF_ESTIMATE.split(), "fvalue", "f_pvalue", "lam", "bound")
+GLANCE = (*_OF_ESTIMATE.split(), "fvalue", "f_pvalue", "lam", "bound", "tau", "theta")
 
 
 def statistic(fit: Regression, name: str) -> float:
@@ -17,8 +17,17 @@ def statistic(fit: Regression, name: str) -> float:
             return getattr(fit.selection, name) if fit.selection else math.nan
         case "fvalue" | "f_pvalue":
             return math.nan if fit.spec.penalty else getattr(overall_f_test(fit), name)
+        case "tau":
+            return fit.method.quantile
+        case "theta_se" if fit.spec.covariance.is_robust:
+            return math.nan
         case _:
             return getattr(fit.estimate, name)
+
+
+def glance_row(fit: Regression) -> dict[str, object]:
+    statistics = {name: float(statistic(fit, name)) for name in GLANCE} | {"nobs": round(fit.estimate.nobs)}
+    return {"method": fit.method.name, "penalty": fit.spec.penalty and fit.spec.penalty.kind.name, **statistics}
 
 
 def why_undefined(fit: Regression, name: str) -> str:
@@ -30,7 +39,11 @@ def why_undefined(fit: Regression, name: str) -> str:
         case "lam" | "bound":
             subject = penalty.kind.name if penalty else "a fit without a penalty"
             return f"it does not apply to {subject} as it was fitted here"
-        case "theta":
+        case "tau":
+            return 'it belongs to method="quantile" and "lad"'
+        case "theta_se" if fit.solution.loss.extra_parameters:
+            return "theta is infinite, or the errors do not take the likelihood as true"
+        case "theta" | "theta_se":
             return 'it belongs to method="negbin"'
         case "llf" | "aic" | "bic" if fit.data.is_sampled:
             return "a fit with sampling weights has no likelihood"

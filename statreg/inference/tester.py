@@ -128,3 +128,12 @@ class Tester:
         coordinates = np.linalg.solve(products, cross)
         explained = np.einsum("jk,jk->k", coordinates, cross) / np.maximum(squares, TINY)
         return coordinates, np.where(squares == 0, 0, 1 - explained)
+
+
+def add_sums_of_squares(frame: pd.DataFrame, fits: list[Regression]) -> None:
+    """For least squares with classical errors. Each row of the frame is a test within one of the `fits`."""
+    if fits and fits[0].method.has_normal_errors and not fits[0].estimator.is_robust:
+        df, statistics = frame["df"].to_numpy(), frame["statistic"].to_numpy()
+        frame["sum_sq"] = np.where(df > 0, df * statistics * [fit.estimate.dispersion for fit in fits], 0)
+        frame["df_resid"] = np.array([round(fit.estimate.df_resid) for fit in fits])
+        frame.attrs["note"] += f" The residual sum of squares is {fits[-1].estimate.deviance:.6g}."

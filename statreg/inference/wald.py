@@ -48,6 +48,12 @@ def wald_columns(estimates: Array, errors: Array, df: DF | None, alpha: float = 
     }
 
 
+def exponentiated(columns: Columns) -> Columns:
+    """The error and the test stay on the log scale."""
+    with np.errstate(over="ignore"):
+        return columns | {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
+
+
 def tidy_frame(terms: object, estimates: Array, errors: Array, df: DF | None) -> pd.DataFrame:
     return pd.DataFrame({"term": terms, **wald_columns(estimates, errors, df)})
 

@@ -13,15 +13,16 @@ from statreg.methods.logistic import BinomialRegression, Logistic, Probit
 from statreg.methods.mm import MMRegression
 from statreg.methods.quantile import LeastAbsoluteDeviations, QuantileRegression
 
-__all__ = ["METHODS", "Estimate", "Method"]
+__all__ = ["LOGISTIC", "METHODS", "Estimate", "Method"]
 
+LOGISTIC = Logistic()  # it also measures how well any binary fit is calibrated
 _LISTED: tuple[Method, ...] = (
     LeastSquares(),
     LeastAbsoluteDeviations(),
     QuantileRegression(),
     HuberRegression(),
     MMRegression(),
-    Logistic(),
+    LOGISTIC,
     Probit(),
     BinomialRegression.of(Binomial()),
     PoissonRegression.of(Poisson()),

@@ -92,6 +92,11 @@ class Method(ABC):
         changes = {name: options[name] for name in self.options if name in options}
         return replace(self, **changes) if changes else self
 
+    @property
+    def quantile(self) -> float:
+        """The one that it fits, if it does."""
+        return math.nan
+
     def support(self, covariance: CovarianceEstimator) -> Support:
         """The responses that it takes."""
         return self.loss.support
@@ -145,6 +150,9 @@ class Method(ABC):
     def dispersion(self, estimate: "Estimate") -> float: ...
 
     def theta(self, estimate: "Estimate") -> float:
+        return math.nan
+
+    def theta_se(self, estimate: "Estimate") -> float:
         return math.nan
 
     def zero_scale(self, estimate: "Estimate") -> bool:

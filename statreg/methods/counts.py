@@ -2,7 +2,12 @@
 
 import math
 
+from scipy.special import polygamma
+
 from statreg.covariance import CovarianceEstimator
+from statreg.design import Block
+from statreg.design.block import times
+from statreg.linalg import Array
 from statreg.losses import Support
 from statreg.methods.base import Statistic
 from statreg.methods.estimate import Estimate
@@ -20,11 +25,25 @@ class PoissonRegression(GLM):
 class NegativeBinomialRegression(GLM):
     """theta is estimated by maximum likelihood, in turn with the coefficients."""
 
-    _family_statistics = (Statistic("Theta", "theta"),)
+    _family_statistics = (Statistic("Theta", "theta"), Statistic("Theta's std. error", "theta_se"))
 
     def theta(self, estimate: Estimate) -> float:
         alpha = estimate.loss.free_scale
         return 1 / alpha if alpha else math.inf
+
+    def theta_se(self, estimate: Estimate) -> float:
+        """From the observed information, with the coefficients held fixed, to which theta is orthogonal."""
+        theta, link = estimate.theta, estimate.loss.link
+        if theta == math.inf:
+            return math.nan
+
+        def curvatures(block: Block, eta: Array) -> Array:
+            y, total = block.y, theta + link.inverse(link.bounded(eta))
+            rational = 2 / total - 1 / theta - (theta + y) / (total * total)
+            return times(polygamma(1, theta) - polygamma(1, theta + y) + rational, block.weights)
+
+        information = float(estimate.solution.fitted.total(curvatures))
+        return 1 / math.sqrt(information) if information > 0 else math.nan
 
     def warnings(self, estimate: Estimate) -> list[str]:
         if estimate.theta < math.inf:

@@ -81,6 +81,10 @@ class Estimate:
         return self.method.theta(self)
 
     @lazy
+    def theta_se(self) -> float:
+        return self.method.theta_se(self)
+
+    @lazy
     def zero_scale(self) -> bool:
         return self.method.zero_scale(self)
 

@@ -45,6 +45,10 @@ class QuantileRegression(LocationMethod):
         title = f"Quantile regression (tau = {self.tau:g})"
         return Labels(title, f"quantile {self.tau:g}", "Koenker-Machado R1", _STATISTICS)
 
+    @property
+    def quantile(self) -> float:
+        return self.tau
+
     def describe_objective(self, estimate: Estimate) -> str:
         return "check loss"
 

@@ -1,7 +1,7 @@
 """Turning any frame into rows of the design, with what was learnt at the fit."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,24 @@ class Encoder:
             strata = np.searchsorted(self.sample.strata, strata)
         return np.column_stack(clusters) if clusters else None, strata
 
+    def observations(self, frame: Frame, weights: dict[str, str], held_out: bool = False) -> tuple[Block, Array | None]:
+        """The complete rows of other data with their response, and their indices, or None if all are complete.
+
+        `held_out` rows are from the table of the fit. Those with a level that it has not seen count as incomplete.
+        """
+        plan, binary = self.layout.plan, self.response.is_binary
+        rows = read_rows(plan, frame, self.state, weights, binary, self.layout.variables, fitting=held_out)
+        if held_out:
+            self._lose_unseen(rows)
+        return replace(self, options=weights, fold_levels=[], sampling_unit=1.0).block(rows.close()), rows.kept
+
+    def _lose_unseen(self, rows: Rows) -> None:
+        for variable, value in rows.variables.items():
+            if variable in self.levels:
+                factor, seen = as_factor(value), set(self.levels[variable])
+                if not seen.issuperset(factor.levels):
+                    rows.lose(factor.spread([level not in seen for level in factor.levels], False))
+
     def match_kinds(self, frame: Frame) -> None:
         """Read ISO text as dates where the fit had dates. Refuse numbers there, and the reverse: they would be days."""
         for name in self.layout.inputs:
@@ -94,15 +112,19 @@ class Encoder:
                     f"Column {name!r} held {fitted or 'no dates or durations'} in the fit, and now holds {now}."
                 )
 
-    def predictors(self, frame: Frame, warning: bool = True) -> tuple[Matrix, Array | None, Array | None]:
+    def predictors(
+        self, frame: Frame, warning: bool = True, drop_unseen: bool = False
+    ) -> tuple[Matrix, Array | None, Array | None]:
         """For new data: the matrix and offset of the complete rows, and their indices, or None if all are complete."""
-        rows = self._new_rows(frame, warning)
+        rows = self._new_rows(frame, warning, drop_unseen)
         offset = None if rows.offset is None else rows.used(rows.offset)
         return Variables(self.layout, self.levels, rows).matrix(), offset, rows.kept
 
-    def _new_rows(self, frame: Frame, warning: bool = True) -> Rows:
+    def _new_rows(self, frame: Frame, warning: bool = True, drop_unseen: bool = False) -> Rows:
         with np.errstate(all="ignore"):
             rows = read_predictors(self.layout.plan, self.layout.variables, frame, self.state, fitting=False)
+        if drop_unseen:
+            self._lose_unseen(rows)
         rows.close(strict=False)
         for label, count in rows.invalid.items():
             if count and warning:

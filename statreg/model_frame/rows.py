@@ -19,6 +19,7 @@ from statreg.formula.terms import Plan
 from statreg.linalg import Array
 
 CLUSTERS = ("cluster", "second cluster")
+WEIGHTS = ("freq", "weights", "sampling_weights")
 STRATA = "strata"
 GROUPINGS = (*CLUSTERS, STRATA)  # each may be the cells of several columns: the options "strata:1", "strata:2", ...
 ZERO_WEIGHT, NO_TRIALS = "zero weight", "no trials"
@@ -114,11 +115,21 @@ def read_predictors(
     return rows
 
 
-def read_rows(plan: Plan, frame: Frame, state: TransformState, options: dict[str, str], binary: bool) -> Rows:
-    """`options` gives the column for each row-wise option."""
+def read_rows(
+    plan: Plan,
+    frame: Frame,
+    state: TransformState,
+    options: dict[str, str],
+    binary: bool,
+    variables: list[int] | None = None,
+    fitting: bool = True,
+) -> Rows:
+    """`options` gives the column for each row-wise option. By default all the `variables` are read."""
     with np.errstate(all="ignore"):
-        rows = read_predictors(plan, range(len(plan.variables)), frame, state, True)
-        response = rows.admit(plan.response, evaluate(plan.response, frame, state, True))
+        rows = read_predictors(
+            plan, range(len(plan.variables)) if variables is None else variables, frame, state, fitting
+        )
+        response = rows.admit(plan.response, evaluate(plan.response, frame, state, fitting))
         rows.response = _two_levels(response) if binary and isinstance(response, np.ndarray) else response
         for option, name in options.items():
             rows.options[option] = rows.admit(Expression(name, (name,)), frame[name])
@@ -142,7 +153,7 @@ def _two_levels(y: Array) -> Factor:
 def row_counts(frame: Frame, options: dict[str, str]) -> Array | None:
     """How often each row counts: its frequency, or zero if its weight is zero."""
     counts = None
-    for option in ("freq", "weights", "sampling_weights"):
+    for option in WEIGHTS:
         if option in options:
             values = as_number(frame[options[option]])
             if (values < 0).any():

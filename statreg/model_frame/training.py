@@ -12,7 +12,7 @@ from formulaic import ModelMatrix
 
 from statreg import limits
 from statreg.data.frames import Source
-from statreg.data.hints import check_alignment, explain_absence
+from statreg.data.hints import explain_absence
 from statreg.data.values import Value
 from statreg.design import Design, Whole
 from statreg.errors import StatregError, counted, listing
@@ -62,6 +62,7 @@ class Context:
     dot: tuple[str, ...] | None = None  # the columns that a dot stands for
     left_out: frozenset[str] | None = None  # the terms and coefficients that a selection removed
     env: Mapping[str, Any] | None = None  # in place of the caller's own names
+    reserved: frozenset[str] = frozenset()  # columns that a dot leaves out, as those that define a group
 
     def with_env(self, env: object) -> "Context":
         """A new `env` replaces the old one, and those captured values that it names."""
@@ -164,7 +165,7 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
     if not isinstance(formula, str):
         raise StatregError(f"The formula comes first, as text such as 'y ~ x', not as a {type(formula).__name__}.")
     columns, given = _option_columns(source, options.columns)
-    plan, state = _read_formula(formula, source, frozenset(columns.values()), context)
+    plan, state = _read_formula(formula, source, context.reserved.union(columns.values()), context)
     if "cluster" in options.columns:
         _check_lags(plan, state)
     inputs = [*plan.inputs, *(name for name in columns.values() if name not in given)]
@@ -234,8 +235,7 @@ def _option_columns(source: Source, options: Mapping[str, Any]) -> tuple[dict[st
         if isinstance(value, str):
             is_cells = option in GROUPINGS and value not in source.names and value not in source.index_names
             names = [part.strip() for part in value.split(":")] if is_cells and ":" in value else [value]
-            levels = set(source.index_names).difference(source.names)
-            source.require([name for name in names if name not in levels], f"the data, for {option}=")
+            source.require_option(option, names)
             columns |= {f"{option}:{place}" if place else option: name for place, name in enumerate(names)}
         else:
             columns[option] = f"{option}="
@@ -259,7 +259,7 @@ def _read_formula(
         where = "the data" if context.env is None else "the data, nor such a name in env="
         raise point_at(formula, unknown.position, explain_absence(source, unknown.name, where)) from None
     source.require(plan.inputs)
-    check_alignment(source)
+    source.check_alignment()
     return plan, state
 
 

@@ -98,11 +98,14 @@ def _matched(labels: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
 
 def _asked_for(fits: Sequence[CoefficientTable], terms: str | Iterable[str], first: dict[str, str]) -> list[str]:
     groups: dict[str, list[str]] = {}
+    aliases: dict[str, list[str]] = {}
     for fit in fits:
-        for name, columns in fit.parameters.groups.items():
-            groups.setdefault(name, []).extend(first[fit.parameters.names[j]] for j in columns)
-    listed = list(groups.values())
-    return list(dict.fromkeys(name for k in find("terms=", terms, list(groups)) for name in listed[k]))
+        for rows, named in ((groups, fit.parameters.groups), (aliases, fit.parameters.aliases)):
+            for name, columns in named.items():
+                rows.setdefault(name, []).extend(first[fit.parameters.names[j]] for j in columns)
+    # One fit may have the column itself where another has a spline of it.
+    listed = [rows + aliases.get(name, []) for name, rows in groups.items()] + list(aliases.values())
+    return list(dict.fromkeys(name for k in find("terms=", terms, list(groups), list(aliases)) for name in listed[k]))
 
 
 def _first_spellings(fits: Sequence[CoefficientTable]) -> dict[str, str]:

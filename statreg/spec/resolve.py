@@ -115,5 +115,5 @@ def _row_options(
     elif penalty and penalty.tuning.uses_folds:
         in_order = True  # seeded folds go by the rows' order
     support, must_be_complete = method.support(covariance), options.get("missing") == "raise"
-    weighting = method.weights_scale_residuals, isinstance(covariance, DesignBased)
+    weighting = method.weights_scale_residuals and "weights" in options, isinstance(covariance, DesignBased)
     return RowOptions(columns, support, options.get("event"), must_be_complete, in_order, *weighting)

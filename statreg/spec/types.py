@@ -1,14 +1,46 @@
 """The `Spec` and its parts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypedDict
 
 from statreg.covariance import CovarianceEstimator
 from statreg.methods import Method
 from statreg.model_frame import RowOptions
 from statreg.tuning.rules import Rule, Tuning
+
+
+class Keywords(TypedDict, total=False):
+    """Those of `fit` that have no bearing on the type of its result, for type checkers."""
+
+    penalty: str | None
+    link: str | None
+    c: float | None
+    delta: float | None
+    event: object
+    firth: bool
+    lam: float | str | None
+    bound: float | None
+    size: int | str | None
+    l1_ratio: float | None
+    grid: Iterable[float] | None
+    folds: object
+    keep: str | Sequence[str] | None
+    standardize: bool | None
+    by: str | None
+    time_limit: float | None
+    weights: object
+    freq: object
+    sampling_weights: object
+    strata: object
+    cluster: object
+    cov_type: str | None
+    lags: int | None
+    missing: str
+    seed: int
+    progress: bool | None
+    env: Mapping[str, object] | None
 
 
 @dataclass(frozen=True)

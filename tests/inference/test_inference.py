@@ -52,15 +52,17 @@ def test_too_few_clusters(d):
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "negbin"])
 def test_the_three_ways_to_test_a_term_agree(d, method):
     m = fit(method, d)
-    assert_allclose(m.anova().loc["g"], m.test("g[T.b] = g[T.c] = 0").iloc[0], rtol=1e-6)
+    assert_allclose(m.anova().loc["g"][:3], m.test("g[T.b] = g[T.c] = 0").iloc[0], rtol=1e-6)
     assert_allclose(m.anova().loc["g"], sr.anova(m.update("~ . - g"), m).iloc[0], rtol=1e-6)
 
 
 @pytest.mark.parametrize("method", ["ols", "poisson"])
 def test_fits_are_nested_by_their_columns_not_their_names(d, method):
     large = fit(method, d, "x + z")
-    assert_allclose(sr.anova(fit(method, d, "I(x + z)"), large), large.test("x = z"), rtol=1e-6)
-    assert_allclose(sr.anova(fit(method, d, "z + offset(0.5 * x)"), large), large.test("x = 0.5"), rtol=1e-6)
+    assert_allclose(sr.anova(fit(method, d, "I(x + z)"), large).iloc[:, :3], large.test("x = z"), rtol=1e-6)
+    assert_allclose(
+        sr.anova(fit(method, d, "z + offset(0.5 * x)"), large).iloc[:, :3], large.test("x = 0.5"), rtol=1e-6
+    )
 
 
 def test_fits_that_cannot_be_compared_are_refused(d):

@@ -2,6 +2,7 @@
 suppressMessages({
   library(quantreg); library(robustbase); library(MASS); library(sandwich); library(logistf); library(car)
   library(glmnet); library(splines); library(jsonlite); library(clubSandwich); library(survey)
+  library(emmeans); library(marginaleffects); library(mvtnorm)
 })
 d <- read.csv("data.csv")
 set.seed(1)
@@ -37,7 +38,42 @@ by_design <- function(design, formula, family) {
   m <- suppressWarnings(svyglm(formula, design, family = family, control = tight))
   c(coef(m), se(vcov(m)))
 }
+d$h <- c("p", "q", "r", "s")[d$wave %% 4 + 1]
+factorial <- lm(y ~ g * factor(k) + h + ns(x, 3) + z:g, d)
+rates <- glm(count ~ g + h + x + offset(log(w)), poisson, d, control = tight)
+grid_values <- function(grid, ...) {
+  found <- summary(grid, infer = TRUE, ...)
+  unname(unlist(found[c(attr(found, "estName"), "SE", attr(found, "clNames"), "p.value")]))
+}
+versus <- contrast(emmeans(factorial, "h"), "trt.vs.ctrl", ref = 2)
+joint_tail <- function(t) 1 - pmvt(-rep(t, 3), rep(t, 3), df = df.residual(factorial), corr = cov2cor(vcov(versus)),
+                                   algorithm = GenzBretz(1e7, 1e-8))[1]
+effect_values <- function(found) c(found$estimate, found$std.error)
+options(marginaleffects_numDeriv = list(method = "Richardson"))
+process <- rq(y ~ x + z + u, c(0.25, 0.5, 0.8), d)
+slope_test <- function(...) unlist(anova(process, ...)$table[c("Tn", "pvalue")], use.names = FALSE)
 values <- list(
+  adjusted_means = list(
+    grid_values(emmeans(factorial, "g", by = "k")), grid_values(emmeans(factorial, "g", weights = "proportional")),
+    grid_values(emmeans(factorial, c("x", "g"), at = list(x = c(-1, 2), h = c("p", "s")))),
+    grid_values(emmeans(rates, "g", offset = log(mean(d$w))), type = "response")
+  ),
+  compared_means = list(
+    grid_values(contrast(emmeans(factorial, "g", by = "k"), "revpairwise")),
+    grid_values(contrast(emmeans(rates, "g"), "revpairwise"), adjust = "bonferroni"),
+    summary(contrast(emmeans(factorial, "g", by = "k"), "revpairwise"), adjust = "holm")$p.value,
+    summary(contrast(emmeans(factorial, "g", by = "k"), "revpairwise"), adjust = "fdr")$p.value,
+    sapply(abs(summary(versus)$t.ratio), joint_tail)
+  ),
+  grouped_margins = list(
+    effect_values(avg_slopes(crossed, variables = "x", by = "g")),
+    effect_values(avg_slopes(crossed, variables = "x", by = "k", newdata = d, wts = FALSE)),
+    effect_values(avg_comparisons(crossed, variables = "g", comparison = "lnratioavg")),
+    effect_values(avg_comparisons(crossed, variables = "z", comparison = "lnratioavg", by = "g")),
+    effect_values(hypotheses(crossed, "exp(b2) / (1 + b5^2) = 0"))
+  ),
+  equal_slopes = list(slope_test(se = "nid"), slope_test(se = "ker"), slope_test(se = "nid", joint = FALSE)),
+  sums_of_squares = list(Anova(plain)[1:3, "Sum Sq"], anova(plain)[1:3, "Sum Sq"], df.residual(plain), negbin$SE.theta),
   weighted_quantile = c(
     list(coef(weighted)), lapply(c("ker", "iid", "nid"), function(kind) coef(summary(weighted, se = kind))[, 2])
   ),

@@ -34,4 +34,5 @@ def _new_axes(panels: Sequence[Panel], managed: bool) -> list["Axes"]:
     make = optional("matplotlib.pyplot", "plot").figure if managed else optional("matplotlib.figure", "plot").Figure
     rows, height = (len(panels) + 1) // 2, max(PANEL_HEIGHT, *(panel.height for panel in panels))
     size = (6.4, height + 0.4) if len(panels) == 1 else (9.6, height * rows)
-    return list(np.ravel(make(figsize=size, layout="constrained").subplots(rows, min(len(panels), 2))))
+    figure = make(figsize=size, layout="constrained")
+    return [figure.add_subplot(rows, min(len(panels), 2), place + 1) for place in range(len(panels))]

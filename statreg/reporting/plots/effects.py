@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from statreg.reporting.description import CoefficientTable, EffectCurve
-from statreg.reporting.plots.canvas import GREY, MOST_LINES, ORANGE, PALETTE, aside, caption, literal, scatter
+from statreg.reporting.plots.canvas import BLUE, GREY, MOST_LINES, ORANGE, PALETTE, aside, caption, literal, scatter
 from statreg.reporting.style import Style, spellings
 
 if TYPE_CHECKING:
@@ -33,9 +33,11 @@ def effect(fit: EffectCurve, ax: "Axes") -> None:
     caption(ax, title, literal(fit.variable) + held, literal(fit.response))
 
 
-def coefficients_shown(fits: list[CoefficientTable], terms: str | Iterable[str] | None) -> tuple[list[str], int]:
+def coefficients_shown(
+    fits: list[CoefficientTable], terms: str | Iterable[str] | None, most: int = MOST_LINES
+) -> tuple[list[str], int]:
     """Their names, and the number left out for lack of room."""
-    names = Style(terms=terms).rows(fits, MOST_LINES)[0]
+    names = Style(terms=terms).rows(fits, most)[0]
     if terms is not None:
         return names, 0
     names = [name for name in names if name != "Intercept"] or names
@@ -58,3 +60,16 @@ def coefficients(fits: Mapping[str, CoefficientTable], names: list[str], hidden:
         aside(ax, f"the clearest {len(names)} of {len(names) + hidden:,}")
     untested = all(fit.penalised for fit in fits.values())
     caption(ax, "Coefficients" if untested else "Coefficients, with 95% intervals", "Estimate", "")
+
+
+def against_tau(taus: list[float], fits: list[CoefficientTable], name: str, hidden: int, ax: "Axes") -> None:
+    rows = [fit.named([name]) for fit in fits]
+    estimates, low, high = ([row[column][0] for row in rows] for column in ("estimate", "conf_low", "conf_high"))
+    has_band = not np.isnan(low).all()
+    ax.fill_between(taus, low, high, color=BLUE, alpha=0.2, linewidth=0)
+    ax.plot(taus, estimates, "o-", color=BLUE, markersize=3.5, linewidth=1.4)
+    if ax.get_ylim()[0] < 0 < ax.get_ylim()[1]:
+        ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
+    if hidden:
+        aside(ax, f"{hidden:,} others not shown")
+    caption(ax, literal(name), "tau", "Estimate, with 95% band" if has_band else "Estimate")

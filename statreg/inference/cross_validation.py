@@ -1,0 +1,147 @@
+"""Scores of held-out predictions. Each fold repeats the whole fit, from learning the levels and knots to tuning.
+
+A fold is the same table with frequencies of zero for its held-out rows, so terms that go by the rows' order stay right.
+"""
+
+import numbers
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statreg.checks import check_count
+from statreg.data.frames import Source
+from statreg.data.values import Value, as_factor, as_number
+from statreg.design import Design
+from statreg.design.block import times
+from statreg.errors import StatregError, counted, listing, warn
+from statreg.inference.estimands import findings_frame
+from statreg.inference.regression import Regression
+from statreg.inference.scores import Predicted, statistics
+from statreg.linalg import Array
+from statreg.model_frame import prepare_data
+from statreg.model_frame.rows import WEIGHTS
+from statreg.progress import progress_bar
+from statreg.tuning.folds import assign_folds
+
+UNSEEN = "Each has a level that the other folds lack."
+REFIT = "A refit keeps its terms in every fold, so these scores are too good; validate the penalised fit instead."
+
+
+class Validated(NamedTuple):
+    scores: list[dict[str, float]]  # for each fit
+    heading: str
+    problems: list[str]
+
+
+def validate(fit: Regression, folds: object) -> pd.DataFrame:
+    scores, heading, problems = cross_validate([fit], folds)
+    for problem in problems:
+        warn(problem)
+    return findings_frame([], pd.DataFrame(scores), [heading, *problems])
+
+
+def cross_validate(fits: list[Regression], folds: object, quiet: bool = False) -> Validated:
+    """For fits to one table, on the same folds and the same held-out rows. If `quiet`, it shows no progress."""
+    first = fits[0]
+    first.data.design.whole("validate()")
+    counts = times(np.ones(len(first.data.source)), _frequencies(first))
+    common = reduce(np.intersect1d, map(_rows_used, fits))
+    if not len(common):
+        raise StatregError("The fits have no row in common to be scored on.")
+    held_out, count = _folds(first, common, counts, folds)
+    pieces: list[list[Predicted]] = []
+    failures: list[StatregError] = []
+    unscored = 0.0
+    with progress_bar(False if quiet else first.spec.progress, "Validation", count) as tick:
+        for held in held_out:
+            try:
+                found = [_held_out_predictions(fit, counts - held, held) for fit in fits]
+            except StatregError as error:
+                failures.append(error)
+            else:
+                rows = reduce(np.intersect1d, [rows for rows, _ in found], common)
+                pieces.append([predicted.take(np.isin(own, rows)) for own, predicted in found])
+                unscored += held[common].sum() - held[rows].sum()
+            tick(1)
+    if not sum(len(piece[0].y) for piece in pieces):
+        raise StatregError(f"No held-out row could be predicted. {failures[0] if failures else UNSEEN}")
+    scores, problems = [], _problems(fits, failures, count, unscored)
+    for fit, of_folds in zip(fits, zip(*pieces)):
+        scored, notes = statistics(Predicted(*map(np.concatenate, zip(*of_folds))), fit.data.encoder.response.is_binary)
+        scores.append(scored)
+        problems += [note for note in notes if note not in problems]
+    units = "clusters" if first.spec.is_clustered and _is_count(folds) else "rows"
+    return Validated(scores, f"From {count} folds of the {units}, each predicted by a fit to the others.", problems)
+
+
+def _problems(fits: list[Regression], failures: list[StatregError], count: int, unscored: float) -> list[str]:
+    problems = []
+    if failures:
+        cause = str(failures[0]).partition("\n")[0]
+        problems.append(f"Left out: {len(failures)} of the {count} folds, without which a fit fails. {cause}")
+    if unscored:
+        problems.append(
+            f"Left out: {counted(unscored, 'row')} with no prediction, as for a level that the other folds lack."
+        )
+    if any(fit.data.left_out is not None for fit in fits):
+        problems.append(REFIT)
+    if len(responses := dict.fromkeys(fit.data.encoder.response.label for fit in fits)) > 1:
+        problems.append(f"The responses differ ({listing(responses)}), so the scores cannot be compared.")
+    return problems
+
+
+def _rows_used(fit: Regression) -> Array:
+    return np.arange(fit.data.length) if fit.data.kept is None else fit.data.kept
+
+
+def _values(source: Source, option: str, given: Any) -> Value:
+    if not isinstance(given, str):
+        return source.read_option(option, given)
+    source.require_option(option, [given])
+    return source.frame()[given]
+
+
+def _frequencies(fit: Regression) -> Array | None:
+    given = fit.spec.rows.columns.get("freq")
+    return None if given is None else np.nan_to_num(as_number(_values(fit.data.source, "freq", given)))
+
+
+def _is_count(folds: object) -> bool:
+    return folds is None or isinstance(folds, numbers.Real)
+
+
+def _folds(fit: Regression, common: Array, counts: Array, folds: object) -> tuple[Iterator[Array], int]:
+    """For each fold, the observations that it holds out of each row of the table; and the number of folds."""
+    if not _is_count(folds):
+        labels = as_factor(_values(fit.data.source, "folds", folds)).codes
+        if (labels[common] < 0).any():
+            raise StatregError(f"folds= is missing in {counted((labels[common] < 0).sum(), 'row')} that the fit uses.")
+        if len(present := np.unique(labels[common])) < 2:
+            raise StatregError("folds= must have at least two different labels.")
+        return (counts * (labels == label) for label in present), len(present)
+    used = _rows_used(fit)
+    numbered = fit.data.design.block.replace(X=used[:, None]).take(np.isin(used, common))
+    wanted = None if folds is None else check_count("folds", folds)
+    stratify = fit.data.encoder.response.is_binary
+    design, count = assign_folds(Design.of(numbered), wanted, fit.spec.seed, stratify, fit.spec.is_clustered)
+    block = design.block
+    rows, copies = np.asarray(block.X)[:, 0], times(np.ones(len(block)), block.copies)
+    return (np.bincount(rows, copies * (block.folds == fold), len(counts)) for fold in range(count)), count
+
+
+def _held_out_predictions(fit: Regression, training: Array, held: Array) -> tuple[Array, Predicted]:
+    """The rows that could be predicted, and their predictions."""
+    source, columns = fit.data.source, {**fit.spec.rows.columns, "freq": training}
+    formula, context = fit.data.inheritance(None, source)
+    data = prepare_data(formula, source, replace(fit.spec.rows, columns=columns, counts_units=False), context)
+    refitted = Regression.of(data, replace(fit.spec, progress=False))
+    given = {option: _values(source, option, value) for option, value in columns.items() if option in WEIGHTS}
+    frame = source.frame().assign({f"{option}=": values for option, values in (given | {"freq": held}).items()})
+    block, kept = data.encoder.observations(frame, {option: f"{option}=" for option in given}, held_out=True)
+    predicted = Predicted.of(refitted, block)
+    known = ~np.isnan(predicted.mean)
+    return (np.arange(len(held)) if kept is None else kept)[known], predicted.take(known)
