@@ -1,4 +1,4 @@
-"""How often intervals cover after a penalised fit. Prints the last two tables of docs/coverage.md."""
+"""How often intervals cover after a penalised fit. docs/coverage.md sums up what it prints."""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
