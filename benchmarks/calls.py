@@ -81,6 +81,7 @@ def quantile_process(data):
 
 
 def rq_process(method):
+    """Its other methods take at least nine times as long as these two."""
     return R(f'coef(rq(y ~ ., 1:19 / 20, d, method = "{method}"))', "library(quantreg)")
 
 
@@ -308,7 +309,7 @@ WORKLOADS = [
         "19 quantiles, n=30,000",
         partial(tall, n=30_000, d=10, levels=0),
         quantile_process,
-        {f"R rq {method}": rq_process(method) for method in ("pfnb", "qfnb", "ppro", "pfn")},
+        {f"R rq {method}": rq_process(method) for method in ("pfnb", "ppro")},
         target=5,
         tolerance=1e-4,
     ),

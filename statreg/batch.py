@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,12 +21,14 @@ from statreg.inference.regression import Regression
 from statreg.model_frame import TrainingData
 from statreg.model_frame.rows import CLUSTERS
 from statreg.model_frame.training import Context
+from statreg.parallel import serial_blas
 from statreg.progress import progress_bar
+from statreg.solvers.solution import Solution
 from statreg.spec import Spec, resolve
 from statreg.spec.keywords import applicable, look_up
 
 Key = tuple[Any, ...]
-_LISTS = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
+_LISTS = (list, tuple, range, Iterator, np.ndarray, pd.Series, pd.Index)
 MOST_WARNINGS = 3
 TAU_DECIMALS = 12  # in a key, so that 0.3 finds the 0.30000000000000004 of np.arange
 
@@ -68,13 +71,14 @@ class Batch:
         heading = (
             "Within each group, each fold is predicted by a fit to the others." if self.groupings else found.heading
         )
+        if len({len(row) for row in scores if row}) > 1:
+            heading += " Only methods for a binary response get the last four scores."
         return scores, [heading, *_say(said)]
 
     def heading(self, key: Key) -> str:
-        parts = (
-            f"tau {part:g}" if name == "tau" else str(part) for name, part in zip(self.names, key) if part is not None
-        )
-        return ", ".join(parts)
+        varying = zip(self.names[self.groupings :], key[self.groupings :])
+        rest = [f"tau {part:g}" if name == "tau" else part for name, part in varying if part is not None]
+        return ", ".join(map(str, [*key[: self.groupings], *rest]))
 
 
 class _Model(NamedTuple):
@@ -98,8 +102,8 @@ def run_batch(formula: Any, data: object, keywords: Mapping[str, Any], context: 
     tables: list[tuple[Key, Source, list[_Model]]]
     if isinstance(data, DataFrameGroupBy):
         grouped = Grouped(data)
-        names, context = grouped.names, replace(context, reserved=frozenset(grouped.names))
-        by_row = _options_by_row(grouped.whole, models[0].spec)
+        names, context = grouped.names, replace(context, reserved=grouped.reserved)
+        by_row = _options_by_row(grouped, models[0].spec)
         tables = [(key, group, _for_group(models, by_row, group)) for key, group in grouped]
     else:
         tables = [((), Source(data), models)]
@@ -132,9 +136,16 @@ def _models(formula: Any, keywords: Mapping[str, Any]) -> tuple[list[str], list[
     values["formula"] = list(map(as_text, values["formula"]))
     values["method"] = [str(method) if isinstance(method, str) else method for method in values["method"]]
     for name in varying:
-        if not values[name] or len(set(map(repr, values[name]))) < len(values[name]):
-            raise StatregError(f"The list for {name}= must have at least one value, and none twice.")
-    takes = [set(applicable(*look_up(method, keywords["penalty"]))) for method in values["method"]]
+        if (
+            not values[name]
+            or any(value is None for value in values[name])
+            or len(set(map(repr, values[name]))) < len(values[name])
+        ):
+            raise StatregError(f"The list for {name}= must have at least one value, none twice, and no None.")
+    takes = []
+    for method, kind in (look_up(method, keywords["penalty"]) for method in values["method"]):
+        fixes_tau = "tau" in method.uninherited and len(values["method"]) > 1
+        takes.append(set(applicable(method, kind)) - ({"tau"} if fixes_tau else set()))
     models: dict[Key, _Model] = {}
     for text, (method, own), tau in itertools.product(values["formula"], zip(values["method"], takes), values["tau"]):
         of_others = set().union(*takes) - own
@@ -150,10 +161,10 @@ def _models(formula: Any, keywords: Mapping[str, Any]) -> tuple[list[str], list[
     return varying, list(models.values())
 
 
-def _options_by_row(whole: Source, spec: Spec) -> dict[str, Value]:
+def _options_by_row(grouped: Grouped, spec: Spec) -> dict[str, Value]:
     """Those that were given as values for the rows of the whole table."""
     columns = spec.rows.columns.items()
-    return {option: whole.read_option(option, value) for option, value in columns if not isinstance(value, str)}
+    return {option: grouped.read_option(option, value) for option, value in columns if not isinstance(value, str)}
 
 
 def _for_group(models: list[_Model], by_row: dict[str, Value], group: Group) -> list[_Model]:
@@ -172,11 +183,33 @@ def _fit_each(
 ) -> Iterator[tuple[Regression, list[str]] | StatregError]:
     """Each fit with its warnings, or its error. Models that read the rows alike share one design."""
     designs: dict[tuple[Any, ...], TrainingData] = {}
+    jobs: list[tuple[TrainingData, Spec] | StatregError] = []
     for _, formula, spec in models:
         try:
-            yield solved(*prepared(formula, source, spec, context, designs))
+            jobs.append(prepared(formula, source, spec, context, designs))
+        except StatregError as error:
+            jobs.append(error)
+    solutions = _solved_together([job for job in jobs if isinstance(job, tuple)])
+    for job in jobs:
+        try:
+            yield job if isinstance(job, StatregError) else solved(*job, solutions.get(job[1]))
         except StatregError as error:
             yield error
+
+
+def _solved_together(jobs: list[tuple[TrainingData, Spec]]) -> dict[Spec, Solution]:
+    """For the fits of one method to one design that can share their work. If that fails, each is tried alone."""
+    alike: dict[tuple[TrainingData, str], list[Spec]] = {}
+    for data, spec in jobs:
+        if spec.penalty is None:
+            alike.setdefault((data, spec.method.name), []).append(spec)
+    solutions: dict[Spec, Solution] = {}
+    for (data, _), specs in alike.items():
+        if len(specs) > 1:
+            with suppress(StatregError), serial_blas():
+                found = specs[0].method.solve_together([spec.method for spec in specs], data.design)
+                solutions.update(zip(specs, found or ()))
+    return solutions
 
 
 def _say(said: dict[str, list[str]]) -> list[str]:

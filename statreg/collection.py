@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.batch import TAU_DECIMALS, Batch, Key
+from statreg.data.groups import one_nan
 from statreg.describe import figures, tables
 from statreg.errors import StatregError, listing, warn
 from statreg.inference.coefficients import coefficient_columns
@@ -53,8 +54,9 @@ class Fits(Mapping[Any, Fit]):
         return key[0] if len(key) == 1 else key
 
     def __getitem__(self, key: Any) -> Fit:
-        wanted = key if isinstance(key, tuple) and len(self._batch.names) > 1 else (key,)
-        if self._batch.names[-1] == "tau" and isinstance(wanted[-1], float):
+        names = self._batch.names
+        wanted = one_nan(key if isinstance(key, tuple) and len(names) > 1 else (key,))
+        if "tau" in names[self._batch.groupings :] and len(wanted) == len(names) and isinstance(wanted[-1], float):
             wanted = (*wanted[:-1], round(wanted[-1], TAU_DECIMALS))
         if wanted in self._fits:
             return self._fits[wanted]

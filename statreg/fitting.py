@@ -9,6 +9,7 @@ from statreg.inference.regression import Regression
 from statreg.model_frame import RowOptions, TrainingData, prepare_data
 from statreg.model_frame.training import Context, blame_missing
 from statreg.progress import progress_bar, silent
+from statreg.solvers.solution import Solution
 from statreg.spec import Spec, with_weights_settled
 
 
@@ -47,10 +48,10 @@ def prepared(
     return data if settled.rows.columns.keys() == spec.rows.columns.keys() else read(settled.rows), settled
 
 
-def solved(data: TrainingData, spec: Spec) -> tuple[Regression, list[str]]:
-    """The fit, and what to warn of."""
+def solved(data: TrainingData, spec: Spec, solution: Solution | None = None) -> tuple[Regression, list[str]]:
+    """The fit, and what to warn of. `solution` is for one that was solved together with others."""
     try:
-        regression = Regression.of(data, spec)
+        regression = Regression.of(data, spec) if solution is None else Regression(spec, data, solution)
         return regression, fit_warnings(regression)
     except StatregError as error:
         blame_missing(error, data.length, data.design.totals.rows, data.dropped)

@@ -149,3 +149,41 @@ def test_the_test_of_equal_slopes_keeps_its_level_and_has_power(errors):
 def test_a_mistaken_option_is_an_error_at_once(d, options, message):
     with pytest.raises(sr.StatregError, match=message):
         quietly(sr.fit, "y ~ x", d, **options)
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("x + z + g", {}),
+        ("x + z + offset(u)", {"weights": "w", "freq": "k"}),
+        ("x + factor(site + 25 * (k == 1))", {"sampling_weights": "w"}),
+        ("x + I(wave + site == 0)", {}),
+        ("g + k", {"response": "count"}),
+    ],
+)
+def test_quantiles_that_start_from_one_another_are_those_fitted_alone(terms, options):
+    d, taus = make_data(12_000).sort_values("x"), [0.9, 0.01, 0.3, 0.45, 0.5, 0.55, 0.6, 0.99]
+    formula = f"{options.pop('response', 'I(y * (2 + (x > 0)))')} ~ {terms}"
+    for tau, m in quietly(sr.fit, formula, d, "quantile", tau=taus, **options).items():
+        assert_allclose(m.params, quietly(sr.fit, formula, d, "quantile", tau=tau, **options).params, 1e-8, 1e-10)
+
+
+def test_awkward_groupings(d):
+    d = d.assign(day=pd.Timestamp("2020") + pd.to_timedelta(d.site * 40, "D"), size=d.k, tau=d.g)
+    years = d.groupby(pd.Grouper(key="day", freq="YE"))
+    for year, m in sr.fit("y ~ x", years, weights=d.w).items():
+        same(m, sr.fit("y ~ x", d[d.day.dt.year == year.year], weights="w"))
+    with pytest.raises(sr.StatregError, match="may sort the rows"):
+        sr.fit("y ~ x", years, weights=d.w.to_numpy())
+    assert sr.fit("y ~ .", d.groupby("g")[["y", "z"]])["a"].params.index.tolist() == ["Intercept", "z"]
+    twice = sr.fit("y ~ x", d.groupby([d.day.dt.year, d.day.dt.month > 6], as_index=False))
+    assert list(twice.tidy().columns[:2]) == ["day_1", "day_2"]
+    assert list(sr.fit("y ~ x", d.groupby("size", as_index=False))) == [1, 2, 3]
+    assert list(sr.fit("y ~ x", d.groupby("tau")).summary().to_frame().columns) == ["a", "b", "c"]
+    assert sr.fit("y ~ x", d.groupby(d.k.where(d.k > 1), dropna=False))[float("nan")].nobs == (d.k == 1).sum()
+
+
+def test_lad_keeps_its_median_beside_other_quantiles(d):
+    fits = sr.fit("y ~ x", d, ["lad", "quantile"], tau=(tenth / 10 for tenth in (2, 8)))
+    assert [m.tau for m in fits.values()] == [0.5, 0.2, 0.8]
+    assert fits.get(()) is None

@@ -1,7 +1,4 @@
-"""Scores of held-out predictions. Each fold repeats the whole fit, from learning the levels and knots to tuning.
-
-A fold is the same table with frequencies of zero for its held-out rows, so terms that go by the rows' order stay right.
-"""
+"""Scores of held-out predictions. Each fold repeats the whole fit, from learning the levels and knots to tuning."""
 
 import numbers
 from collections.abc import Iterator
@@ -14,6 +11,7 @@ import pandas as pd
 
 from statreg.checks import check_count
 from statreg.data.frames import Source
+from statreg.data.groups import Group
 from statreg.data.values import Value, as_factor, as_number
 from statreg.design import Design
 from statreg.design.block import times
@@ -135,13 +133,20 @@ def _folds(fit: Regression, common: Array, counts: Array, folds: object) -> tupl
 
 def _held_out_predictions(fit: Regression, training: Array, held: Array) -> tuple[Array, Predicted]:
     """The rows that could be predicted, and their predictions."""
-    source, columns = fit.data.source, {**fit.spec.rows.columns, "freq": training}
-    formula, context = fit.data.inheritance(None, source)
-    data = prepare_data(formula, source, replace(fit.spec.rows, columns=columns, counts_units=False), context)
+    source, columns = fit.data.source, dict(fit.spec.rows.columns)
+    in_place = bool(fit.data.encoder.state.tied_to_rows)  # a term such as lag(x) needs the held-out rows where they are
+    if in_place or "freq" in columns:
+        columns["freq"] = training
+    given = {
+        f"{option}=": _values(source, option, value) for option, value in columns.items() if not isinstance(value, str)
+    }
+    columns = {option: value if isinstance(value, str) else f"{option}=" for option, value in columns.items()}
+    frame, (formula, context) = source.frame().assign(given), fit.data.inheritance(None, source)
+    others = Group(source, frame, np.arange(len(held)) if in_place else np.flatnonzero(training), tuple(given))
+    data = prepare_data(formula, others, replace(fit.spec.rows, columns=columns, counts_units=False), context)
     refitted = Regression.of(data, replace(fit.spec, progress=False))
-    given = {option: _values(source, option, value) for option, value in columns.items() if option in WEIGHTS}
-    frame = source.frame().assign({f"{option}=": values for option, values in (given | {"freq": held}).items()})
-    block, kept = data.encoder.observations(frame, {option: f"{option}=" for option in given}, held_out=True)
+    weights = {option: name for option, name in columns.items() if option in WEIGHTS} | {"freq": "freq="}
+    block, kept = data.encoder.observations(frame.assign({"freq=": held}), weights, held_out=True)
     predicted = Predicted.of(refitted, block)
     known = ~np.isnan(predicted.mean)
     return (np.arange(len(held)) if kept is None else kept)[known], predicted.take(known)

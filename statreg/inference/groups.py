@@ -29,8 +29,10 @@ class Groups:
         wanted = [] if by is None else [by] if isinstance(by, str) or not isinstance(by, Iterable) else list(by)
         if not wanted:
             return Groups({})
+        if not all(isinstance(one, str) for one in wanted):
+            raise StatregError("by= takes the names of columns. Add the groups to the data first.")
         levels, places = {}, []
-        for name in dict.fromkeys(_column(fit, str(one)) for one in wanted):
+        for name in dict.fromkeys(_column(fit, one) for one in wanted):
             factor = as_factor(frame[name])
             levels[name] = _ordered_levels(fit, frame, name, factor)
             place_of = {level: place for place, level in enumerate(levels[name])}

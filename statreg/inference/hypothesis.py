@@ -10,7 +10,7 @@ import numpy as np
 from statreg.errors import StatregError, listing, suggestion
 from statreg.formula.layout import Layout
 from statreg.linalg import Array
-from statreg.naming import respelt
+from statreg.naming import respelt, squeeze
 
 
 def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[Array, Array]:
@@ -36,13 +36,15 @@ def with_placeholders(texts: list[str], layout: Layout) -> tuple[str, list[Array
     parameters = layout.parameters
     groups = parameters.groups | ({"(Intercept)": np.zeros(1, int)} if layout.plan.intercept else {})
     known: dict[str, list[str]] = {}
+    # Levels such as x and T.x would fall together if respelt.
+    spell = respelt if len(set(map(respelt, groups))) == len(set(map(squeeze, groups))) else squeeze
     for named in (parameters.aliases, groups):  # the model's own names prevail
         spellings: dict[str, list[str]] = {}
         for name in named:
             if not re.fullmatch(r"[\d.]+", name):
-                spellings.setdefault(respelt(name), []).append(name)
+                spellings.setdefault(spell(name), []).append(name)
         known |= {other: alike for key, alike in spellings.items() for other in _reorderings(key)} | spellings
-    text, groups, found = respelt(",".join(texts)), parameters.aliases | groups, []
+    text, groups, found = spell(",".join(texts)), parameters.aliases | groups, []
     names = "|".join(map(re.escape, sorted((key for key in known if key in text), key=len, reverse=True)))
 
     def placeholder(match: re.Match[str]) -> str:
@@ -50,7 +52,7 @@ def with_placeholders(texts: list[str], layout: Layout) -> tuple[str, list[Array
         typed = alike if len(alike) == 1 else [name for name in alike if any(name in text for text in texts)]
         if len(typed) != 1:
             raise StatregError(
-                f"{listing(map(repr, alike))} differ only in spacing or spelling. Name one, exactly as it is spelt."
+                f"{listing(map(repr, alike))} differ only in spacing. Name just one, exactly as it is spelt."
             )
         found.append(groups[typed[0]])
         return f"coefficient_{len(found) - 1}"
@@ -62,7 +64,7 @@ def with_placeholders(texts: list[str], layout: Layout) -> tuple[str, list[Array
 
 def _reorderings(name: str) -> list[str]:
     parts = name.split(":")
-    return list(map(":".join, itertools.permutations(parts) if len(parts) <= 3 else [parts[::-1]]))
+    return list(map(":".join, itertools.permutations(parts) if len(parts) <= 4 else [parts[::-1]]))
 
 
 def check_no_other_names(text: str, layout: Layout, noun: str, functions: Container[str] = ()) -> None:

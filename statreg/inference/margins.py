@@ -26,6 +26,7 @@ from statreg.model_frame.encoder import Encoder
 MOST_CLASSES = 20  # of a number that enters in steps, for each to get a contrast
 TRIED = 200
 SEPARATED = "it compares rows that separation decides with others, where the delta method fails"
+DECIDED = "separation decides every row of the group"
 NO_RATIO = "the average predictions are zero or differ in sign"
 SLOPES = "Average slopes, and differences from each reference level, on the response's scale."
 RATIOS = "Ratios of average predictions, to those at each reference level. The errors and tests are on the log scale."
@@ -263,10 +264,17 @@ def _effects(scenario: _Scenario, name: str) -> list[Effect]:
     """A variable that fails gets a row of NaN, with the reason."""
     try:
         with np.errstate(all="ignore"):  # separation can make a prediction infinite
-            return _Input(scenario, name).effects()
+            effects = _Input(scenario, name).effects()
     except StatregError as error:
         cause, count = str(error).partition("\n")[0].removesuffix("."), scenario.groups.count
         return [Effect(name, np.full(count, np.nan), np.zeros((count, scenario.X.shape[1])), [cause] * count)]
+    if not scenario.fit.coefficients.separation:
+        return effects
+    decided = scenario.groups.totals(np.isfinite(scenario.eta)) == 0
+    return [
+        effect._replace(obstacles=np.where(decided & ~effect.gradients.any(axis=1), DECIDED, effect.obstacles).tolist())
+        for effect in effects
+    ]
 
 
 def _tabulate(fit: Regression, effects: list[Effect], groups: Groups, as_ratios: bool, alpha: float) -> pd.DataFrame:

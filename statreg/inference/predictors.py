@@ -50,8 +50,13 @@ def shown_values(values: Value) -> list[Any]:
 
 
 def input_names(fit: Regression, option: str, wanted: str | Iterable[str], offsets: bool = True) -> list[str]:
-    """The columns of the data that are named, themselves or by a variable that is made of them."""
-    names, made = fit.layout.inputs if offsets else predictor_names(fit), fit.layout.parameters.inputs
+    """The columns of the data that are named, themselves or as factor(g) and the like, which keep their values."""
+    names, variables = fit.layout.inputs if offsets else predictor_names(fit), fit.layout.plan.variables
+    made = {
+        one.label: one.inputs[0]
+        for one in variables
+        if len(one.inputs) == 1 and _is_a_factor_of(one.tree, one.inputs[0])
+    }
     made = {label: name for label, name in made.items() if name in names}
     known = [*names, *made.values()]
     return list(dict.fromkeys(known[k] for k in find(option, wanted, names, list(made))))
@@ -102,9 +107,13 @@ def _is_made_a_factor(fit: Regression, name: str) -> bool:
     """Whether the column is itself an argument of `factor` or one of its relatives."""
     plan = fit.layout.plan
     nodes = (node for k in fit.layout.variables for node in ast.walk(plan.variables[k].tree or ast.Pass()))
-    calls = (node for node in nodes if isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS))
-    arguments = (argument for call in calls for argument in call.args)
-    return any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in arguments)
+    return any(_is_a_factor_of(node, name) for node in nodes)
+
+
+def _is_a_factor_of(node: ast.AST | None, name: str) -> bool:
+    if not (isinstance(node, ast.Call) and called_name(node, FACTOR_MAKERS)):
+        return False
+    return any((one.id.strip("`") if isinstance(one, ast.Name) else quoted_name(one)) == name for one in node.args)
 
 
 def _order_in_model(fit: Regression, frame: Frame, name: str, examples: Array) -> Array:

@@ -16,7 +16,7 @@ from statreg.linalg import Array
 from statreg.methods import LOGISTIC
 from statreg.model_frame.rows import WEIGHTS
 
-CERTAIN = 1e-15  # probabilities nearer than this to 0 or 1 have no usable logit
+CERTAIN = 1e-15  # probabilities nearer than this to 0 or 1 are taken as this near, to have a logit
 
 
 class Predicted(NamedTuple):
@@ -58,7 +58,7 @@ def statistics(predicted: Predicted, is_binary: bool) -> tuple[dict[str, float],
         notes.append("The deviance is infinite: a fit with separation gave no chance to an outcome that occurred.")
     if not is_binary:
         return found, notes
-    found["log_loss"] = -shares @ (xlogy(y, mean) + xlogy(1 - y, 1 - mean))
+    found["log_loss"] = counts @ deviances / (2 * mass.sum()) - shares @ (xlogy(y, y) + xlogy(1 - y, 1 - y))
     found["brier"] = shares @ (y * (1 - mean) ** 2 + (1 - y) * mean**2)
     found["auc"], found["calibration_slope"] = _auc(y, mean, shares), _calibration_slope(y, mean, shares)
     if undefined := [name for name in ("auc", "calibration_slope") if math.isnan(found[name])]:
@@ -76,12 +76,11 @@ def _auc(y: Array, mean: Array, shares: Array) -> float:
 
 def _calibration_slope(y: Array, mean: Array, shares: Array) -> float:
     """Of a logistic fit of the outcomes to the predictions' logits (Cox 1958). Below one, they are too extreme."""
-    usable = np.abs(mean - 0.5) < 0.5 - CERTAIN
-    if not 0 < y[usable].sum() < usable.sum():
+    if not y.any() or (y == 1).all():
         return math.nan
-    X = np.column_stack([np.ones(usable.sum()), logit(mean[usable])])
+    X = np.column_stack([np.ones(len(y)), logit(np.clip(mean, CERTAIN, 1 - CERTAIN))])
     try:
-        solution = LOGISTIC.solve(Design.of(Block(X, y[usable], shares[usable] * len(y)), intercept=True))
+        solution = LOGISTIC.solve(Design.of(Block(X, y, shares * len(y)), intercept=True))
     except StatregError:
         return math.nan
     slope = solution.coefficients.params[1]

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -115,6 +115,10 @@ class Method(ABC):
                 'coefficients are not determined. Use a penalty: "ridge", "lasso" or "subset".'
             )
         return self._solve(design, start)
+
+    def solve_together(self, methods: Sequence[Self], design: Design) -> list[Solution] | None:
+        """What `solve` gives for each of these variants of it, where that is quicker than one by one."""
+        return None
 
     @abstractmethod
     def _solve(self, design: Design, start: Array | None) -> Solution: ...

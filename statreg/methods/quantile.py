@@ -1,8 +1,8 @@
 """Quantile regression (Koenker and Bassett 1978), and its median case, least absolute deviations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from statreg.covariance import CovarianceEstimator
 from statreg.covariance.base import Bread, Correction
@@ -20,6 +20,7 @@ from statreg.methods.quantile_density import ESTIMATORS, KERNEL, on_fit_floor, r
 from statreg.methods.quantile_uniqueness import not_unique
 from statreg.methods.quantile_window import WindowSandwich, window_bread
 from statreg.solvers.quantile import solve_quantile
+from statreg.solvers.quantile_process import solve_quantiles
 from statreg.solvers.solution import Coefficients, Solution
 
 LEAST_TAIL_ROWS = 2  # for each coefficient; with fewer, intervals can cover less than 90% of the time
@@ -56,6 +57,16 @@ class QuantileRegression(LocationMethod):
         problem, stored = conditioned(design, start)
         working = solve_quantile(stored, self.tau, problem.start, problem.gram)
         return Solution.of(problem, stored, Coefficients.of(problem, working), self.loss)
+
+    def solve_together(self, methods: Sequence[Self], design: Design) -> list[Solution] | None:
+        if design.width > design.totals.nobs:
+            return None
+        problem, stored = conditioned(design, None)
+        found = solve_quantiles(stored, [method.tau for method in methods], problem.start, problem.gram)
+        pairs = zip(methods, found)
+        return [
+            Solution.of(problem, stored, Coefficients.of(problem, working), method.loss) for method, working in pairs
+        ]
 
     def _null_coef(self, loss: Loss, constant: Design) -> Array:
         return self.solve(constant).coefficients.finite

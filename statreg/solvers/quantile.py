@@ -36,7 +36,7 @@ def solve_quantile(design: Design, tau: float, start: Array, gram: Array, l1: Ar
         return solve_rows(block, tau, start, design.totals.nobs, l1).coef
     if l1 is None:
         start = _smoothed_fit(design, tau, start, gram)
-    search = _BandSearch(design, tau, invert_symmetric(gram), l1)
+    search = BandSearch(design, tau, invert_symmetric(gram), l1)
     while 2 * band < rows:
         with suppress(SingularRowsError):
             start, solved = search.attempt(start, band)
@@ -46,7 +46,7 @@ def solve_quantile(design: Design, tau: float, start: Array, gram: Array, l1: Ar
     return solve_rows(design.sample(rows), tau, start, design.totals.nobs, l1).coef
 
 
-def _loss_weights(block: Block) -> Array | None:
+def loss_weights(block: Block) -> Array | None:
     scales = block.residual_scales
     return block.freq if scales is None else times(scales, block.freq)
 
@@ -61,7 +61,7 @@ def solve_rows(
     basis: Array | None = None,
 ) -> Vertex:
     """`merged` holds further weighted rows, with the response in the last column. `basis` is another `l1`'s."""
-    weights = _loss_weights(block)
+    weights = loss_weights(block)
     X, y = scale_rows(as_dense(block.X), weights), times(block.target, weights)
     if merged is not None:
         X, y = np.hstack([X.T, merged[:, :-1].T]).T, np.append(y, merged[:, -1])
@@ -101,7 +101,7 @@ def _smoothed_fit(design: Design, tau: float, start: Array, gram: Array) -> Arra
 
 
 @dataclass(eq=False)
-class _BandSearch:
+class BandSearch:
     """Portnoy and Koenker (1997): rows far from the fit are summed into two, which is exact if none changes side."""
 
     design: Design
@@ -125,14 +125,17 @@ class _BandSearch:
             away = Design.of(block).reduce(distance, np.concatenate)
             return block.replace(sides=(away > reach).view(np.int8) - (away < -reach).view(np.int8))
 
-        marked = design.stored().changed(mark)
+        return self.settle(design.stored().changed(mark), start, band)
+
+    def settle(self, marked: Design, start: Array, most_crossed: int) -> tuple[Array, bool]:
+        """As `attempt`, for rows that have their `sides`."""
         inside, merged = marked.reduce(_split_band, _join_bands)
         for _ in range(4):
-            coef = solve_rows(inside, self.tau, start, design.totals.nobs, self.l1, merged).coef
+            coef = solve_rows(inside, self.tau, start, marked.totals.nobs, self.l1, merged).coef
             count = marked.reduce(partial(_count_crossed, coef=coef))
             if not count:
                 return coef, True
-            if count > band:
+            if count > most_crossed:
                 break
             crossed = marked.gather(partial(_crossed, coef=coef))
             inside, merged = stack_blocks([inside, crossed]), merged - _split_band(crossed)[1]
@@ -142,7 +145,7 @@ class _BandSearch:
 
 def _split_band(block: Block) -> tuple[Block, Array]:
     sides = np.asarray(block.sides)
-    members = times(np.array([sides > 0, sides < 0], float), _loss_weights(block))
+    members = times(np.array([sides > 0, sides < 0], float), loss_weights(block))
     return block.take(sides == 0), np.column_stack([members @ block.X, members @ block.target])
 
 

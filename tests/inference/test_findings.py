@@ -215,3 +215,26 @@ def test_a_column_names_the_terms_that_are_made_of_it(d):
     assert len(m.summary(terms=["x", "k"]).to_frame()) == 5
     assert_allclose(m.margins("factor(k)").estimate, m.margins("k").estimate)
     assert m.update(penalty="lasso", lam=9, keep=["x", "k"]).selected == ["ns(x, 3)", "factor(k)"]
+
+
+def test_a_transformed_variable_is_not_taken_for_its_column(d):
+    m = fit("ols", d, "x * scale(z) + I(u > 0)")
+    for call in (
+        lambda: m.margins("x", at={"scale(z)": 1}),
+        lambda: m.margins("scale(z)"),
+        lambda: m.margins("x", by="I(u > 0)"),
+        lambda: m.means("I(u > 0)"),
+    ):
+        with pytest.raises(sr.StatregError, match="It has x, z, u"):
+            call()
+
+
+def test_levels_that_differ_by_a_t_stay_apart(d):
+    m = sr.fit("y ~ 0 + g", d.assign(g=d.g.replace({"b": "T.a"})))
+    assert m.estimate("g[T.a] - g[a]").estimate.item() == m.params["g[T.a]"] - m.params["g[a]"]
+
+
+def test_a_group_that_separation_decides_has_no_error(d):
+    m = quietly(fit, "logistic", d.assign(event=d.event.where(d.g != "c", 1)))
+    with pytest.warns(sr.StatregWarning, match="separation decides every row"):
+        assert m.margins("x", by="g").std_error.isna().tolist() == [False, False, True]

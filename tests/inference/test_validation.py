@@ -67,7 +67,7 @@ def test_score_says_what_it_lacks(d):
 )
 def test_each_fold_repeats_the_whole_fit(d, method, options):
     d.loc[3, "z"] = np.nan
-    terms = "ns(x, 3) + scale(z) + u + g"
+    terms = "ns(x, 3) + scale(z) + I(u > u.median()) + g"
     rows = [fit(method, d[d.k != k], terms, **options).score(d[d.k == k]).iloc[0] for k in (1, 2, 3)]
     wanted = np.average([row.deviance for row in rows], weights=[row.nobs for row in rows])
     m = fit(method, d, terms, **options)
@@ -127,3 +127,11 @@ def test_unseen_levels_can_be_nan(d):
     assert_allclose(found[:1], m.predict(new[:1], "confidence"))
     with pytest.raises(sr.StatregError, match="has not seen"):
         quietly(m.predict, new)
+
+
+def test_a_confident_mistake_counts_in_full(d):
+    m = fit("logistic", d, "x")
+    wrong = d.assign(x=d.x.where(d.index != d.event.idxmin(), 100))
+    eta, row = m.predict(wrong, scale="link"), m.score(wrong).iloc[0]
+    assert row.log_loss == pytest.approx(np.logaddexp(0, eta * (1 - 2 * d.event)).mean())
+    assert row.calibration_slope < 0.5
