@@ -53,9 +53,8 @@ class Batch:
         scores: list[dict[str, float]] = []
         said: dict[str, list[str]] = {}
         errors = []
-        with progress_bar(
-            groups[0][1][0].spec.progress if self.groupings else False, "Groups", len(groups), "group"
-        ) as tick:
+        progress = groups[0][1][0].spec.progress if self.groupings else False
+        with progress_bar(progress, "Groups", len(groups), "group") as tick:
             for group, fits in groups:
                 try:
                     found = cross_validate(fits, folds, quiet=self.groupings > 0)
@@ -68,9 +67,7 @@ class Batch:
                 tick(1)
         if len(errors) == len(groups):
             raise errors[0]
-        heading = (
-            "Within each group, each fold is predicted by a fit to the others." if self.groupings else found.heading
-        )
+        heading = "From folds within each group." if self.groupings else found.heading
         if len({len(row) for row in scores if row}) > 1:
             heading += " Only methods for a binary response get the last four scores."
         return scores, [heading, *_say(said)]
@@ -103,7 +100,10 @@ def run_batch(formula: Any, data: object, keywords: Mapping[str, Any], context: 
     if isinstance(data, DataFrameGroupBy):
         grouped = Grouped(data)
         names, context = grouped.names, replace(context, reserved=grouped.reserved)
-        by_row = _options_by_row(grouped, models[0].spec)
+        columns = {option: value for model in models for option, value in model.spec.rows.columns.items()}
+        by_row = {
+            name: grouped.read_option(name, value) for name, value in columns.items() if not isinstance(value, str)
+        }
         tables = [(key, group, _for_group(models, by_row, group)) for key, group in grouped]
     else:
         tables = [((), Source(data), models)]
@@ -130,17 +130,15 @@ def run_batch(formula: Any, data: object, keywords: Mapping[str, Any], context: 
 
 def _models(formula: Any, keywords: Mapping[str, Any]) -> tuple[list[str], list[_Model]]:
     """What varies, and each combination. With several methods, an option goes to those that take it."""
+    keywords = {name: list(value) if isinstance(value, Iterator) else value for name, value in keywords.items()}
     given = {"formula": formula, "method": keywords["method"], "tau": keywords["tau"]}
     varying = [name for name, value in given.items() if _is_list(value)]
     values = {name: list(value) if name in varying else [value] for name, value in given.items()}
     values["formula"] = list(map(as_text, values["formula"]))
     values["method"] = [str(method) if isinstance(method, str) else method for method in values["method"]]
     for name in varying:
-        if (
-            not values[name]
-            or any(value is None for value in values[name])
-            or len(set(map(repr, values[name]))) < len(values[name])
-        ):
+        distinct = {repr(value) for value in values[name] if value is not None}
+        if not 0 < len(distinct) == len(values[name]):
             raise StatregError(f"The list for {name}= must have at least one value, none twice, and no None.")
     takes = []
     for method, kind in (look_up(method, keywords["penalty"]) for method in values["method"]):
@@ -151,23 +149,15 @@ def _models(formula: Any, keywords: Mapping[str, Any]) -> tuple[list[str], list[
         of_others = set().union(*takes) - own
         options = {**keywords, "method": method, "tau": tau} | dict.fromkeys(of_others)
         spec = resolve(options)
-        parts = {
-            "formula": text,
-            "method": method,
-            "tau": None if options["tau"] is None else round(float(tau), TAU_DECIMALS),
-        }
+        own_tau = None if options["tau"] is None else round(float(tau), TAU_DECIMALS)
+        parts = {"formula": text, "method": method, "tau": own_tau}
         key = tuple(parts[name] for name in varying)
         models[key] = _Model(key, text, spec)
     return varying, list(models.values())
 
 
-def _options_by_row(grouped: Grouped, spec: Spec) -> dict[str, Value]:
-    """Those that were given as values for the rows of the whole table."""
-    columns = spec.rows.columns.items()
-    return {option: grouped.read_option(option, value) for option, value in columns if not isinstance(value, str)}
-
-
 def _for_group(models: list[_Model], by_row: dict[str, Value], group: Group) -> list[_Model]:
+    """With the group's part of the options that were given as values `by_row` of the whole table."""
     if not by_row:
         return models
     columns = {**models[0].spec.rows.columns}

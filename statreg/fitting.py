@@ -31,13 +31,8 @@ def prepared(
     def read(rows: RowOptions) -> TrainingData:
         if designs is None:
             return prepare_data(formula, source, rows, context)
-        key = (
-            formula,
-            tuple(rows.columns),
-            rows.response,
-            rows.weights_scale_residuals,
-            rows.in_order and source.partitioned,
-        )
+        in_order = rows.in_order and source.partitioned  # in memory the rows have one order anyway
+        key = formula, tuple(rows.columns), rows.response, rows.weights_scale_residuals, in_order
         if key not in designs:
             designs[key] = prepare_data(formula, source, rows, context)
         return designs[key]

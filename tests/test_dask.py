@@ -146,3 +146,13 @@ def test_cross_validation_on_a_shuffled_frame_repeats():
         with dask.config.set({"dataframe.shuffle.method": "tasks"}):
             whole = fit("ols", data.compute(), penalty="lasso", grid=[0.1])
     assert_allclose(errors, whole.path.cv_error.item(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("errors", [{}, {"cluster": "site"}])
+def test_several_fits_and_their_findings(errors):
+    parts, whole = (fit("quantile", one, tau=[0.3, 0.5, 0.7], **errors) for one in (partitioned(d), d))
+    assert_allclose(parts.anova(), whole.anova(), rtol=1e-6)
+    assert_allclose(parts[0.3].estimate("x / z").iloc[:, 1:], whole[0.3].estimate("x / z").iloc[:, 1:], rtol=1e-6)
+    for call in (parts.validate, lambda: parts[0.3].means("g"), lambda: whole[0.3].score(partitioned(d))):
+        with pytest.raises(sr.StatregError, match="not supported on a Dask"):
+            call()

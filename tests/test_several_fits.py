@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import fit, make_data, quietly
+from support import correlated, fit, make_data, quietly
 
 import statreg as sr
 
@@ -187,3 +187,10 @@ def test_lad_keeps_its_median_beside_other_quantiles(d):
     fits = sr.fit("y ~ x", d, ["lad", "quantile"], tau=(tenth / 10 for tenth in (2, 8)))
     assert [m.tau for m in fits.values()] == [0.5, 0.2, 0.8]
     assert fits.get(()) is None
+
+
+def test_a_method_that_fails_in_every_fold_costs_only_itself():
+    fits = quietly(sr.fit, "y ~ .", correlated(0, 20, 18), ["ols", "ridge", "lasso"], keep=iter(["x0"]))
+    with pytest.warns(sr.StatregWarning, match="No scores for 1 fit.*more columns"):
+        assert fits.validate(4).rmse.isna().tolist() == [True, False, False]
+    assert "Always kept" in str(fits["lasso"].summary())

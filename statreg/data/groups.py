@@ -21,12 +21,8 @@ class Group(Source):
     def __init__(self, whole: Source, columns: Frame, rows: Array, added: tuple[str, ...] = ()) -> None:
         """`columns` reads those of `whole`, and any that are `added`."""
         self.whole, self.columns, self.rows = whole, columns, rows
-        self.is_pandas, self.partitioned, self.names, self.length = (
-            whole.is_pandas,
-            False,
-            whole.names + added,
-            len(rows),
-        )
+        self.is_pandas, self.partitioned = whole.is_pandas, False
+        self.names, self.length = whole.names + added, len(rows)
         self.counter, self.snapshot, self.left_behind = whole.counter, {}, whole.left_behind
 
     @lazy

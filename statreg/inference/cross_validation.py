@@ -27,6 +27,7 @@ from statreg.tuning.folds import assign_folds
 
 UNSEEN = "Each has a level that the other folds lack."
 REFIT = "A refit keeps its terms in every fold, so these scores are too good; validate the penalised fit instead."
+_Outcome = tuple[Array, Predicted] | StatregError  # of one fit in one fold
 
 
 class Validated(NamedTuple):
@@ -51,45 +52,60 @@ def cross_validate(fits: list[Regression], folds: object, quiet: bool = False) -
     if not len(common):
         raise StatregError("The fits have no row in common to be scored on.")
     held_out, count = _folds(first, common, counts, folds)
-    pieces: list[list[Predicted]] = []
-    failures: list[StatregError] = []
-    unscored = 0.0
+    outcomes: list[list[_Outcome]] = [[] for _ in fits]
+    sizes = []
     with progress_bar(False if quiet else first.spec.progress, "Validation", count) as tick:
         for held in held_out:
-            try:
-                found = [_held_out_predictions(fit, counts - held, held) for fit in fits]
-            except StatregError as error:
-                failures.append(error)
-            else:
-                rows = reduce(np.intersect1d, [rows for rows, _ in found], common)
-                pieces.append([predicted.take(np.isin(own, rows)) for own, predicted in found])
-                unscored += held[common].sum() - held[rows].sum()
+            for fit, own in zip(fits, outcomes):
+                try:
+                    own.append(_held_out_predictions(fit, counts - held, held))
+                except StatregError as error:
+                    own.append(error)
+            sizes.append(held[common].sum())
             tick(1)
-    if not sum(len(piece[0].y) for piece in pieces):
-        raise StatregError(f"No held-out row could be predicted. {failures[0] if failures else UNSEEN}")
-    scores, problems = [], _problems(fits, failures, count, unscored)
-    for fit, of_folds in zip(fits, zip(*pieces)):
-        scored, notes = statistics(Predicted(*map(np.concatenate, zip(*of_folds))), fit.data.encoder.response.is_binary)
+    pooled, problems = _pooled(outcomes, common, sizes)
+    scores = []
+    for fit, predicted in zip(fits, pooled):
+        scored, notes = ({}, []) if predicted is None else statistics(predicted, fit.data.encoder.response.is_binary)
         scores.append(scored)
         problems += [note for note in notes if note not in problems]
-    units = "clusters" if first.spec.is_clustered and _is_count(folds) else "rows"
-    return Validated(scores, f"From {count} folds of the {units}, each predicted by a fit to the others.", problems)
-
-
-def _problems(fits: list[Regression], failures: list[StatregError], count: int, unscored: float) -> list[str]:
-    problems = []
-    if failures:
-        cause = str(failures[0]).partition("\n")[0]
-        problems.append(f"Left out: {len(failures)} of the {count} folds, without which a fit fails. {cause}")
-    if unscored:
-        problems.append(
-            f"Left out: {counted(unscored, 'row')} with no prediction, as for a level that the other folds lack."
-        )
     if any(fit.data.left_out is not None for fit in fits):
         problems.append(REFIT)
     if len(responses := dict.fromkeys(fit.data.encoder.response.label for fit in fits)) > 1:
         problems.append(f"The responses differ ({listing(responses)}), so the scores cannot be compared.")
-    return problems
+    units = "clusters" if first.spec.is_clustered and _is_count(folds) else "rows"
+    return Validated(scores, f"From {count} folds of the {units}, each predicted by a fit to the others.", problems)
+
+
+def _pooled(
+    outcomes: list[list[_Outcome]], common: Array, sizes: list[float]
+) -> tuple[list[Predicted | None], list[str]]:
+    """Each fit's predictions of the rows that all could predict, or None if it failed in every fold; and what was lost.
+
+    `outcomes` go by fit and then by fold. `sizes` are the observations that each fold holds out of the `common` rows.
+    """
+    by_fit = [{fold: one for fold, one in enumerate(own) if not isinstance(one, StatregError)} for own in outcomes]
+    errors = [str(one).partition("\n")[0] for own in outcomes for one in own if isinstance(one, StatregError)]
+    working = [found for found in by_fit if found]
+    folds = [fold for fold in range(len(sizes)) if working and all(fold in found for found in working)]
+    rows = {fold: reduce(np.intersect1d, [found[fold][0] for found in working], common) for fold in folds}
+    if not sum(map(len, rows.values())):
+        raise StatregError(f"No held-out row could be predicted. {errors[0] if errors else UNSEEN}")
+
+    def joined(found: dict[int, tuple[Array, Predicted]]) -> Predicted:
+        pieces = (found[fold][1].take(np.isin(found[fold][0], rows[fold])) for fold in folds)
+        return Predicted(*map(np.concatenate, zip(*pieces)))
+
+    pooled, problems = [joined(found) if found else None for found in by_fit], []
+    if len(working) < len(by_fit):
+        problems.append(f"No scores for {counted(len(by_fit) - len(working), 'fit')}, failing in every fold.")
+    if len(folds) < len(sizes):
+        problems.append(f"Left out: {len(sizes) - len(folds)} of the {len(sizes)} folds, without which a fit fails.")
+    if errors:
+        problems[-1] += f" {errors[0]}"
+    if lost := sum(sizes[fold] for fold in folds) - next(filter(None, pooled)).copies.sum():
+        problems.append(f"Left out: {counted(lost, 'row')} with no prediction, as for a level that other folds lack.")
+    return pooled, problems
 
 
 def _rows_used(fit: Regression) -> Array:

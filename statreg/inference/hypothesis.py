@@ -71,9 +71,8 @@ def check_no_other_names(text: str, layout: Layout, noun: str, functions: Contai
     """Of text that has its placeholders."""
     for match in re.finditer(r"(?<![\w.])(?!coefficient_\d)[^\W\d][\w.:]*(?=(\(.*\)|\[.*\])?)", text):
         if match[0] not in functions or not text.startswith("(", match.end()):
-            raise _not_a_coefficient(
-                match[0] + ("" if "coefficient_" in (match[1] or "") else match[1] or ""), layout, noun
-            )
+            brackets = match[1] if match[1] and "coefficient_" not in match[1] else ""
+            raise _not_a_coefficient(match[0] + brackets, layout, noun)
 
 
 def _not_a_coefficient(name: str, layout: Layout, noun: str) -> StatregError:

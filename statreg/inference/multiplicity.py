@@ -10,6 +10,7 @@ from statreg.inference.wald import Columns, critical_value
 from statreg.linalg import Array
 
 GENERAL_ADJUSTMENTS = ("holm", "bonferroni", "fdr")
+LARGEST_T = 1e100  # stands in for an infinite statistic, as of an exact fit
 _NOTES = {
     "tukey": "p-values and intervals are adjusted by Tukey's method",
     "dunnett": "p-values and intervals are adjusted by Dunnett's method",
@@ -44,10 +45,8 @@ def adjusted(
             p_values[rows] = np.minimum(p_values[rows] * len(rows), 1)
             critical = critical_value(alpha / len(rows), df[rows])
         else:
-            largest, statistics = largest_of(rows), columns["statistic"][rows]
-            p_values[rows] = np.where(
-                np.isinf(statistics), 0, largest.tail(np.nan_to_num(statistics, posinf=0, neginf=0), df[rows])
-            )
+            largest = largest_of(rows)
+            p_values[rows] = largest.tail(np.minimum(np.abs(columns["statistic"][rows]), LARGEST_T), df[rows])
             critical = largest.critical_values(alpha, df[rows])
         margins = critical * found.errors[rows]
         columns["conf_low"][rows], columns["conf_high"][rows] = found.estimates[rows] + [-margins, margins]

@@ -12,7 +12,7 @@ from statreg.data.columns import read_column
 from statreg.data.frames import Frame
 from statreg.data.levels import Tally, recode
 from statreg.data.values import Factor, Value, as_factor, as_series, plain, take, zone_of
-from statreg.errors import StatregError, listing
+from statreg.errors import StatregError
 from statreg.formula.evaluate import evaluate
 from statreg.formula.expression import called_name, quoted_name
 from statreg.formula.functions import FACTOR_MAKERS
@@ -36,11 +36,9 @@ def constant(value: Any, frame: Frame, name: str) -> Value:
 
 def column_of(values: Array, frame: Frame, name: str) -> Value:
     """These values, as a column of the kind that the variable has."""
-    one_row = frame.take(np.zeros(1, int))
+    old, one_row = frame[name], frame.take(np.zeros(1, int))
     rows = [constant(value, one_row, name) for value in values]
-    if isinstance(old := frame[name], Factor) and all(
-        isinstance(row, Factor) and row.levels is old.levels for row in rows
-    ):
+    if isinstance(old, Factor) and all(isinstance(row, Factor) and row.levels is old.levels for row in rows):
         return old.with_codes(np.concatenate([as_factor(row).codes for row in rows]))
     return read_column(np.array([as_series(row).iloc[0] for row in rows], object), name)
 
@@ -52,12 +50,8 @@ def shown_values(values: Value) -> list[Any]:
 def input_names(fit: Regression, option: str, wanted: str | Iterable[str], offsets: bool = True) -> list[str]:
     """The columns of the data that are named, themselves or as factor(g) and the like, which keep their values."""
     names, variables = fit.layout.inputs if offsets else predictor_names(fit), fit.layout.plan.variables
-    made = {
-        one.label: one.inputs[0]
-        for one in variables
-        if len(one.inputs) == 1 and _is_a_factor_of(one.tree, one.inputs[0])
-    }
-    made = {label: name for label, name in made.items() if name in names}
+    of_one = [(one, one.inputs[0]) for one in variables if len(one.inputs) == 1]
+    made = {one.label: name for one, name in of_one if _is_a_factor_of(one.tree, name) and name in names}
     known = [*names, *made.values()]
     return list(dict.fromkeys(known[k] for k in find(option, wanted, names, list(made))))
 
@@ -67,10 +61,9 @@ def settings_of(fit: Regression, at: Mapping[str, Any] | None) -> dict[str, Arra
     if at is not None and not isinstance(at, Mapping):
         raise StatregError('at= must be a dict from variables to values, such as {"age": [30, 60]}.')
     settings = {input_names(fit, "at=", key)[0]: np.atleast_1d(np.array(v, object)) for key, v in (at or {}).items()}
-    if empty := [
-        name for name, values in settings.items() if values.ndim > 1 or not len(values) or pd.isna(values).any()
-    ]:
-        raise StatregError(f"at= must give {listing(empty)} a value, or a list of values, none of them missing.")
+    for name, values in settings.items():
+        if values.ndim > 1 or not len(values) or pd.isna(values).any():
+            raise StatregError(f"at= must give {name} a value, or a list of values, none of them missing.")
     return settings
 
 
