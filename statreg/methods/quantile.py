@@ -100,7 +100,7 @@ class QuantileRegression(LocationMethod):
         if estimate.is_penalised or rows >= LEAST_TAIL_ROWS * width or estimate.zero_scale:
             return []
         return [
-            f"Only about {rows:.2g} rows lie beyond this quantile, for {counted(width, 'coefficient')}, so the "
+            f"Only about {rows:,.1f} rows lie beyond this quantile, for {counted(width, 'coefficient')}, so the "
             f"standard errors and intervals cannot be trusted. They need {LEAST_TAIL_ROWS} such rows for each."
         ]
 
