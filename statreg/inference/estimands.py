@@ -16,6 +16,7 @@ from statreg.inference.regression import Regression
 from statreg.inference.statistics import NO_TESTS
 from statreg.inference.wald import DF, Columns, wald_columns
 from statreg.linalg import Array
+from statreg.tolerances import TINY
 
 UNDETERMINED = "it rests on an aliased or separated coefficient, as for a combination of levels that no row has"
 
@@ -43,9 +44,12 @@ def delta_method(fit: Regression, estimands: Estimands, noun: str) -> Estimated:
     names, estimates, gradients, obstacles = estimands
     finite = np.isfinite(gradients).all(axis=1) & np.isfinite(estimates)
     gradients = np.where(finite[:, None], gradients, 0)
+    sizes = np.abs(gradients).max(axis=1, initial=TINY)  # divided out, as the square of an exponential may overflow
+    gradients = gradients / sizes[:, None]
     undetermined = fit.predictor.non_estimable(gradients) | ~finite
     variances, df = fit.model.variances(gradients)
-    estimates, errors = np.where(undetermined, np.nan, estimates), np.sqrt(variances)
+    with np.errstate(over="ignore"):
+        estimates, errors = np.where(undetermined, np.nan, estimates), np.sqrt(variances) * sizes
     unexplained = np.isnan(errors) & gradients[:, fit.coefficients.basis.kept].any(axis=1)
     obstructed = np.zeros(len(names), bool) if obstacles is None else np.array(list(map(bool, obstacles)), bool)
     gaps: dict[tuple[str, str], list[str]] = {}

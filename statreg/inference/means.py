@@ -77,7 +77,10 @@ def contrasts(
     def largest_of(rows: Array) -> LargestT:
         if adjust == "tukey":
             return all_pairs(len(np.union1d(first[rows], second[rows])))
-        working = fit.coefficients.basis.apply(gradients[rows]) / found.errors[rows, None]
+        working = (
+            fit.coefficients.basis.apply(gradients[rows])
+            / np.where(found.errors[rows] > 0, found.errors[rows], np.inf)[:, None]
+        )
         return against_one(working @ fit.covariance.matrix @ working.T)
 
     columns, adjustment = adjusted(

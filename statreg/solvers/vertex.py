@@ -157,8 +157,9 @@ def _simplex(X: Array, y: Array, pull: Array, basis: Array) -> Array:
         slack = tolerance + SUM_ROUNDING * np.abs(tableau[count]).max()
         np.subtract(y, tableau[:count] @ y[basis], out=r[:count])
         r[basis] = r[count] = np.inf
-        r[r == 0] = TINY_ROOT
         for _ in range(100 + 2 * width):  # then the tableau is rebuilt, before rounding builds up
+            if np.count_nonzero(r) <= count:  # a jitter can be lost in rounding
+                r[r == 0] = TINY_ROOT
             signs = np.sign(r)
             slopes = signs.dot(tableau)
             slopes -= 1  # cancels each basic row's own entry

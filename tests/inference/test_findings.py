@@ -238,3 +238,10 @@ def test_a_group_that_separation_decides_has_no_error(d):
     m = quietly(fit, "logistic", d.assign(event=d.event.where(d.g != "c", 1)))
     with pytest.warns(sr.StatregWarning, match="separation decides every row"):
         assert m.margins("x", by="g").std_error.isna().tolist() == [False, False, True]
+
+
+def test_a_huge_estimate_keeps_its_error_and_df(d):
+    m = fit("ols", d.assign(y=d.y * 500), cluster="site")
+    row = m.estimate("exp(x)").iloc[0]
+    assert row.std_error == pytest.approx(row.estimate * m.bse["x"])
+    assert row.estimate > 1e160
