@@ -18,7 +18,6 @@ from statreg.covariance.spectra import CHUNK_ROWS, Spectra
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import group_sums, row_products
-from statreg.errors import StatregError
 from statreg.linalg import Array
 from statreg.tolerances import LEVERAGE_ONE, TINY
 
@@ -51,10 +50,7 @@ class Clustered(Sandwich):
         return meat._replace(warnings=(warning,))
 
     def _sums(self, scores: Design) -> list[tuple[Array, Array]]:
-        sums = cluster_sums(scores, 2 * len(self.ways) - 1)
-        if min(len(labels) for labels, _ in sums) < 2:
-            raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
-        return sums
+        return cluster_sums(scores, 2 * len(self.ways) - 1)
 
     def _described(self, matrix: Array, sums: list[Array]) -> Meat:
         counts = tuple(map(len, sums[: len(self.ways)]))

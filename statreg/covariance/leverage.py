@@ -68,11 +68,12 @@ def row_satterthwaite(model: WorkingModel, most: float) -> Satterthwaite:
     design, weights, inverse = model
 
     def heavy(block: Block) -> Block:
-        each = times(np.ones(len(block)), weights(block)) / (1 if (copies := block.copies) is None else copies)
+        copies = block.observations
+        each = times(np.ones(len(block)), weights(block)) / copies
         leverage = quadratic_forms(block.X, inverse) * each
         chosen = np.flatnonzero((leverage > HEAVY) & (leverage <= LEVERAGE_ONE))
         rows = scale_rows(take_rows(block.X, chosen), np.sqrt(each[chosen]))
-        return Block(rows, leverage[chosen], freq=np.ones(len(chosen)) if copies is None else copies[chosen])
+        return Block(rows, leverage[chosen], freq=copies[chosen])
 
     found = design.reduce(heavy, stack_blocks)
     return Satterthwaite(

@@ -10,6 +10,7 @@ from scipy.ndimage import convolve1d
 from statreg.design import Block, Design
 from statreg.design.block import cell_codes, times
 from statreg.design.matrix import Matrix, as_dense, group_sums
+from statreg.errors import StatregError
 from statreg.limits import check_memory
 from statreg.linalg import Array
 
@@ -50,7 +51,10 @@ def cluster_sums(scores: Design, groupings: int) -> list[tuple[Array, Array]]:
         weights = times(_multipliers(block), block.freq)
         return [sum_by_label(block.X, cluster_labels(block, grouping), weights) for grouping in range(groupings)]
 
-    return scores.reduce(summarise, merge_sums, rows=2**16)
+    sums = scores.reduce(summarise, merge_sums, rows=2**16)
+    if min(len(labels) for labels, _ in sums) < 2:
+        raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
+    return sums
 
 
 def autocorrelated_meat(scores: Design, lags: int) -> Array:

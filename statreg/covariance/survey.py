@@ -12,7 +12,7 @@ from statreg.covariance.sandwich import Meat, SmallSampleSandwich
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import group_sums
-from statreg.errors import StatregError, counted
+from statreg.errors import counted
 from statreg.limits import check_memory
 from statreg.linalg import Array, invert_symmetric
 
@@ -56,8 +56,6 @@ class DesignBased(SmallSampleSandwich):
             [(_, totals)] = cluster_sums(scaled, 1)
             matrix, units = totals.T @ totals, len(totals)
             label += f", clustered by {self.units} ({units:,})"
-            if units < 2:
-                raise StatregError("cluster= has only one group in the rows used, and clustered errors need many.")
         if (df := units - np.count_nonzero(rows)) < 1:
             raise NoCovariance("no stratum has more than one primary unit")
         warnings: tuple[str, ...] = ()

@@ -101,13 +101,21 @@ def _reference(name: str, reference: Any, levels: list[Any]) -> Any:
     return (named + placed)[0]
 
 
+def _lookup(factor: Factor, levels: list[Any]) -> list[int]:
+    indices = dict(zip(levels, range(len(levels))))
+    return [indices.get(level, -1) for level in factor.levels]
+
+
+def places_among(factor: Factor, levels: list[Any]) -> Array:
+    """Each row's index in `levels`, or -1 if it is missing or has another level."""
+    return factor.spread(_lookup(factor, levels), -1)
+
+
 def recode(factor: Factor, codes: Array, levels: list[Any], name: str) -> Array:
     """`codes`, which are some of `factor`'s, as indices in `levels`."""
     if factor.levels == levels:
         return codes
-    indices = dict(zip(levels, range(len(levels))))
-    lookup = np.array([indices.get(level, -1) for level in factor.levels], np.int32)
-    recoded = lookup[codes]
+    recoded = np.array(_lookup(factor, levels), np.int32)[codes]
     if recoded.min(initial=0) < 0:
         unseen = [factor.levels[code] for code in np.unique(codes[recoded < 0])]
         hint = suggestion(unseen[0], map(str, levels))

@@ -75,6 +75,11 @@ class Block:
         copies = np.round(self.counts / self.sampling)
         return None if (copies == 1).all() else copies
 
+    @property
+    def observations(self) -> Array:
+        """The `copies`, written out even where all are one."""
+        return times(np.ones(len(self.y)), self.copies)
+
     def as_observations(self) -> "Block":
         """With any sampling weight moved from the frequency into the score."""
         if self.sampling is None:

@@ -101,7 +101,7 @@ def _draw_within_strata(block: Block, groups: Array | None, sizes: Array, rng: n
     `sizes` includes the units that have no row in use. A stratum's only unit is doubled or left out, by a coin.
     """
     if groups is None:
-        owners = rows = np.repeat(np.arange(len(block)), 1 if block.copies is None else block.copies.astype(int))
+        owners = rows = np.repeat(np.arange(len(block)), block.observations.astype(int))
     else:
         owners, rows = np.unique(groups, return_index=True)
     strata, sizes = np.asarray(block.strata)[rows], np.maximum(sizes, 2)

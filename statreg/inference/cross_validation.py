@@ -143,7 +143,7 @@ def _folds(fit: Regression, common: Array, counts: Array, folds: object) -> tupl
     stratify = fit.data.encoder.response.is_binary
     design, count = assign_folds(Design.of(numbered), wanted, fit.spec.seed, stratify, fit.spec.is_clustered)
     block = design.block
-    rows, copies = np.asarray(block.X)[:, 0], times(np.ones(len(block)), block.copies)
+    rows, copies = np.asarray(block.X)[:, 0], block.observations
     return (np.bincount(rows, copies * (block.folds == fold), len(counts)) for fold in range(count)), count
 
 

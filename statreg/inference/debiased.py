@@ -110,7 +110,7 @@ def _effective_units(Z: Array, block: Block) -> Array:
     """How many equal clusters, or rows, would bear on each column's estimate as these do (Carter and others 2017)."""
     shares = Z * Z / (np.einsum("ij,ij->j", Z, Z) + TINY_SQUARE)
     if block.clusters is None:
-        return 1 / ((1 / times(np.ones(len(block)), block.copies)) @ (shares * shares) + TINY_SQUARE)
+        return 1 / ((1 / block.observations) @ (shares * shares) + TINY_SQUARE)
     by_way = (sum_by_label(shares, way, np.ones(len(block)))[1] for way in block.clusters.T)
     return 1 / (np.max([(sums * sums).sum(axis=0) for sums in by_way], axis=0) + TINY_SQUARE)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from statreg.data.frames import Frame
-from statreg.data.levels import Tally
+from statreg.data.levels import Tally, places_among
 from statreg.data.values import Factor, as_factor
 from statreg.design.matrix import Matrix, group_sums
 from statreg.errors import StatregError, counted, listing, warn
@@ -35,8 +35,7 @@ class Groups:
         for name in dict.fromkeys(_column(fit, one) for one in wanted):
             factor = as_factor(frame[name])
             levels[name] = _ordered_levels(fit, frame, name, factor)
-            place_of = {level: place for place, level in enumerate(levels[name])}
-            places.append(factor.spread([place_of.get(level, -1) for level in factor.levels], -1))
+            places.append(places_among(factor, levels[name]))
         known = np.min(places, axis=0) >= 0
         if not known.any():
             raise StatregError(f"by= ({listing(levels)}) is missing in every row used.")

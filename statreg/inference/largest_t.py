@@ -8,7 +8,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, stdtrit
+from scipy.special import gammaln, log_ndtr, ndtr, stdtrit
 
 from statreg.linalg import Array
 from statreg.tolerances import TINY
@@ -55,8 +55,6 @@ class LargestT:
 
 
 def _stirling_error(x: Array) -> Array:
-    from scipy.special import gammaln
-
     exact = gammaln(x) - (x - 0.5) * np.log(x) + x - math.log(2 * math.pi) / 2
     return np.where(x > 1000, 1 / (12 * x), exact)
 

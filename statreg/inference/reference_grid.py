@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.data.frames import Frame
+from statreg.data.levels import places_among
 from statreg.data.values import Value, as_factor, as_number, like, take
 from statreg.design.block import times
 from statreg.design.matrix import group_sums
@@ -92,8 +93,7 @@ def _setting(fit: Regression, frame: Frame, name: str, given: Array | None, is_f
         factor = as_factor(column)
         values = take(column, first_rows(factor, levels)) if given is None else column_of(given, frame, name)
         shown = levels if given is None else shown_values(values)
-        places = {level: place for place, level in enumerate(shown)}
-        return Setting(values, shown, factor.spread([places.get(level, -1) for level in factor.levels], -1))
+        return Setting(values, shown, places_among(factor, shown))
     if given is not None:
         values = column_of(given, frame, name)
         return Setting(values, shown_values(values))

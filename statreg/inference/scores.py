@@ -36,8 +36,7 @@ class Predicted(NamedTuple):
         with np.errstate(all="ignore"):
             mean, deviances = loss.link.inverse(eta), loss.deviances(block, np.where(np.isfinite(eta), eta, 0))
         deviances = np.where(np.isinf(eta), np.where(mean == block.y, 0, np.inf), deviances)
-        copies = times(np.ones(len(block)), block.copies)
-        return Predicted(block.y, mean, deviances, copies, block.counts, times(block.counts, block.weights))
+        return Predicted(block.y, mean, deviances, block.observations, block.counts, times(block.counts, block.weights))
 
     def take(self, rows: Array) -> "Predicted":
         return Predicted(*(values[rows] for values in self))

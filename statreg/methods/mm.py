@@ -138,11 +138,8 @@ class MMSandwich(Sandwich):
         return Meat(independent_meat(scores), "robust sandwich")
 
     def variation(self, equations: EstimatingEquations) -> Meat:
-        meat, along, mean = (
-            super().variation(equations),
-            _scale_effect(equations.solution),
-            _mean_bounded_loss(equations),
-        )
+        meat = super().variation(equations)
+        along, mean = _scale_effect(equations.solution), _mean_bounded_loss(equations)
         return meat._replace(matrix=meat.matrix - equations.nobs * (0.25 - mean * mean) * np.outer(along, along))
 
 

@@ -114,16 +114,14 @@ class BandSearch:
 
         def distance(block: Block) -> Array:
             """The residual in standard errors of the row's own fit, so that rare levels keep all their rows."""
-            errors = np.sqrt(np.abs(quadratic_forms(block.X, self.inverse)) + TINY_SQUARE)
-            return (block.y - block.eta(start)) / errors
+            return (block.y - block.eta(start)) / fit_errors(block, self.inverse)
 
         design = self.design
         sample = design.sample(20_000)
         reach = np.quantile(np.abs(distance(sample)), band / design.totals.rows)
 
         def mark(block: Block) -> Block:
-            away = Design.of(block).reduce(distance, np.concatenate)
-            return block.replace(sides=(away > reach).view(np.int8) - (away < -reach).view(np.int8))
+            return block.replace(sides=band_sides(Design.of(block).reduce(distance, np.concatenate), reach))
 
         return self.settle(design.stored().changed(mark), start, band)
 
@@ -141,6 +139,16 @@ class BandSearch:
             inside, merged = stack_blocks([inside, crossed]), merged - _split_band(crossed)[1]
             marked = marked.changed(partial(_released, coef=coef))
         return start, False
+
+
+def fit_errors(block: Block, inverse: Array) -> Array:
+    """The standard errors of the rows' fits, up to a factor."""
+    return np.sqrt(np.abs(quadratic_forms(block.X, inverse)) + TINY_SQUARE)
+
+
+def band_sides(distances: Array, reach: float) -> Array:
+    """As `Block.sides` holds them."""
+    return (distances > reach).view(np.int8) - (distances < -reach).view(np.int8)
 
 
 def _split_band(block: Block) -> tuple[Block, Array]:

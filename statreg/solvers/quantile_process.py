@@ -13,11 +13,10 @@ from scipy.special import ndtri
 
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import gram, quadratic_forms, take_rows
+from statreg.design.matrix import gram, take_rows
 from statreg.linalg import Array, invert_positive, invert_symmetric
-from statreg.solvers.quantile import BandSearch, loss_weights, solve_quantile
+from statreg.solvers.quantile import BandSearch, band_sides, fit_errors, loss_weights, solve_quantile
 from statreg.solvers.vertex import SingularRowsError
-from statreg.tolerances import TINY_SQUARE
 
 FROM_ROWS, ROWS_PER_COLUMN = 4000, 200  # on fewer, a band saves nothing
 MOST_STEPS = 6
@@ -28,8 +27,8 @@ def solve_quantiles(design: Design, taus: Sequence[float], start: Array, product
     """The coefficients for each of `taus`. `products` is the design's Gram matrix."""
     if not design.in_memory or not design.width or design.totals.rows < max(FROM_ROWS, ROWS_PER_COLUMN * design.width):
         return [solve_quantile(design, tau, start, products) for tau in taus]
-    inverse, block = invert_symmetric(products), design.block
-    errors = np.sqrt(np.abs(quadratic_forms(block.X, inverse)) + TINY_SQUARE)
+    inverse = invert_symmetric(products)
+    errors = fit_errors(design.block, inverse)
     found: dict[float, Array] = {}
     for tau in sorted(set(taus), key=lambda tau: abs(tau - 0.5)):
         coef = None
@@ -55,7 +54,7 @@ def _reach(distances: Array, rows: float) -> float:
 
 
 def _from_nearby(search: BandSearch, errors: Array, coef: Array) -> Array | None:
-    """`errors` are the standard errors of the rows' fits, up to a factor. None if the start was too poor."""
+    """`errors` are as `fit_errors` gives. None if the start was too poor."""
     block, width = search.design.block, search.design.width
     weights, target, band = loss_weights(block), block.target, 16 * width + 40
     residuals = target - block.X @ coef
@@ -72,8 +71,7 @@ def _from_nearby(search: BandSearch, errors: Array, coef: Array) -> Array | None
     else:
         return None
     distances = residuals / errors
-    reach = _reach(distances, band)
-    sides = (distances > reach).view(np.int8) - (distances < -reach).view(np.int8)
+    sides = band_sides(distances, _reach(distances, band))
     if np.count_nonzero(sides == 0) > 2 * band:  # ties, which a lone fit's wider band copes with
         return None
     coef, is_exact = search.settle(search.design.changed(lambda rows: rows.replace(sides=sides)), coef, 4 * band)

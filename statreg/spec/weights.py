@@ -16,14 +16,16 @@ def with_weights_settled(spec: Spec, data: TrainingData) -> Spec:
     response = data.encoder.response
     if response.is_proportion:
         return resolve(spec.given, WeightRole.TRIALS)
-    fractions, not_ones = data.design.reduce(_count_weights)
-    if not (fractions or spec.penalty or spec.given.keys() & {"cov_type", "cluster"}):
-        if not not_ones:  # weights of zero and one only choose rows
+    if not (spec.penalty or spec.given.keys() & {"cov_type", "cluster"}):
+        fractions, not_ones = data.design.reduce(_count_weights)
+        if not fractions and not not_ones:  # weights of zero and one only choose rows
             return resolve(spec.given, WeightRole.TRIALS)
-        raise StatregError(
-            f"weights= and the response {response.label} are both whole numbers, which can mean two things. If each "
-            "row stands for that many observations, use freq=. If they are survey weights, use sampling_weights=."
-        )
+        if not fractions:
+            raise StatregError(
+                f"weights= and the response {response.label} are both whole numbers, which can mean two things. If "
+                "each row stands for that many observations, use freq=. If they are survey weights, use "
+                "sampling_weights=."
+            )
     if not response.levels or spec.given.get("cov_type") == "nonrobust":
         return spec
     if "sampling_weights" in spec.given:
