@@ -1,7 +1,7 @@
 """Least squares, robust, penalised and generalised linear regression in R's formula idiom."""
 
 from statreg import datasets
-from statreg.api import anova, compare, fit, plot, report
+from statreg.api import anova, compare, fit, plot, report, table
 from statreg.collection import Fits
 from statreg.errors import ConvergenceError, SeparationError, StatregError, StatregWarning
 from statreg.reporting.table import Table
@@ -22,4 +22,5 @@ __all__ = [
     "fit",
     "plot",
     "report",
+    "table",
 ]

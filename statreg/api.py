@@ -18,9 +18,10 @@ from statreg.formula.from_formulaic import as_text
 from statreg.inference.nested import nested_tests
 from statreg.inference.regression import Regression
 from statreg.model_frame.training import Context
+from statreg.reporting.frames import frames_table
 from statreg.reporting.noted import noted
 from statreg.reporting.page import page
-from statreg.reporting.style import Style
+from statreg.reporting.style import Names, Notes, Style
 from statreg.reporting.table import Destination, Table, save
 from statreg.result import Fit
 from statreg.spec import resolve
@@ -217,7 +218,7 @@ def anova(*fits: Fit) -> pd.DataFrame:
     """
     if len(fits) < 2:
         raise StatregError("anova() compares two or more nested fits. For the terms of one, use its own anova().")
-    return noted(nested_tests(list(_named(fits).values())))
+    return noted(nested_tests(list(_named(fits).values())), "Tests of nested models")
 
 
 def compare(
@@ -225,11 +226,17 @@ def compare(
     *,
     labels: Mapping[str, str] | None = None,
     digits: int = 4,
-    terms: str | Iterable[str] | None = None,
-    show: str = "se",
-    stars: bool = False,
+    decimals: int | None = None,
+    terms: Names | None = None,
+    indicate: Mapping[str, Names] | None = None,
+    stats: Names | Mapping[str, str] | None = None,
+    show: Names | None = None,
+    stars: bool | Sequence[float] = False,
     exponentiate: bool = False,
     alpha: float = 0.05,
+    layout: str = "long",
+    title: str | None = None,
+    notes: Notes = (),
 ) -> Table:
     """A table of fits side by side, with their terms aligned. AIC is shown only where it can be compared.
 
@@ -238,19 +245,31 @@ def compare(
     fits
         A dict from column headings to fits, or a list.
     labels
-        Text to show for coefficients or variables.
-    digits
-        Significant digits.
+        Text to show for columns of the data, terms, coefficients, or levels such as "race[2]".
+    digits, decimals
+        Significant digits, or instead a fixed number of decimal places.
     terms
         The terms or coefficients to show, in order, or "all". By default a long table is cut short, and says so.
+    indicate
+        Such as {"Region effects": "region"}: a row that says which fits have those terms, in place of their own rows.
+    stats
+        The statistics at the foot, by their names in `glance` or "clusters"; or a dict from those to their labels.
     show
-        Standard errors ("se"), intervals ("ci") or "both".
+        Standard errors ("se"), intervals ("ci"), "both" or p-values ("p"), or a list of these. The default is "se",
+        but "ci" for ratios and in the wide layout.
     stars
-        Whether to mark small p-values.
+        Whether to mark p-values under 0.05, 0.01 and 0.001; or other limits, such as (0.1, 0.05, 0.01).
     exponentiate
         Whether to show odds or rate ratios.
     alpha
         One less the intervals' level.
+    layout
+        "long" puts errors under the estimates. "wide" has "1.92 (1.04, 3.55)" in one cell, and a row for each level
+        of a factor, the reference included.
+    title
+        In place of the table's own.
+    notes
+        Text to add beneath the table's own notes; or False for none but its legend.
 
     Returns
     -------
@@ -265,22 +284,78 @@ def compare(
     >>> table.to_frame().loc["income"].round(3).tolist()
     [0.485, 0.56]
     """
-    return tables.compare(_named(fits), Style(labels, digits, terms, show, stars, exponentiate, alpha))
+    return tables.compare(_named(fits), Style.among(locals()))
+
+
+def table(
+    frame: pd.DataFrame | Mapping[str, pd.DataFrame],
+    *,
+    labels: Mapping[str, str] | None = None,
+    digits: int = 4,
+    decimals: int | None = None,
+    show: Names | None = None,
+    stars: bool | Sequence[float] = False,
+    layout: str = "long",
+    title: str | None = None,
+    notes: Notes = (),
+) -> Table:
+    """A table of a frame of findings, tests or scores, with its note.
+
+    Parameters
+    ----------
+    frame
+        As from `means`, `contrasts`, `margins`, `estimate`, `anova` or `validate`, whole or with rows or columns
+        dropped. A dict from headings to frames stacks them.
+    labels, digits, decimals, show, stars, layout, title, notes
+        As for `Fit.summary`.
+
+    Returns
+    -------
+    Table
+        It prints as text, and converts to other formats.
+
+    Examples
+    --------
+    >>> import statreg as sr
+    >>> m = sr.fit("mdvis ~ idp + disea", sr.datasets.load("randhie"), "negbin")
+    >>> table = sr.table(m.means("idp"), layout="wide", decimals=2, labels={"idp[1]": "Deductible"})
+    >>> "| Deductible | 2.36 (2.27, 2.44) |" in table.to_markdown()
+    True
+    """
+    style, frames = Style.among(locals()), frame if isinstance(frame, Mapping) else {"": frame}
+    if not frames or not all(isinstance(one, pd.DataFrame) for one in frames.values()):
+        raise StatregError("table() takes a frame, or a dict from headings to frames. For fits, use compare().")
+    return frames_table({str(heading): one for heading, one in frames.items()}, style)
 
 
 def plot(
-    fits: SomeFits, *, terms: str | Iterable[str] | None = None, ax: "Axes | Sequence[Axes] | None" = None
+    fits: SomeFits,
+    kind: str | None = None,
+    variable: Names | None = None,
+    *,
+    at: Mapping[str, object] | None = None,
+    labels: Mapping[str, str] | None = None,
+    terms: Names | None = None,
+    exponentiate: bool = False,
+    ax: "Axes | Sequence[Axes] | None" = None,
 ) -> "Figure":
-    """The coefficients of several fits, with their 95% intervals.
+    """Several fits in one figure: by default their coefficients, with 95% intervals.
 
     Parameters
     ----------
     fits
         A fit, a dict from names to fits, or a list.
+    kind
+        "coefficients", "forest" (the same as ratios, where the fits have those), "event_study", or "effect" for each
+        fit's curve over the data.
+    variable, at
+        As for `Fit.plot`.
+    labels, exponentiate
+        As for `compare`. Ratios are drawn on a log axis.
     terms
-        The terms or coefficients to show, in order; by default the clearest, without the intercept.
+        The terms or coefficients to show, in order; by default up to 30, without the intercept.
     ax
-        matplotlib axes to draw on.
+        matplotlib axes to draw on, one for each panel.
 
     Returns
     -------
@@ -295,10 +370,19 @@ def plot(
     >>> sr.plot(fits).axes[0].get_legend_handles_labels()[1]
     ['ols', 'lad']
     """
-    return fits.plot(terms=terms, ax=ax) if isinstance(fits, Fits) else figures.draw_across(_named(fits), terms, ax)
+    request = figures.Request(kind, variable, None, at, labels, terms, exponentiate, ax)
+    return figures.draw_across(_named(fits), request, isinstance(fits, Fits) and fits._batch.is_by_tau)
 
 
-def report(fits: SomeFits, path: Destination, *, title: str = "Regression report") -> None:
+def report(
+    fits: SomeFits,
+    path: Destination,
+    *,
+    title: str = "Regression report",
+    labels: Mapping[str, str] | None = None,
+    terms: Names | None = None,
+    exponentiate: bool = False,
+) -> None:
     """Write one self-contained HTML page of tables and plots. The same fits always give the same bytes.
 
     Parameters
@@ -309,6 +393,8 @@ def report(fits: SomeFits, path: Destination, *, title: str = "Regression report
         The file to write.
     title
         The page's heading.
+    labels, terms, exponentiate
+        As for `compare`, in every table and plot.
 
     Examples
     --------
@@ -317,4 +403,5 @@ def report(fits: SomeFits, path: Destination, *, title: str = "Regression report
     >>> fits = [sr.fit("foodexp ~ income", data, method=name) for name in ("ols", "lad")]
     >>> sr.report(fits, "engel.html", title="Food and income")
     """
-    save(page(sections(_named(fits)), title), path)
+    style = Style(labels=labels, terms=terms, exponentiate=exponentiate)
+    save(page(sections(_named(fits), style), title), path)

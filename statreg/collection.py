@@ -1,6 +1,6 @@
 """The result of several fits."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from statreg.inference.nested import nested_tests
 from statreg.inference.regression import Regression
 from statreg.inference.statistics import glance_row
 from statreg.reporting.noted import noted
-from statreg.reporting.style import Style
+from statreg.reporting.style import Names, Notes, Style
 from statreg.reporting.table import Table
 from statreg.result import Fit
 
@@ -95,7 +95,7 @@ class Fits(Mapping[Any, Fit]):
         leading = [(name, [key[place] for key in keys]) for place, name in enumerate(names)]
         rest = {name: values for name, values in columns.items() if name not in names[groupings:]}
         frame = findings_frame(leading[:groupings], dict(leading[groupings:]) | rest, notes)
-        return noted(frame) if notes else pd.DataFrame(frame)
+        return noted(frame, "Cross-validated scores") if notes else pd.DataFrame(frame)
 
     def tidy(self, exponentiate: bool = False, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each coefficient of each fit.
@@ -192,29 +192,35 @@ class Fits(Mapping[Any, Fit]):
         """
         fits, names = list(self._batch.fits.values()), self._batch.names
         if len(fits) > 1 and self._batch.is_by_tau:
-            return noted(equal_slopes(fits, by_term))
+            return noted(equal_slopes(fits, by_term), "Tests of equal slopes")
         if len(fits) < 2 or names != ("formula",) or self._batch.groupings or by_term:
             raise StatregError(
                 "anova() compares fits that differ only in tau or, without by_term=, only in their formulas."
             )
-        return noted(nested_tests(fits))
+        return noted(nested_tests(fits), "Tests of nested models")
 
     def summary(
         self,
         *,
         labels: Mapping[str, str] | None = None,
         digits: int = 4,
-        terms: str | Iterable[str] | None = None,
-        show: str = "se",
-        stars: bool = False,
+        decimals: int | None = None,
+        terms: Names | None = None,
+        indicate: Mapping[str, Names] | None = None,
+        stats: Names | Mapping[str, str] | None = None,
+        show: Names | None = None,
+        stars: bool | Sequence[float] = False,
         exponentiate: bool = False,
         alpha: float = 0.05,
+        layout: str = "long",
+        title: str | None = None,
+        notes: Notes = (),
     ) -> Table:
         """The fits side by side.
 
         Parameters
         ----------
-        labels, digits, terms, show, stars, exponentiate, alpha
+        labels, digits, decimals, terms, indicate, stats, show, stars, exponentiate, alpha, layout, title, notes
             As for `compare`.
 
         Returns
@@ -229,17 +235,25 @@ class Fits(Mapping[Any, Fit]):
         >>> list(fits.summary().to_frame().columns)
         ['tau 0.25', 'tau 0.75']
         """
-        return tables.compare(self._headed(), Style(labels, digits, terms, show, stars, exponentiate, alpha))
+        return tables.compare(self._headed(), Style.among(locals()))
 
-    def plot(self, *, terms: str | Iterable[str] | None = None, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
-        """The coefficients with their 95% intervals; for several quantiles, each against tau in a panel of its own.
+    def plot(
+        self,
+        kind: str | None = None,
+        variable: Names | None = None,
+        *,
+        at: Mapping[str, object] | None = None,
+        labels: Mapping[str, str] | None = None,
+        terms: Names | None = None,
+        exponentiate: bool = False,
+        ax: "Axes | Sequence[Axes] | None" = None,
+    ) -> "Figure":
+        """The fits in one figure. By default their coefficients: for several quantiles, each against tau.
 
         Parameters
         ----------
-        terms
-            The terms or coefficients to show, in order; by default the clearest, without the intercept.
-        ax
-            matplotlib axes to draw on, one for each panel.
+        kind, variable, at, labels, terms, exponentiate, ax
+            As for `statreg.plot`.
 
         Returns
         -------
@@ -253,9 +267,8 @@ class Fits(Mapping[Any, Fit]):
         >>> fits.plot().axes[0].get_xlabel()
         'tau'
         """
-        if self._batch.is_by_tau:
-            return figures.draw_by_tau({key[0]: fit for key, fit in self._batch.fits.items()}, terms, ax)
-        return figures.draw_across(self._headed(), terms, ax)
+        request = figures.Request(kind, variable, None, at, labels, terms, exponentiate, ax)
+        return figures.draw_across(self._headed(), request, self._batch.is_by_tau)
 
 
 def _unpickle(batch: Batch, fits: dict[Key, Fit]) -> Fits:

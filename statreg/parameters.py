@@ -19,6 +19,10 @@ class Part(NamedTuple):
     variable: str  # such as "g"
     name: str  # such as "g[T.b]"
 
+    @staticmethod
+    def of_level(variable: str, level: object) -> "Part":
+        return Part(variable, f"{variable}[T.{level}]")
+
     @property
     def level(self) -> str:
         """Or a basis's number; nothing for a single numeric column."""
@@ -32,12 +36,24 @@ class ParameterIndex:
     term_labels: Mapping[int, str]
     parts: tuple[tuple[Part, ...], ...]
     inputs: Mapping[str, str]  # for each variable that is made from one column of the data, that column
+    levels: Mapping[str, tuple[str, ...]]  # of each factor whose columns indicate its levels
+    references: tuple[Part, ...]  # the level that such a factor's columns leave out, named as if it had one
+
+    @lazy
+    def terms(self) -> dict[str, Array]:
+        return {self.term_labels[term]: columns for term, columns in columns_by_term(self.term_of).items()}
 
     @lazy
     def groups(self) -> dict[str, Array]:
         """The coefficients that each name of a coefficient or of a term stands for."""
-        terms = {self.term_labels[term]: columns for term, columns in columns_by_term(self.term_of).items()}
-        return terms | {name: np.array([j]) for j, name in enumerate(self.names)}
+        return self.terms | {name: np.array([j]) for j, name in enumerate(self.names)}
+
+    @lazy
+    def baselines(self) -> dict[str, Part]:
+        """By name, the reference levels from which a main effect's coefficients are differences."""
+        singles = (parts[0] for parts in self.parts if len(parts) == 1)
+        reduced = {part.variable for part in singles if part == Part.of_level(part.variable, part.level)}
+        return {part.name: part for part in self.references if part.variable in reduced}
 
     @lazy
     def aliases(self) -> dict[str, Array]:

@@ -11,7 +11,7 @@ import pandas as pd
 from formulaic import Formula, ModelMatrix
 
 from statreg.data.frames import Source
-from statreg.describe import figures, tables
+from statreg.describe import figures, maketables, tables
 from statreg.errors import StatregError, suggestion, warn
 from statreg.fitting import run, run_prepared
 from statreg.formula.from_formulaic import as_text
@@ -35,7 +35,7 @@ from statreg.inference.wald import covariance_matrix, standard_errors
 from statreg.linalg import Array
 from statreg.parameters import INTERCEPT
 from statreg.reporting.noted import noted
-from statreg.reporting.style import Style
+from statreg.reporting.style import Names, Notes, Style
 from statreg.reporting.table import Table
 from statreg.spec import updated, without_penalty
 
@@ -120,6 +120,9 @@ class Fit:
     def _series(self, values: Array) -> pd.Series:
         return pd.Series(values.copy(), self._fit.layout.index.view(), copy=False)
 
+    def _noted(self, frame: pd.DataFrame, title: str, **attrs: Any) -> pd.DataFrame:
+        return noted(frame, title, columns=tables.data_columns(self._fit), **attrs)
+
     # The call.
 
     @property
@@ -199,6 +202,7 @@ class Fit:
         >>> m.endog_names
         'foodexp'
         """
+        maketables.prefer_the_protocol(Fit)  # it asks for this before any number, whenever it was imported
         return self._fit.data.encoder.response.label
 
     # Coefficients.
@@ -513,7 +517,7 @@ class Fit:
 
     @property
     def fvalue(self) -> float:
-        """Wald's test of all the terms, divided by its degrees of freedom.
+        """The summary's test of all the terms: F, or a chi-squared divided by its degrees of freedom.
 
         Examples
         --------
@@ -680,7 +684,7 @@ class Fit:
         >>> m.infer()["p_value"].round(4).tolist()
         [0.0038, 0.0001, 0.0026, 0.344]
         """
-        return noted(after_selection.infer(self._fit, method))
+        return self._noted(after_selection.infer(self._fit, method), "Inference after selection", alpha=0.05)
 
     def refit(self) -> "Fit":
         """The unpenalised fit of the selected terms to the same rows. Its tests ignore the selection.
@@ -813,7 +817,7 @@ class Fit:
            nobs  rmse
         0    85  90.0
         """
-        return noted(scores.score(self._fit, newdata))
+        return self._noted(scores.score(self._fit, newdata), "Scores")
 
     def validate(self, folds: object = None) -> pd.DataFrame:
         """The scores of held-out predictions, pooled. Each fold repeats the whole fit, tuning and selection included.
@@ -836,7 +840,7 @@ class Fit:
            nobs   rmse
         0   235  122.0
         """
-        return noted(cross_validation.validate(self._fit, folds))
+        return self._noted(cross_validation.validate(self._fit, folds), "Cross-validated scores")
 
     def model_matrix(self, newdata: object = None) -> ModelMatrix:
         """The design, as formulaic materialises it, with a column for each coefficient.
@@ -955,7 +959,7 @@ class Fit:
         >>> m.test("airflow = watertemp, acidconc = 0")["p_value"].round(3).item()
         0.288
         """
-        return noted(joint.linear_test(self._fit, hypothesis, method))
+        return self._noted(joint.linear_test(self._fit, hypothesis, method), "Test")
 
     def anova(self, type: int = 2) -> pd.DataFrame:
         """A test of each term.
@@ -978,7 +982,7 @@ class Fit:
         >>> m.anova()["statistic"].round(1).to_dict()
         {'airflow': 28.2, 'watertemp': 12.4, 'acidconc': 0.9}
         """
-        return noted(joint.term_tests(self._fit, type))
+        return self._noted(joint.term_tests(self._fit, type), "Tests of terms")
 
     def vif(self) -> pd.DataFrame:
         """Each term's collinearity with the others.
@@ -1031,7 +1035,9 @@ class Fit:
                  term  estimate  std_error
         0  break-even     286.5       24.2
         """
-        return noted(expressions.estimate(self._fit, expression, exponentiate, adjust, alpha))
+        return self._noted(
+            expressions.estimate(self._fit, expression, exponentiate, adjust, alpha), "Estimates", alpha=alpha
+        )
 
     def means(
         self,
@@ -1074,7 +1080,8 @@ class Fit:
         0    0      2.87      2.81       2.93
         1    1      2.36      2.27       2.44
         """
-        return noted(means.means(self._fit, variable, by, at, weights, scale, alpha))
+        frame = means.means(self._fit, variable, by, at, weights, scale, alpha)
+        return self._noted(frame, "Adjusted means", alpha=alpha, estimate="Mean")
 
     def contrasts(
         self,
@@ -1115,7 +1122,8 @@ class Fit:
           contrast  estimate
         0    1 / 0      0.82
         """
-        return noted(means.contrasts(self._fit, variable, by, against, adjust, exponentiate, at, weights, alpha))
+        frame = means.contrasts(self._fit, variable, by, against, adjust, exponentiate, at, weights, alpha)
+        return self._noted(frame, "Contrasts", alpha=alpha)
 
     def margins(
         self,
@@ -1153,7 +1161,9 @@ class Fit:
         >>> m.margins("disea")["estimate"].round(4).item()
         0.0123
         """
-        return noted(margins.margins(self._fit, variable, at, by, compare, alpha))
+        return self._noted(
+            margins.margins(self._fit, variable, at, by, compare, alpha), "Average marginal effects", alpha=alpha
+        )
 
     def bootstrap(self, n: int = 999, seed: int | None = None) -> pd.DataFrame:
         """Standard errors and percentile intervals from resamples of the rows, or of the fit's clusters.
@@ -1178,7 +1188,7 @@ class Fit:
         >>> m.bootstrap(199)["std_error"].round(2).iloc[1].item()
         0.05
         """
-        return noted(bootstrap.bootstrap(self._fit, n, seed))
+        return self._noted(bootstrap.bootstrap(self._fit, n, seed), "Bootstrap", alpha=0.05)
 
     # Again, and on paper.
 
@@ -1218,30 +1228,29 @@ class Fit:
         *,
         labels: Mapping[str, str] | None = None,
         digits: int = 4,
-        terms: str | Iterable[str] | None = None,
-        show: str = "both",
-        stars: bool = False,
+        decimals: int | None = None,
+        terms: Names | None = None,
+        indicate: Mapping[str, Names] | None = None,
+        stats: Names | Mapping[str, str] | None = None,
+        show: Names | None = None,
+        stars: bool | Sequence[float] = False,
         exponentiate: bool = False,
         alpha: float = 0.05,
+        layout: str = "long",
+        title: str | None = None,
+        notes: Notes = (),
     ) -> Table:
         """The coefficients, how they were obtained, and the fit's statistics.
 
         Parameters
         ----------
-        labels
-            Text to show for coefficients or variables.
-        digits
-            Significant digits.
-        terms
-            The terms or coefficients to show, in order, or "all". By default a long table is cut short, and says so.
         show
-            Standard errors ("se"), intervals ("ci") or "both".
-        stars
-            Whether to mark small p-values.
-        exponentiate
-            Whether to show odds or rate ratios.
-        alpha
-            One less the intervals' level.
+            Standard errors ("se"), intervals ("ci"), "both" (the default) or just the tests ("p").
+        layout
+            "long" has a column for each number. "wide" has "1.92 (1.04, 3.55)" in one cell with p beside it, and a
+            row for each level of a factor, the reference included.
+        labels, digits, decimals, terms, indicate, stats, stars, exponentiate, alpha, title, notes
+            As for `compare`.
 
         Returns
         -------
@@ -1257,10 +1266,19 @@ class Fit:
         Intercept   147.475      15.957   9.242  0.0
         Income        0.485       0.014  33.772  0.0
         """
-        return tables.summarise(self._fit, Style(labels, digits, terms, show, stars, exponentiate, alpha))
+        return tables.summarise(self._fit, Style.among(locals()))
 
     def plot(
-        self, kind: str | None = None, variable: str | None = None, *, ax: "Axes | Sequence[Axes] | None" = None
+        self,
+        kind: str | None = None,
+        variable: Names | None = None,
+        *,
+        by: str | None = None,
+        at: Mapping[str, object] | None = None,
+        labels: Mapping[str, str] | None = None,
+        terms: Names | None = None,
+        exponentiate: bool = False,
+        ax: "Axes | Sequence[Axes] | None" = None,
     ) -> "Figure":
         """Diagnostic and other plots, by default those that suit the method.
 
@@ -1268,9 +1286,16 @@ class Fit:
         ----------
         kind
             "diagnostics", "residuals", "qq", "scale_location", "leverage", "weights", "calibration", "roc", "path",
-            "cv", "subsets", "coefficients" or "effect".
+            "cv", "subsets", "coefficients", "forest", "effect" or "event_study".
         variable
-            The one whose effect is drawn.
+            The one whose effect is drawn, or the term of an event study.
+        by
+            A second variable of an effect plot, which gets a curve for each of its groups.
+        at
+            Values at which an effect plot holds other variables, in place of their medians and commonest levels; for
+            the variable in `by`, a list.
+        labels, terms, exponentiate
+            As for `compare`. Ratios are drawn on a log axis.
         ax
             matplotlib axes to draw on, one for each panel.
 
@@ -1286,7 +1311,24 @@ class Fit:
         >>> m.plot("effect", "income").axes[0].get_xlabel()
         'income'
         """
-        return figures.draw(self._fit, kind, variable, ax)
+        return figures.draw(self._fit, figures.Request(kind, variable, by, at, labels, terms, exponentiate, ax))
+
+    # maketables' plug-in protocol.
+
+    @property
+    def __maketables_coef_table__(self) -> pd.DataFrame:
+        return maketables.coefficient_table(self._fit)
+
+    def __maketables_stat__(self, key: str) -> float | str | None:
+        return maketables.statistic_by_key(self._fit, key)
+
+    @property
+    def __maketables_depvar__(self) -> str:
+        return self.endog_names
+
+    @property
+    def __maketables_default_stat_keys__(self) -> list[str]:
+        return ["N", next(iter(maketables.rsquared_keys(self._fit)))]
 
 
 def _unpickle(payload: bytes) -> Fit:

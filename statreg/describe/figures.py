@@ -1,28 +1,30 @@
 """Which plots a fit has, and the numbers that each draws."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from statreg.data.frames import Frame
-from statreg.data.values import Value, as_factor, as_number, like, take
-from statreg.describe.tables import estimates
+from statreg.describe.effects import effect_of
+from statreg.describe.levels import level_effects
+from statreg.describe.tables import estimates, labels_for
 from statreg.design.block import times
 from statreg.design.matrix import as_dense
-from statreg.errors import StatregError, check_choice
+from statreg.errors import StatregError, check_choice, listing
 from statreg.estimation import Selection
 from statreg.inference.diagnostics import row_diagnostics
-from statreg.inference.prediction import Prediction
-from statreg.inference.predictors import first_rows, input_names, levels_of, predictor_names, used_rows
 from statreg.inference.regression import Regression
+from statreg.inference.scores import area_under_curve
 from statreg.methods import METHODS
 from statreg.methods.base import DIAGNOSTIC_PLOTS
 from statreg.parameters import INTERCEPT
-from statreg.reporting.description import CoefficientPath, EffectCurve, Memberships, Outcomes, PathTable, Residuals
-from statreg.reporting.plots import Panel, binary, effects, figure_of, residuals, tuning
+from statreg.reporting.description import CoefficientPath, Memberships, Outcomes, PathTable, Residuals
+from statreg.reporting.labels import Labels
+from statreg.reporting.plots import Panel, binary, coefficients, effects, figure_of, residuals, tuning
 from statreg.reporting.plots.canvas import MOST_LINES
+from statreg.reporting.style import Names
 from statreg.spec import BestSubset
 from statreg.tuning.rules import Rule
 
@@ -30,8 +32,49 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-CURVE_POINTS = 200
 MOST_PANELS = 9
+TALLEST = 60  # inches
+# The kinds that can draw several fits, with their options. Options without a kind mean the first that takes them.
+OPTIONS = {
+    "effect": {"variable", "by", "at"},
+    "coefficients": {"terms", "exponentiate"},
+    "forest": {"terms", "exponentiate"},
+    "event_study": {"variable", "exponentiate"},
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of a call of `plot`."""
+
+    kind: str | None = None
+    variable: Names | None = None
+    by: str | None = None
+    at: Mapping[str, Any] | None = None
+    labels: Mapping[str, str] | None = None
+    terms: Names | None = None
+    exponentiate: bool = False
+    ax: "Axes | Sequence[Axes] | None" = None
+
+    def settled(self, kinds: Sequence[str]) -> "Request":
+        """With the kind that its options imply, if they imply one."""
+        options = {"variable": self.variable, "by": self.by, "at": self.at, "terms": self.terms}
+        given = {name for name, value in options.items() if value is not None} | (
+            {"exponentiate"} if self.exponentiate else set()
+        )
+        suited = [kind for kind, taken in OPTIONS.items() if given <= taken]
+        if self.kind is not None:
+            check_choice("kind", self.kind, kinds)
+        if not given or self.kind in suited:
+            return self
+        if self.kind is None and suited:
+            return replace(self, kind=suited[0])
+        names = listing(f"{name}=" for name in sorted(given))
+        raise StatregError(
+            f"{names} can only go with kind={' or '.join(map(repr, suited))}."
+            if suited
+            else f"No plot takes all of {names}."
+        )
 
 
 def default_kinds(fit: Regression) -> Sequence[str]:
@@ -45,55 +88,49 @@ def default_kinds(fit: Regression) -> Sequence[str]:
     return fit.method.default_plots
 
 
-def draw(
-    fit: Regression,
-    kind: str | None = None,
-    variable: str | None = None,
-    ax: "Axes | Sequence[Axes] | None" = None,
-    managed: bool = True,
-) -> "Figure":
-    if kind is not None:
-        check_choice("kind", kind, [*_PANELS, "diagnostics"])
-    if variable is not None:
-        if kind not in (None, "effect"):
-            raise StatregError('variable= applies only to kind="effect".')
-        return figure_of([_effect_panel(fit, variable)], ax, managed)
-    if kind is None:
-        one_axes = ax is not None and not np.ndim(ax)
+def draw(fit: Regression, request: Request) -> "Figure":
+    request = request.settled([*_PANELS, *OPTIONS, "diagnostics"])
+    if request.kind is None:
+        one_axes = request.ax is not None and not np.ndim(request.ax)
         kinds = default_kinds(fit)[:1] if one_axes else default_kinds(fit)
     else:
-        kinds = DIAGNOSTIC_PLOTS if kind == "diagnostics" else [kind]
-    return figure_of([_PANELS[name](fit) for name in kinds], ax, managed)
+        kinds = DIAGNOSTIC_PLOTS if request.kind == "diagnostics" else [request.kind]
+    return figure_of(panels_of(fit, kinds, request, labels_for([fit], request.labels)), request.ax)
 
 
-def draw_across(
-    fits: Mapping[str, Regression],
-    terms: str | Iterable[str] | None = None,
-    ax: "Axes | Sequence[Axes] | None" = None,
-    managed: bool = True,
-) -> "Figure":
-    return figure_of([_coefficients_panel(fits, terms)], ax, managed)
+def panels_of(fit: Regression, kinds: Sequence[str], request: Request, labels: Labels) -> list[Panel]:
+    return [
+        _PANELS[kind](fit, labels) if kind in _PANELS else shared_panel({"": fit}, replace(request, kind=kind), labels)
+        for kind in kinds
+    ]
 
 
-def draw_by_tau(
-    fits: Mapping[float, Regression], terms: str | Iterable[str] | None, ax: "Axes | Sequence[Axes] | None"
-) -> "Figure":
-    taus = sorted(fits)
-    described = [estimates(fits[tau]) for tau in taus]
-    names, hidden = effects.coefficients_shown(described, terms, MOST_PANELS)
-    return figure_of([Panel(partial(effects.against_tau, taus, described, name, hidden)) for name in names], ax)
+def draw_across(fits: Mapping[str, Regression], request: Request, by_tau: bool = False) -> "Figure":
+    """By default their coefficients, which for fits `by_tau` are each drawn against it."""
+    request, labels = request.settled(list(OPTIONS)), labels_for(fits.values(), request.labels)
+    if not by_tau or request.kind not in (None, "coefficients") or request.exponentiate:
+        return figure_of([shared_panel(fits, request, labels)], request.ax)
+    rising = sorted(fits.values(), key=lambda fit: fit.method.quantile)
+    taus = [fit.method.quantile for fit in rising]
+    shown = coefficients.Listing.of(list(map(estimates, rising)), request.terms, labels, MOST_PANELS)
+    panels = [Panel(partial(coefficients.against_tau, taus, shown, place)) for place in range(len(shown.lines))]
+    return figure_of(panels, request.ax)
 
 
-def _coefficients_panel(fits: Mapping[str, Regression], terms: str | Iterable[str] | None = None) -> Panel:
-    described = {heading: estimates(fit) for heading, fit in fits.items()}
-    names, hidden = effects.coefficients_shown(list(described.values()), terms)
-    return Panel(partial(effects.coefficients, described, names, hidden), _height(list(fits.values())))
+def shared_panel(fits: Mapping[str, Regression], request: Request, labels: Labels) -> Panel:
+    """Of a kind that can draw several fits."""
+    if request.kind == "effect":
+        return Panel(partial(effects.effect, effect_of(fits, request.variable, request.by, request.at, labels)), 4.0)
+    has_ratios = request.kind == "forest" and all(fit.method.labels.ratio for fit in fits.values())
+    tables = [estimates(fit, request.exponentiate or has_ratios) for fit in fits.values()]
+    if request.kind == "event_study":
+        return Panel(partial(coefficients.event_study, level_effects(fits, tables, request.variable, labels)))
+    shown = coefficients.Listing.of(tables, request.terms, labels)
+    return Panel(partial(coefficients.forest, dict(zip(fits, tables)), shown), _height(len(shown.lines), len(fits)))
 
 
-def _height(fits: list[Regression]) -> float:
-    """Of a panel with a line for each coefficient."""
-    lines = min(len({name for fit in fits for name in fit.layout.names}), MOST_LINES)
-    return 1 + lines * (0.12 + 0.08 * len(fits))
+def _height(lines: int, series: int = 1) -> float:
+    return min(1 + lines * (0.14 + 0.08 * series), TALLEST)
 
 
 def _residuals(fit: Regression) -> Residuals:
@@ -120,41 +157,8 @@ def _outcomes(fit: Regression) -> Outcomes:
     block = fit.data.design.whole("This plot")
     fitted = fit.solution.loss.link.inverse(fit.coefficients.eta(block.X, block.offset))
     distinct, which = np.unique(fitted, return_inverse=True)
-    return Outcomes(distinct, np.bincount(which, times(block.y, block.mass)), np.bincount(which, block.mass) * 1.0)
-
-
-def _effect_panel(fit: Regression, variable: str | None = None) -> Panel:
-    frame, names = used_rows(fit, "This plot"), predictor_names(fit)
-    if not names:
-        raise StatregError("The model has no variable whose effect could be drawn.")
-    name = names[0] if variable is None else input_names(fit, "variable=", variable, offsets=False)[0]
-    column, levels = frame[name], levels_of(fit, frame, name)
-    values: Value
-    if levels is None:
-        x = as_number(column)
-        grid = np.linspace(np.nanmin(x), np.nanmax(x), CURVE_POINTS)
-        values = like(column, grid)
-    else:
-        grid, factor = np.arange(len(levels)) * 1.0, as_factor(column)
-        x = factor.spread([levels.index(level) if level in levels else np.nan for level in factor.levels], np.nan)
-        values = take(column, first_rows(factor, levels))
-    others = {other: _typical(fit, frame, other, len(grid)) for other in fit.layout.inputs if other != name}
-    prediction = Prediction.of(fit, None if fit.spec.penalty else "confidence")
-    curve, *band = prediction.for_frame(Frame(frame.__getitem__, len(grid)).assign(others | {name: values}))
-    is_date = isinstance(column, np.ndarray) and column.dtype.kind == "M"
-    response, y = fit.data.encoder.response.label, fit.data.design.block.y
-    return Panel(
-        partial(effects.effect, EffectCurve(name, response, x, y, grid, curve, band, levels, is_date, bool(others)))
-    )
-
-
-def _typical(fit: Regression, frame: Frame, name: str, length: int) -> Value:
-    """The median, or the commonest level."""
-    if levels_of(fit, frame, name) is None:
-        return like(frame[name], np.full(length, np.nanmedian(as_number(frame[name]))))
-    codes = as_factor(frame[name]).codes
-    commonest = np.bincount(codes[codes >= 0]).argmax()
-    return take(frame[name], np.full(length, np.argmax(codes == commonest)))
+    events, trials = np.bincount(which, times(block.y, block.mass)), np.bincount(which, block.mass) * 1.0
+    return Outcomes(distinct, events, trials, area_under_curve(events / trials, distinct, trials))
 
 
 def _candidates(fit: Regression) -> tuple[PathTable, Selection]:
@@ -168,16 +172,16 @@ def _candidates(fit: Regression) -> tuple[PathTable, Selection]:
     return PathTable(selection.table, chosen, criterion, rule is not Rule.GCV), selection
 
 
-def _coefficient_path(fit: Regression) -> CoefficientPath:
+def _coefficient_path(fit: Regression, labels: Labels) -> CoefficientPath:
     (candidates, selection), layout = _candidates(fit), fit.layout
     slopes = np.flatnonzero(layout.term_of != INTERCEPT)
     spreads = as_dense(fit.data.design.sample(5000).X).std(axis=0)[slopes]
     scaled = selection.path_params(len(layout.names))[:, slopes] * spreads
     chosen = fit.coefficients.finite[slopes] * spreads
-    return CoefficientPath(candidates, [layout.names[j] for j in slopes], scaled, chosen)
+    return CoefficientPath(candidates, [labels.term(layout.names[j]) for j in slopes], scaled, chosen)
 
 
-def _memberships(fit: Regression) -> Memberships:
+def _subsets_panel(fit: Regression, labels: Labels) -> Panel:
     penalty, layout = fit.spec.penalty, fit.layout
     if not isinstance(penalty, BestSubset):
         raise StatregError('kind="subsets" is for best-subset fits.')
@@ -188,20 +192,19 @@ def _memberships(fit: Regression) -> Memberships:
     else:
         units = {layout.label(term): columns for term, columns in layout.terms.items()}
     members = np.array([inside[:, columns].any(axis=1) for columns in units.values()]).reshape(-1, len(inside))
-    return Memberships(candidates, list(units), members)
+    memberships = Memberships(candidates, list(map(labels.term, units)), members)
+    return Panel(partial(tuning.subset_map, memberships), _height(min(len(units), MOST_LINES)))
 
 
-_PANELS: dict[str, Callable[[Regression], Panel]] = {
-    "residuals": lambda fit: Panel(partial(residuals.against_fitted, _residuals(fit))),
-    "qq": lambda fit: Panel(partial(residuals.normal_quantiles, _residuals(fit))),
-    "scale_location": lambda fit: Panel(partial(residuals.scale_location, _residuals(fit))),
-    "leverage": lambda fit: Panel(partial(residuals.against_leverage, _residuals(fit))),
-    "weights": lambda fit: Panel(partial(residuals.robustness_weights, _robustness(fit))),
-    "effect": _effect_panel,
-    "coefficients": lambda fit: _coefficients_panel({"": fit}),
-    "path": lambda fit: Panel(partial(tuning.coefficient_path, _coefficient_path(fit))),
-    "cv": lambda fit: Panel(partial(tuning.score_curve, _candidates(fit)[0])),
-    "subsets": lambda fit: Panel(partial(tuning.subset_map, _memberships(fit)), _height([fit])),
-    "calibration": lambda fit: Panel(partial(binary.calibration, _outcomes(fit))),
-    "roc": lambda fit: Panel(partial(binary.roc, _outcomes(fit))),
+_PANELS: dict[str, Callable[[Regression, Labels], Panel]] = {
+    "residuals": lambda fit, _: Panel(partial(residuals.against_fitted, _residuals(fit))),
+    "qq": lambda fit, _: Panel(partial(residuals.normal_quantiles, _residuals(fit))),
+    "scale_location": lambda fit, _: Panel(partial(residuals.scale_location, _residuals(fit))),
+    "leverage": lambda fit, _: Panel(partial(residuals.against_leverage, _residuals(fit))),
+    "weights": lambda fit, _: Panel(partial(residuals.robustness_weights, _robustness(fit))),
+    "path": lambda fit, labels: Panel(partial(tuning.coefficient_path, _coefficient_path(fit, labels))),
+    "cv": lambda fit, _: Panel(partial(tuning.score_curve, _candidates(fit)[0])),
+    "subsets": _subsets_panel,
+    "calibration": lambda fit, _: Panel(partial(binary.calibration, _outcomes(fit))),
+    "roc": lambda fit, _: Panel(partial(binary.roc, _outcomes(fit))),
 }

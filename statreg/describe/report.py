@@ -1,19 +1,30 @@
 """The sections of a report."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from statreg.describe.figures import default_kinds, draw, draw_across
-from statreg.describe.tables import compare, summarise
+from statreg.describe.figures import Request, default_kinds, panels_of, shared_panel
+from statreg.describe.tables import compare, estimates, labels_for, summarise
 from statreg.inference.regression import Regression
 from statreg.reporting.page import Section
+from statreg.reporting.plots import figure_of
+from statreg.reporting.selection import Coefficients
 from statreg.reporting.style import Style
 
 
-def sections(fits: Mapping[str, Regression]) -> Iterator[Section]:
-    several = len(fits) > 1
+def sections(fits: Mapping[str, Regression], style: Style) -> Iterator[Section]:
+    labels, several = labels_for(fits.values(), style.labels), len(fits) > 1
+    request = Request(terms=style.terms, exponentiate=style.exponentiate)
     if several:
-        table, figure = compare(fits, Style(show="se")), draw_across(fits, managed=False)
-        yield Section("Comparison", table, figure, "Coefficients of all the fits")
-    for heading, fit in fits.items():
-        figure, plots = draw(fit, managed=False), f"Plots: {', '.join(default_kinds(fit))}"
-        yield Section(heading if several else "", summarise(fit, Style()), figure, plots)
+        figure = figure_of([shared_panel(fits, request, labels)], managed=False)
+        yield Section("Comparison", compare(fits, style), figure, "Coefficients of all the fits")
+    coefficients = Coefficients(list(map(estimates, fits.values())))
+    for (heading, fit), table in zip(fits.items(), coefficients.fits):
+        terms = style.terms
+        if terms not in (None, "all"):  # a fit may lack some of them
+            wanted = coefficients.spelt(table, coefficients.named("terms=", style.terms or []))
+            terms = [name for name in wanted if name in table.parameters.groups]
+        kinds = default_kinds(fit)
+        figure = figure_of(panels_of(fit, kinds, replace(request, terms=terms), labels), managed=False)
+        summary = summarise(fit, replace(style, terms=terms), labels)
+        yield Section(heading if several else "", summary, figure, f"Plots: {', '.join(kinds)}")

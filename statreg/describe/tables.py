@@ -1,11 +1,10 @@
 """A fit as its tables describe it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from statreg.covariance import Untestable
 from statreg.errors import listing
 from statreg.inference.coefficients import coefficient_columns, profiles_by_default
 from statreg.inference.joint import overall_test
@@ -18,12 +17,17 @@ from statreg.inference.wald import standard_errors, t_df
 from statreg.methods.base import Statistic
 from statreg.reporting import cells
 from statreg.reporting.comparison import comparison_table
-from statreg.reporting.description import CoefficientTable, Compared, Measure, Summary
+from statreg.reporting.description import CoefficientTable, Compared, Measure, Naming, Summary
+from statreg.reporting.labels import Labels, Vocabulary
+from statreg.reporting.statistics import LABELS, asked_for
 from statreg.reporting.style import Style
 from statreg.reporting.summary import summary_table
 from statreg.reporting.table import Table
 
 _CRITERIA = (Statistic("Log-likelihood", "llf"), Statistic("AIC", "aic"), Statistic("BIC", "bic"))
+_COMPARED = ("nobs", "lam", "edf", "rsquared", "aic", "bic")
+LONGEST_FORMULA = 220
+ERRORS_AS_GIVEN = "Errors take the penalty and selection as given, and support no tests."
 
 
 def title(fit: Regression) -> str:
@@ -46,39 +50,60 @@ def estimates(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) 
         penalised=fit.spec.penalty is not None,
         uses_t=fit.covariance.denominator_df < math.inf,
         ratio=fit.method.labels.ratio,
+        exponentiated=bool(exponentiate),
     )
 
 
-def summarise(fit: Regression, style: Style) -> Table:
+def data_columns(fit: Regression) -> tuple[str, ...]:
+    return (*fit.data.source.names, *sorted(fit.data.source.left_behind))
+
+
+def labels_for(fits: Iterable[Regression], given: Mapping[str, str] | None) -> Labels:
+    namings = (Naming(fit.layout.parameters, fit.data.encoder.response.label, data_columns(fit)) for fit in fits)
+    return Labels(given, Vocabulary.of(namings))
+
+
+def summarise(fit: Regression, style: Style, labels: Labels | None = None) -> Table:
+    """`labels` are given where they are shared with other fits."""
+    formula = " ".join(fit.data.formula.replace("~", " ~ ", 1).split())
+    if len(formula) > LONGEST_FORMULA:
+        formula = formula[: LONGEST_FORMULA - 20] + " ..."
+    heading = f"{title(fit)}: {formula}"
+    if style.is_wide:
+        return compare({short_name(fit): fit}, style, heading)
     coefficients = estimates(fit, style.exponentiate, style.alpha)
-    (measures, gaps), (test, no_test) = _goodness_of_fit(fit), _overall_test(fit)
-    notes, unfinished = [*gaps, *no_test, *all_notes(fit)], _unfinished_profiles(fit, coefficients)
-    summary = Summary(title(fit), fit.data.formula, coefficients, _facts(fit), measures + test, notes, unfinished)
-    return summary_table(summary, style)
+    labels, (measures, gaps) = labels or labels_for([fit], style.labels), _measures(fit, style)
+    notes, unfinished = [*gaps, *all_notes(fit)], _unfinished_profiles(fit, coefficients)
+    summary = Summary(heading, coefficients, _data_facts(fit), _inference_facts(fit), measures, notes, unfinished)
+    return summary_table(summary, style, labels)
 
 
-def compare(fits: Mapping[str, Regression], style: Style) -> Table:
-    columns = {heading: _compared(fit, style) for heading, fit in fits.items()}
-    return comparison_table(columns, incomparable(list(fits.values())), style)
+def compare(fits: Mapping[str, Regression], style: Style, heading: str = "") -> Table:
+    statistics = asked_for(style)
+    if statistics is None:
+        has_lam = any(not math.isnan(statistic(fit, "lam")) for fit in fits.values())
+        statistics = {name: LABELS[name] for name in _COMPARED if name != "lam" or has_lam}
+    columns = {name: _compared(fit, statistics, style) for name, fit in fits.items()}
+    labels = labels_for(fits.values(), style.labels)
+    return comparison_table(columns, statistics, incomparable(list(fits.values())), style, labels, heading)
 
 
-def _compared(fit: Regression, style: Style) -> Compared:
+def _compared(fit: Regression, statistics: Iterable[str], style: Style) -> Compared:
     response = fit.data.encoder.response
     return Compared(
         estimates(fit, style.exponentiate, style.alpha),
         response.label,
         short_name(fit),
-        {name: statistic(fit, name) for name in ("nobs", "lam", "edf", "rsquared", "aic", "bic")},
+        {name: statistic(fit, name) for name in statistics},
         no_aic=why_undefined(fit, "aic") if math.isnan(fit.estimate.aic) else "",
         rsquared_kind=fit.method.labels.rsquared_kind,
         errors="none" if fit.covariance.undefined else errors_label(fit),
-        references=fit.layout.references,
-        event=f"{response.label} = {response.levels[1]}" if response.levels else None,
-        notes=all_notes(fit),
+        event=response.levels[1] if response.levels else None,
+        notes=[*([ERRORS_AS_GIVEN] if fit.spec.penalty else []), *all_notes(fit)],
     )
 
 
-def _facts(fit: Regression) -> list[tuple[str, str]]:
+def _data_facts(fit: Regression) -> list[tuple[str, str]]:
     facts = [("Objective", fit.method.describe_objective(fit.estimate))]
     if fit.selection:
         facts += fit.selection.facts
@@ -93,9 +118,11 @@ def _facts(fit: Regression) -> list[tuple[str, str]]:
     if response.is_binary and not response.is_proportion:
         event = f"= {response.levels[1]}, against {response.levels[0]}" if response.levels else "counts events first"
         facts.append(("Event", f"{response.label} {event}"))
-    if references := fit.layout.references:
-        facts.append(("Reference", listing((f"{name} = {level}" for name, level in references), 10)))
-    facts.append(("Std. errors", _errors(fit)))
+    return facts
+
+
+def _inference_facts(fit: Regression) -> list[tuple[str, str]]:
+    facts = [("Std. errors", _errors(fit))]
     if (likelihood := fit.solution.loss.likelihood) and not fit.data.is_sampled:
         edf = fit.estimate.edf
         noun = "parameter" if edf == 1 else "parameters"
@@ -131,30 +158,29 @@ def _errors(fit: Regression) -> str:
     return f"{label}; t with {cells.count(covariance.denominator_df).text} df"
 
 
-def _goodness_of_fit(fit: Regression) -> tuple[list[Measure], list[str]]:
+def _measures(fit: Regression, style: Style) -> tuple[list[Measure], list[str]]:
     """The statistics, and why any are missing."""
-    measures = []
+    usual = {name: label for label, name in (*fit.method.labels.statistics, *_CRITERIA)}
+    wanted, measures = asked_for(style, usual), []
     missing: dict[str, list[str]] = {}
-    for label, name in (*fit.method.labels.statistics, *_CRITERIA):
+    for name, label in (usual if wanted is None else wanted).items():
         if math.isnan(value := statistic(fit, name)):
             missing.setdefault(why_undefined(fit, name), []).append(label)
         else:
             measures.append(Measure(label, name, value))
-    return measures, [f"No {listing(labels)}: {reason}." for reason, labels in missing.items()]
-
-
-def _overall_test(fit: Regression) -> tuple[list[Measure], list[str]]:
-    """The test of all the terms, or why there is none."""
+    notes = [f"No {listing(labels)}: {reason}." for reason, labels in missing.items()]
     if fit.spec.penalty:
-        return [], [NO_TESTS]
-    if not round(fit.estimate.df_model) or fit.covariance.undefined:
-        return [], []
-    try:
-        outcome, tester = overall_test(fit, wald=False)
-    except Untestable as cause:
-        return [], [f"No test of all the terms. {cause}"]
-    test = Measure(tester.statistic_name(outcome), "statistic", outcome.statistic)
-    return [test, Measure("p (all terms)", "p_value", outcome.p_value)], []
+        notes.append(NO_TESTS)
+    elif wanted is None and round(fit.estimate.df_model) and not fit.covariance.undefined:
+        test = overall_test(fit)
+        if test.undefined:
+            notes.append(f"No test of all the terms: {test.undefined}.")
+        else:
+            measures += [
+                Measure(test.name, "statistic", test.statistic),
+                Measure("p (all terms)", "p_value", test.f_pvalue),
+            ]
+    return measures, notes
 
 
 def _unfinished_profiles(fit: Regression, coefficients: CoefficientTable) -> dict[str, str]:

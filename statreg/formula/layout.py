@@ -112,7 +112,14 @@ class Layout:
         chosen = parts if self.chosen is None else [parts[j] for j in self.chosen]
         terms = {term: self.label(term) for term in self.terms}
         inputs = {one.label: one.inputs[0] for one in self.plan.variables if len(one.inputs) == 1}
-        return ParameterIndex(self.names, self.term_of, terms, tuple(chosen), inputs)
+        indicated = {one.variable for piece in self.pieces for one in piece.codings if one.indicated is not None}
+        levels = {
+            self.plan.variables[variable].label: kind.fields
+            for variable, kind in self.kinds.items()
+            if variable in indicated and isinstance(kind, Categorical)
+        }
+        references = tuple(Part.of_level(*pair) for pair in self.references)
+        return ParameterIndex(self.names, self.term_of, terms, tuple(chosen), inputs, levels, references)
 
     @lazy
     def index(self) -> pd.Index:

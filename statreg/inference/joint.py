@@ -12,7 +12,7 @@ from statreg.errors import ConvergenceError, StatregError, check_choice, listing
 from statreg.formula.layout import Layout
 from statreg.inference.hypothesis import parse_hypothesis
 from statreg.inference.regression import Regression, require_unpenalised
-from statreg.inference.tester import ROUNDING, Outcome, Tester, add_sums_of_squares
+from statreg.inference.tester import ROUNDING, Outcome, Tester, add_sums_of_squares, shown_df
 from statreg.lazy import remembered
 from statreg.linalg import Array, independent_columns
 from statreg.parameters import INTERCEPT
@@ -71,11 +71,10 @@ def _conditional_remark(layout: Layout, contrasts: Array) -> str:
     )
 
 
-def overall_test(fit: Regression, wald: bool) -> tuple[Outcome, Tester]:
-    """That the model is no better than a constant."""
+def _against_a_constant(fit: Regression) -> tuple[Outcome, Tester]:
     if not round(fit.estimate.df_model):
         raise Untestable("The model has no terms to test.")
-    tester = Tester(fit, wald)
+    tester = Tester(fit)
     if fit.data.design.intercept or not fit.data.has_constant:
         if fit.coefficients.separation and not tester.likelihood:
             raise Untestable("A coefficient is infinite, through separation, so there is no Wald test.")
@@ -86,21 +85,27 @@ def overall_test(fit: Regression, wald: bool) -> tuple[Outcome, Tester]:
     return tester.test(contrasts, np.zeros(len(contrasts))), tester
 
 
-class OverallF(NamedTuple):
-    fvalue: float
-    f_pvalue: float
+class OverallTest(NamedTuple):
+    name: str = ""  # such as "LR chi2(3)"
+    statistic: float = math.nan
+    fvalue: float = math.nan  # the same, divided by its degrees of freedom if it is a chi-squared
+    f_pvalue: float = math.nan
     undefined: str = ""  # a clause that says why they are NaN
 
 
 @remembered
-def overall_f_test(fit: Regression) -> OverallF:
-    """Wald's test of all the terms, divided by its degrees of freedom."""
+def overall_test(fit: Regression) -> OverallTest:
+    """That the model is no better than a constant."""
     try:
-        outcome, tester = overall_test(fit, wald=True)
-    except Untestable as cause:
+        outcome, tester = _against_a_constant(fit)
+    except (Untestable, ConvergenceError) as cause:
         sentence = str(cause)
-        return OverallF(math.nan, math.nan, sentence[0].lower() + sentence[1:].removesuffix("."))
-    return OverallF(outcome.statistic / (1 if tester.as_f else outcome.df), outcome.p_value)
+        return OverallTest(undefined=sentence[0].lower() + sentence[1:].removesuffix("."))
+    fvalue, df = outcome.statistic / (1 if tester.as_f else outcome.df), outcome.denominator_df
+    if df < math.inf:
+        return OverallTest(f"F({outcome.df}, {shown_df(df)})", fvalue, fvalue, outcome.p_value)
+    name = f"{'LR' if tester.likelihood else 'Wald'} chi2({outcome.df})"
+    return OverallTest(name, outcome.statistic, fvalue, outcome.p_value)
 
 
 def term_tests(fit: Regression, kind: int) -> pd.DataFrame:

@@ -254,9 +254,11 @@ def margins(
         found = [effect for name in names for effect in _effects(scenario, name)]
         effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
     result = _tabulate(fit, effects, groups, as_ratios, alpha)
+    result.attrs |= {"at": [], "estimate": "Ratio" if as_ratios else "Estimate"}
     for name, column in zip(grid, zip(*places)):
         if len(grid[name]) > 1:
-            result[f"at_{name}" if name in result else name] = column * groups.count
+            result.attrs["at"].append(heading := f"at_{name}" if name in result else name)
+            result[heading] = column * groups.count
     return result
 
 

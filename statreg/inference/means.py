@@ -86,15 +86,15 @@ def contrasts(
     columns, adjustment = adjusted(
         found, alpha, adjust, list(np.arange(len(labels)).reshape(len(starts), -1)), largest_of
     )
-    link = fit.predictor.link.name
+    link, ratio = fit.predictor.link.name, fit.method.labels.ratio or "Ratio"
     heading = "Differences of adjusted means" + ("." if link == "identity" else f", on the {link} scale.")
     if exponentiate:
         columns = exponentiated(columns)
-        heading = (
-            f"{fit.method.labels.ratio or 'Ratio'}s, from adjusted means. The errors and tests are not exponentiated."
-        )
+        heading = f"{ratio}s, from adjusted means. The errors and tests are not exponentiated."
     keys = [(name, [values[row] for row in first.tolist()]) for name, values in grid.keys[: len(grid.by)]]
-    return findings_frame(keys, {"contrast": labels, **columns}, [heading, grid.note, adjustment, *found.remarks])
+    frame = findings_frame(keys, {"contrast": labels, **columns}, [heading, grid.note, adjustment, *found.remarks])
+    frame.attrs |= {"variables": list(grid.chosen), "estimate": ratio if exponentiate else "Difference"}
+    return frame
 
 
 def _spelt(cell: tuple[Any, ...], bracketed: bool = False) -> str:

@@ -87,13 +87,19 @@ def predictor_names(fit: Regression) -> list[str]:
 
 def levels_of(fit: Regression, frame: Frame, name: str) -> list[Any] | None:
     """An input column's levels with the reference first, or None if it is numeric in the model."""
+    if (levels := own_levels(fit, frame, name)) is None:
+        return None
+    return [levels[k] for k in _order_in_model(fit, frame, name, first_rows(as_factor(frame[name]), levels))]
+
+
+def own_levels(fit: Regression, frame: Frame, name: str) -> list[Any] | None:
+    """The same in the column's own order, declared or sorted."""
     value = frame[name]
     holds_labels = isinstance(value, Factor) and (value.meant or not value.numbers)
     if not holds_labels and not _is_made_a_factor(fit, name):
         return None
     factor = replace(as_factor(value), meant=True, logical=False)
-    levels = Tally.of(factor, factor.codes[factor.codes >= 0]).learn(name)
-    return [levels[k] for k in _order_in_model(fit, frame, name, first_rows(factor, levels))]
+    return Tally.of(factor, factor.codes[factor.codes >= 0]).learn(name)
 
 
 def _is_made_a_factor(fit: Regression, name: str) -> bool:

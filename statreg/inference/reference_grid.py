@@ -174,14 +174,16 @@ def _cell_weights(settings: list[Setting], shares: Array | None) -> Array:
     return (weights / weights.sum()).ravel()
 
 
-def _note(others: dict[str, list[Any]], weights: str) -> str:
-    def spelt(value: Any) -> str:
-        return (
-            f"{value:.4g}"
-            if isinstance(value, float)
-            else str(value.round("s") if isinstance(value, pd.Timestamp) else value)
-        )
+def spelt(value: Any) -> str:
+    """A value at which a variable is held."""
+    if isinstance(value, pd.Timestamp):
+        return str(value.round("s")).removesuffix(" 00:00:00")
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+    return str(value)
 
+
+def _note(others: dict[str, list[Any]], weights: str) -> str:
     held = listing(f"{name} = {spelt(values[0])}" for name, values in others.items() if len(values) == 1)
     averaged = listing(name for name, values in others.items() if len(values) > 1)
     how = "with equal weights" if weights == "equal" else "as observed"

@@ -59,13 +59,13 @@ def statistics(predicted: Predicted, is_binary: bool) -> tuple[dict[str, float],
         return found, notes
     found["log_loss"] = counts @ deviances / (2 * mass.sum()) - shares @ (xlogy(y, y) + xlogy(1 - y, 1 - y))
     found["brier"] = shares @ (y * (1 - mean) ** 2 + (1 - y) * mean**2)
-    found["auc"], found["calibration_slope"] = _auc(y, mean, shares), _calibration_slope(y, mean, shares)
+    found["auc"], found["calibration_slope"] = area_under_curve(y, mean, shares), _calibration_slope(y, mean, shares)
     if undefined := [name for name in ("auc", "calibration_slope") if math.isnan(found[name])]:
         notes.append(f"No {listing(undefined)}: the outcomes or the predictions do not vary, or match perfectly.")
     return found, notes
 
 
-def _auc(y: Array, mean: Array, shares: Array) -> float:
+def area_under_curve(y: Array, mean: Array, shares: Array) -> float:
     """The chance that an event has a higher prediction than a non-event, with ties as a half."""
     ranks = np.unique(mean, return_inverse=True)[1]
     events, others = np.bincount(ranks, shares * y), np.bincount(ranks, shares * (1 - y))

@@ -2,7 +2,7 @@
 
 import math
 
-from statreg.inference.joint import overall_f_test
+from statreg.inference.joint import overall_test
 from statreg.inference.regression import Regression
 
 PENALISED = "the fit is penalised or selected, which would make them wrong; infer() gives valid ones"
@@ -16,9 +16,11 @@ def statistic(fit: Regression, name: str) -> float:
         case "lam" | "bound":
             return getattr(fit.selection, name) if fit.selection else math.nan
         case "fvalue" | "f_pvalue":
-            return math.nan if fit.spec.penalty else getattr(overall_f_test(fit), name)
+            return math.nan if fit.spec.penalty else getattr(overall_test(fit), name)
         case "tau":
             return fit.method.quantile
+        case "clusters":
+            return min(fit.covariance.clusters, default=math.nan)
         case "theta_se" if fit.spec.covariance.is_robust:
             return math.nan
         case _:
@@ -41,6 +43,8 @@ def why_undefined(fit: Regression, name: str) -> str:
             return f"it does not apply to {subject} as it was fitted here"
         case "tau":
             return 'it belongs to method="quantile" and "lad"'
+        case "clusters":
+            return "the fit has no cluster="
         case "theta_se" if fit.solution.loss.extra_parameters:
             return "theta is infinite, or the errors do not take the likelihood as true"
         case "theta" | "theta_se":
@@ -52,7 +56,7 @@ def why_undefined(fit: Regression, name: str) -> str:
         case "tvalues" | "pvalues" | "conf_int" | "fvalue" | "f_pvalue" if penalty:
             return PENALISED
         case "fvalue" | "f_pvalue":
-            return overall_f_test(fit).undefined
+            return overall_test(fit).undefined
         case "rsquared" | "rsquared_adj" if fit.estimate.has_residual_df:
             return "the response does not vary, or the scale of the residuals is zero"
         case _:

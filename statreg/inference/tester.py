@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
     denominator_df: float = math.nan
 
 
-def _shown(df: float) -> str:
+def shown_df(df: float) -> str:
     return f"{df:.1f}".removesuffix(".0") if df < 100 else f"{df:.0f}"
 
 
@@ -56,11 +56,6 @@ class Tester:
         if self.small_sample:
             return "Wald F with Hotelling's small-sample correction"
         return "F" if method.has_normal_errors else "Wald F"
-
-    def statistic_name(self, outcome: Outcome) -> str:
-        if self.as_f:
-            return f"F({outcome.df}, {_shown(outcome.denominator_df)})"
-        return f"{'LR' if self.likelihood else 'Wald'} chi2({outcome.df})"
 
     def working(self, contrasts: Array, values: Array) -> tuple[Array, Array]:
         """The constraints in working coordinates, orthonormal and without repeats."""
@@ -111,7 +106,7 @@ class Tester:
         if self.fit.estimator.is_robust and not self.likelihood:
             frame.attrs["note"] += f" Standard errors: {errors_label(self.fit)}."
         if self.small_sample:
-            frame.attrs["note"] += f" Denominator df: {listing(_shown(one.denominator_df) for one in outcomes)}."
+            frame.attrs["note"] += f" Denominator df: {listing(shown_df(one.denominator_df) for one in outcomes)}."
         return frame
 
     def coordinates_of(self, columns: Callable[[Block], Array]) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from statreg.covariance.sandwich import Meat
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import as_dense, gram, quadratic_forms, scale_rows
+from statreg.errors import counted
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.location import Bisquare
 from statreg.methods.base import Labels, Method, Statistic
@@ -82,6 +83,17 @@ class MMRegression(DownweightingMethod):
             lambda block, eta: weights(block, eta) * np.array([eta - centre, block.y - eta]) ** 2
         )
         return float(explained / (explained + RSQUARED_CORRECTION * left))
+
+    def notes(self, estimate: Estimate) -> list[str]:
+        def counts(block: Block, eta: Array) -> Array:
+            weights = self.robustness(estimate.loss, block, eta, estimate.dispersion)
+            return np.array([weights == 0, weights < REJECTED]) * block.observations / block.counts
+
+        rejected, slight = estimate.solution.fitted.total(counts)
+        if not slight:
+            return []
+        more = f"; {slight - rejected:,.0f} more with a weight under {REJECTED}" if slight > rejected else ""
+        return [f"Rejected as outliers, with a weight of zero: {counted(rejected, 'row')}{more}."]
 
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         return MMSandwich()

@@ -1,35 +1,53 @@
 """The parts of a table, and their numbers as text."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from statreg.digits import MISSING, significant
+from statreg.digits import MISSING, fixed, places_for, scientific, significant
 
-STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
-STARS_NOTE = "* p < 0.05, ** p < 0.01, *** p < 0.001."
+NEGLIGIBLE, HUGE = 1e-9, 1e9
+SMALL, SMALL_IF_CROWDED = 1e-6, 1e-4  # below which an exponent is used
 
 
 class Cell(NamedTuple):
-    """`value` is set for a number, whose text is then statreg's own and is aligned at its decimal point."""
+    """`value` is set for numbers, whose text is then statreg's own."""
 
     text: str
-    value: float | tuple[float, float] | None = None
+    value: float | tuple[float, ...] | None = None
+    aligned: bool = False  # whether its first number's decimal point lines up with the others of its column
 
     @property
-    def tail(self) -> str:
-        """What follows the whole part of a single number."""
-        if not isinstance(self.value, float):
-            return ""
-        whole = re.match(r"\(?[-<]?[\d,]+", self.text)
-        return self.text[whole.end() :] if whole else ""
+    def halves(self) -> tuple[str, str]:
+        """Up to that point, and from it on."""
+        whole = re.match(r"\(?[-<]?(?:inf|[\d,]*\d)", self.text)
+        point = whole.end() if whole else len(self.text)
+        return self.text[:point], self.text[point:]
+
+    def marked(self, before: str = "", after: str = "") -> "Cell":
+        return self if self.text == MISSING else self._replace(text=before + self.text + after)
+
+    def centred(self) -> "Cell":
+        return self._replace(aligned=False)
+
+
+BLANK = Cell("")
 
 
 class Row(NamedTuple):
+    """A row without cells is a heading for the indented rows that follow."""
+
     label: str
-    cells: tuple[Cell, ...]
+    cells: tuple[Cell, ...] = ()
     detail: str = ""  # what an unlabelled row says of the row above it
+    depth: int = 0
+    typeset: str = ""  # the label for formats that are not held to ASCII, if it differs
+
+    @property
+    def typeset_label(self) -> str:
+        return self.typeset or self.label
 
 
 class Content(Protocol):
@@ -39,6 +57,8 @@ class Content(Protocol):
     def title(self) -> str: ...
     @property
     def facts(self) -> Sequence[tuple[str, str]]: ...
+    @property
+    def corner(self) -> str: ...
     @property
     def header(self) -> Sequence[str]: ...
     @property
@@ -60,53 +80,76 @@ def printable(text: object) -> str:
     )
 
 
-def number(value: float, digits: int = 4, before: str = "", after: str = "") -> Cell:
-    text = significant(value, digits)
-    return Cell(text if text == MISSING else before + text + after, float(value))
+def typeset(statistic: str) -> str:
+    """A statistic's name, for formats that are not held to ASCII."""
+    return re.sub(r"\bchi2\b", "χ²", re.sub(r"\bR2\b", "R²", statistic))
+
+
+def with_minus(cell: Cell) -> str:
+    return cell.text if cell.value is None else cell.text.replace("-", "−")
+
+
+def number(value: float, digits: int = 4) -> Cell:
+    return Cell(significant(value, digits), float(value), True)
 
 
 def decimal(value: float, places: int) -> Cell:
-    if not abs(value) < 1e9:
-        return number(value, 3)
-    return Cell(f"{round(value, places) + 0.0:.{places}f}", float(value))
+    return Cell(fixed(value, places), float(value), True) if abs(value) < HUGE else number(value, 3)
+
+
+def in_one_notation(companions: Iterable[float], digits: int, crowded: bool) -> Callable[[float], Cell]:
+    """For numbers that are read together, such as an estimate and its error. The largest decides on exponents."""
+    largest = max((abs(value) for value in companions if math.isfinite(value)), default=0.0)
+
+    def cell(value: float) -> Cell:
+        if value == 0 or not math.isfinite(value):
+            return number(value)
+        if not (SMALL_IF_CROWDED if crowded else SMALL) <= largest < HUGE or abs(value) >= HUGE:
+            return Cell(scientific(value, digits), float(value), True)
+        return decimal(value, places_for(value if abs(value) >= NEGLIGIBLE else largest, digits))
+
+    return cell if largest else lambda value: number(value, digits)
 
 
 def count(value: float) -> Cell:
-    return Cell(f"{value:,.0f}", float(value)) if abs(value - round(value)) < 1e-9 else decimal(value, 2)
+    is_whole = math.isfinite(value) and abs(value - round(value)) < 1e-9
+    return Cell(f"{value:,.0f}", float(value), True) if is_whole else decimal(value, 2)
 
 
-def p_value(value: float) -> Cell:
-    return Cell("<0.0001", float(value)) if value < 1e-4 else decimal(value, 4)
+def p_value(value: float, places: int = 4) -> Cell:
+    least = 10.0**-places
+    return Cell(f"<{least:.{places}f}", float(value), True) if value < least else decimal(value, places)
 
 
-def interval(low: float, high: float, digits: int) -> Cell:
-    return Cell(f"[{significant(low, digits)}, {significant(high, digits)}]", (low, high))
+def paddings(table: Content, width: Callable[[str], float]) -> Callable[[Row], list[tuple[float, float]]]:
+    """The space to put before and after each cell of a row, so that a column's decimal points line up."""
+    rows = [row for group in table.groups for row in group if row.cells]
+    sizes = {cell.text: tuple(map(width, cell.halves)) for row in rows for cell in row.cells if cell.aligned}
+    longest = [
+        [max(half) for half in zip((0, 0), *(sizes[cell.text] for cell in column if cell.aligned))]
+        for column in zip(*(row.cells for row in rows))
+    ]
 
-
-def stars(p: float) -> str:
-    return next((marks for limit, marks in STARS if p < limit), "")
-
-
-def padded_groups(table: Content, width: Callable[[str], float]) -> list[list[tuple[Row, list[float]]]]:
-    """Each row with the space to put after each right-aligned cell, so that a column's decimal points line up."""
-    tails = {row: [width(cell.tail) for cell in row.cells] for group in table.groups for row in group}
-    longest = [max(column) for column in zip(*tails.values())]
-
-    def spaces(row: Row) -> list[float]:
+    def spaces(row: Row) -> list[tuple[float, float]]:
         return [
-            most - tail if isinstance(cell.value, float) else 0
-            for most, tail, cell in zip(longest, tails[row], row.cells)
+            (before - sizes[cell.text][0], after - sizes[cell.text][1]) if cell.aligned else (0, 0)
+            for cell, (before, after) in zip(row.cells, longest)
         ]
 
-    return [[(row, spaces(row)) for row in group] for group in table.groups]
+    return spaces
 
 
-def digit_widths(text: str) -> float:
-    """About the width of a number's tail in a proportional font."""
-    return sum({".": 0.5, ")": 0.6, "-": 1.0, "*": 0.8}.get(character, 1.0) for character in text)
+def groups_in(table: Content, columns: Collection[int]) -> list[Sequence[Row]]:
+    """For a panel of some of the columns, without the rows that are empty there."""
+    if len(columns) == len(table.header):
+        return list(table.groups)
+    groups = (
+        [row for row in group if not row.cells or any(row.cells[j].text for j in columns)] for group in table.groups
+    )
+    return [group for group in groups if group]
 
 
 def footnotes(table: Content) -> list[str]:
     """For formats that put everything but the grid beneath it."""
-    measures = "; ".join(f"{name} {cell.text}" for name, cell in table.measures)
+    measures = "; ".join(f"{typeset(name)} {with_minus(cell)}" for name, cell in table.measures)
     return [*([f"{measures}."] if measures else []), *(f"{name}: {text}." for name, text in table.facts), *table.notes]

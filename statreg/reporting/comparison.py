@@ -1,102 +1,157 @@
-"""Several fits side by side."""
+"""Fits side by side: a column for each, with its statistics at the foot."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from statreg.errors import listing
-from statreg.reporting import cells
-from statreg.reporting.cells import Cell, Row
+from statreg.reporting.cells import BLANK, Cell, Row, typeset
 from statreg.reporting.description import CoefficientTable, Compared
-from statreg.reporting.style import Style, spellings
-from statreg.reporting.summary import estimate_cells
+from statreg.reporting.estimates import Estimate, Headings, Writer, brackets
+from statreg.reporting.labels import Labels
+from statreg.reporting.selection import Coefficients
+from statreg.reporting.statistics import CRITERIA, statistic_cell
+from statreg.reporting.style import Style
 from statreg.reporting.table import Table
 
-BLANK = Cell("")
+DETAILS = {"se": "std. error", "ci": "interval", "p": "p"}
+BRACKETS = {"()": "parentheses", "[]": "brackets", "{}": "braces"}
 
 
-def comparison_table(fits: Mapping[str, Compared], incomparable: str | None, style: Style) -> Table:
-    """`incomparable` says why their likelihoods cannot be set against one another, if they cannot."""
+def comparison_table(
+    fits: Mapping[str, Compared],
+    statistics: Mapping[str, str],
+    incomparable: str | None,
+    style: Style,
+    labels: Labels,
+    title: str = "",
+) -> Table:
+    """`statistics` has a label for each row of the foot, and `incomparable` any reason to withhold the likelihoods.
+
+    With a `title`, this is the wide summary of one fit, whose column is headed by what it holds.
+    """
     estimates = [fit.estimates for fit in fits.values()]
-    names, hidden = style.rows(estimates)
-    columns = [_column(fit, spelt, style) for fit, spelt in zip(estimates, spellings(estimates, names))]
-    body = []
-    for label, across in zip(style.relabel(estimates, names), zip(*columns)):
-        values, errors, intervals = zip(*across)
-        body.append(Row(label, values))
-        if style.shows_errors:
-            body.append(Row("", errors, "std. error"))
-        if style.shows_intervals:
-            body.append(Row("", intervals, "interval"))
-    title = f"Models of {', '.join(dict.fromkeys(fit.response for fit in fits.values()))}"
-    footer = _footer(fits, incomparable is None, style.digits)
-    return Table(title, fits, [body, footer], notes=[_legend(estimates, style), *hidden, *_notes(fits, incomparable)])
+    coefficients = Coefficients(estimates)
+    indicators, replaced = coefficients.indicated(style.indicate)
+    if style.is_wide and style.exponentiate and style.terms is None and len(coefficients.names) > 1:
+        replaced.add("Intercept")  # which is no ratio
+    names, hidden, _ = coefficients.choose(style.terms, labels, replaced)
+    shown = style.shows("ci", "p") if title else style.shows("ci" if style.exponentiate or style.is_wide else "se")
+    if all(fit.penalised for fit in estimates) and (style.show is None or style.is_wide):
+        shown = set() if style.is_wide or style.exponentiate else {"se"}
+
+    header = [Headings(estimates[0].heading, "", style.alpha).of_one_cell(shown, style)] if title else list(fits)
+    body = (_wide_rows if style.is_wide else _long_rows)(coefficients, names, labels, shown, style)
+    withheld = CRITERIA & statistics.keys() if incomparable else set()
+    kept = {name: label for name, label in statistics.items() if name not in withheld}
+    foot = [*indicators, *_models(fits, labels, not title and style.stats is None), *_statistics(fits, kept, style)]
+    if style.is_wide and "p" in shown:
+        header = [text for heading in header for text in (heading, "p")]
+        foot = [row._replace(cells=tuple(one for cell in row.cells for one in (cell, BLANK))) for row in foot]
+
+    remarks = [*hidden, *_on_statistics(fits, statistics, incomparable)]
+    products = {
+        name for fit in estimates for name, parts in zip(fit.parameters.names, fit.parameters.parts) if parts[1:]
+    }
+    in_rows = [name for name in names if not style.is_wide or name in products]  # the others' have rows of their own
+    if references := labels.references((part for fit in estimates for part in fit.parameters.references), in_rows):
+        remarks.append(f"Reference: {references}.")
+    notes = style.annotated(_legend(estimates, shown, style, bool(title)), [*remarks, *_on_fits(fits, labels)])
+    responses = ", ".join(dict.fromkeys(labels.variable(fit.response) for fit in fits.values()))
+    return Table(style.titled(title or f"Models of {responses}"), header, [body, foot], notes=notes)
 
 
-def _column(fit: CoefficientTable, names: list[str], style: Style) -> list[tuple[Cell, Cell, Cell]]:
-    frame, present = fit.named(names), set(fit.parameters.names)
-    estimates = [cell if name in present else BLANK for name, cell in zip(names, estimate_cells(frame, style))]
-    errors = [
-        BLANK if math.isnan(error) else cells.number(error, style.digits, "(", ")") for error in frame["std_error"]
+def _across(coefficients: Coefficients, names: Sequence[str]) -> list[list[Estimate | None]]:
+    """For each name, each fit's estimate if it has one."""
+    columns = []
+    for fit in coefficients.fits:
+        spelt, present = coefficients.spelt(fit, names), set(fit.parameters.names)
+        columns.append([one if name in present else None for name, one in zip(spelt, Estimate.rows(fit.named(spelt)))])
+    return list(map(list, zip(*columns)))
+
+
+def _long_rows(
+    coefficients: Coefficients, names: list[str], labels: Labels, shown: set[str], style: Style
+) -> list[Row]:
+    rows = []
+    for name, across in zip(names, _across(coefficients, names)):
+        writer = Writer(list(filter(None, across)), style)
+        rows.append(Row(labels.term(name), tuple(writer.estimate(one) if one else BLANK for one in across)))
+        for part, marks in brackets(shown, style).items():
+            details = (writer.beneath(one, part, marks) if one else BLANK for one in across)
+            rows.append(Row("", tuple(details), DETAILS[part]))
+    return rows
+
+
+def _wide_rows(
+    coefficients: Coefficients, names: list[str], labels: Labels, shown: set[str], style: Style
+) -> list[Row]:
+    references = [fit.parameters.baselines for fit in coefficients.fits]
+    lines, rows = labels.lines(names, [part for own in references for part in own.values()]), []
+    for line, across in zip(lines, _across(coefficients, [line.name or "" for line in lines])):
+        writer, row = Writer(list(filter(None, across)), style), []
+        for one, own in zip(across, references) if line.name else []:
+            row.append(writer.in_one_cell(one, shown) if one else writer.reference() if line.name in own else BLANK)
+            if "p" in shown:
+                row.append(style.p_value(one.p_value) if one else BLANK)
+        rows.append(Row(line.label, tuple(row), depth=line.depth))
+    return rows
+
+
+def _models(fits: Mapping[str, Compared], labels: Labels, with_method: bool) -> list[Row]:
+    """Rows for what tells the columns apart, where their headings do not."""
+    responses = [labels.variable(fit.response) for fit in fits.values()]
+    methods, rows = [fit.method for fit in fits.values()], []
+    if len(set(responses)) > 1:
+        rows.append(Row("Response", tuple(map(Cell, responses))))
+    if (with_method or len(set(methods)) > 1) and methods != [heading.lower() for heading in fits]:
+        rows.append(Row("Method", tuple(map(Cell, methods))))
+    return rows
+
+
+def _statistics(fits: Mapping[str, Compared], statistics: Mapping[str, str], style: Style) -> list[Row]:
+    def cell(name: str, value: float) -> Cell:
+        return BLANK if name == "lam" and math.isnan(value) else statistic_cell(name, value, style, True).centred()
+
+    return [
+        Row(label, tuple(cell(name, fit.statistics[name]) for fit in fits.values()), typeset=typeset(label))
+        for name, label in statistics.items()
     ]
-    limits = zip(frame["conf_low"], frame["conf_high"])
-    intervals = [BLANK if math.isnan(low) else cells.interval(low, high, style.digits) for low, high in limits]
-    return list(zip(estimates, errors, intervals))
 
 
-def _legend(fits: list[CoefficientTable], style: Style) -> str:
-    shown, sentences = [], []
-    if style.shows_errors:
-        shown.append("Standard errors in parentheses")
-    if style.shows_intervals:
-        shown.append(f"{100 - 100 * style.alpha:g}% intervals in brackets")
-    if style.exponentiate:
+def _legend(fits: list[CoefficientTable], shown: set[str], style: Style, is_headed: bool) -> list[str]:
+    sentences = []
+    if style.exponentiate and not is_headed:
         kinds = dict.fromkeys((fit.ratio or "exponentiated coefficient").lower() + "s" for fit in fits)
         sentences.append(f"Estimates are {' or '.join(kinds)}.")
-    sentences.append("; ".join(shown) + ".")
-    if style.exponentiate and style.shows_errors:
+    names = {"se": "standard errors", "ci": f"{style.level} intervals", "p": "p-values"}
+    key = "; ".join(f"{names[part]} in {BRACKETS[marks]}" for part, marks in brackets(shown, style).items())
+    if key and not is_headed:
+        sentences.append(key.replace("standard", "Standard") + ".")
+    if style.exponentiate and "se" in shown:
         sentences.append("Errors are those before exponentiation.")
-    if style.stars:
-        sentences.append(cells.STARS_NOTE)
-    return " ".join(sentences)
+    return [*sentences, style.stars_note]
 
 
-def _footer(fits: Mapping[str, Compared], with_criteria: bool, digits: int) -> list[Row]:
-    def values(name: str) -> list[float]:
-        return [fit.statistics[name] for fit in fits.values()]
-
-    lines: dict[str, Iterable[Cell]] = {}
-    responses, methods = [fit.response for fit in fits.values()], [fit.method for fit in fits.values()]
-    if len(set(responses)) > 1:
-        lines["Response"] = map(Cell, responses)
-    if methods != [heading.lower() for heading in fits]:
-        lines["Method"] = map(Cell, methods)
-    lines["Rows"] = map(cells.count, values("nobs"))
-    if not all(map(math.isnan, values("lam"))):
-        lines["lam"] = [BLANK if math.isnan(lam) else cells.number(lam, digits) for lam in values("lam")]
-    lines["Parameters"] = map(cells.count, values("edf"))
-    lines["R2"] = [cells.decimal(value, 3) for value in values("rsquared")]
-    if with_criteria:
-        lines["AIC"] = [cells.decimal(value, 1) for value in values("aic")]
-        lines["BIC"] = [cells.decimal(value, 1) for value in values("bic")]
-    return [Row(label, tuple(line)) for label, line in lines.items()]
-
-
-def _notes(fits: Mapping[str, Compared], incomparable: str | None) -> list[str]:
-    if incomparable:
-        notes = [f"AIC and BIC are withheld: {incomparable}."]
-    else:
-        notes = [f"{heading} has no AIC: {fit.no_aic}." for heading, fit in fits.items() if fit.no_aic]
+def _on_statistics(fits: Mapping[str, Compared], statistics: Mapping[str, str], incomparable: str | None) -> list[str]:
+    notes, criteria = [], [label for name, label in statistics.items() if name in CRITERIA]
+    if criteria and incomparable:
+        notes.append(f"{' and '.join(criteria)} {'are' if criteria[1:] else 'is'} withheld: {incomparable}.")
+    elif criteria:
+        reasons = _headings_by_text((heading, fit.no_aic) for heading, fit in fits.items() if fit.no_aic)
+        notes += [f"No {criteria[0]}{f' for {who}' * (len(fits) > 1)}: {why}." for why, who in reasons.items()]
     notes.append(f"Standard errors: {_kinds({heading: fit.errors for heading, fit in fits.items()})}.")
-    if any(fit.rsquared_kind != "ordinary" for fit in fits.values()):
-        notes.append(f"R2: {_kinds({heading: fit.rsquared_kind for heading, fit in fits.items()})}.")
-    if references := dict.fromkeys(pair for fit in fits.values() for pair in fit.references):
-        notes.append(f"Reference: {listing((f'{name} = {level}' for name, level in references), 10)}.")
-    if events := dict.fromkeys(fit.event for fit in fits.values() if fit.event):
-        notes.append(f"Event: {listing(events)}.")
-    if penalised := [heading for heading, fit in fits.items() if fit.estimates.penalised]:
-        notes.append(f"{', '.join(penalised)}: errors take the penalty and selection as given, and support no tests.")
+    kinds = {heading: fit.rsquared_kind for heading, fit in fits.items()}
+    if statistics.keys() & {"rsquared", "rsquared_adj"} and set(kinds.values()) != {"ordinary"}:
+        notes.append(f"R-squared: {_kinds(kinds)}.")
+    return notes
+
+
+def _on_fits(fits: Mapping[str, Compared], labels: Labels) -> list[str]:
+    events = dict.fromkeys((fit.response, fit.event) for fit in fits.values() if fit.event is not None)
+    spelt = [f"{labels.variable(response)} = {labels.level(response, event)}" for response, event in events]
     concerned = _headings_by_text((heading, note) for heading, fit in fits.items() for note in fit.notes)
-    return notes + [f"{headings}: {note}" for note, headings in concerned.items()]
+    notes = [f"{headings}: {note}" if len(fits) > 1 else note for note, headings in concerned.items()]
+    return [f"Event: {listing(spelt)}.", *notes] if spelt else notes
 
 
 def _kinds(kinds: Mapping[str, str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,14 @@ from statreg.parameters import ParameterIndex
 Columns = Mapping[str, Array]  # a frame, without the cost of building one in pandas
 
 
+class Naming(NamedTuple):
+    """All that a user can give a label to."""
+
+    parameters: ParameterIndex
+    response: str
+    data_columns: Sequence[str]  # used or not
+
+
 @dataclass(frozen=True, eq=False)
 class CoefficientTable:
     parameters: ParameterIndex
@@ -21,6 +29,11 @@ class CoefficientTable:
     penalised: bool  # and so without tests or intervals
     uses_t: bool  # rather than the normal
     ratio: str | None  # what an exponentiated coefficient is
+    exponentiated: bool
+
+    @property
+    def heading(self) -> str:
+        return (self.ratio or "exp(Estimate)") if self.exponentiated else "Estimate"
 
     def named(self, names: Sequence[str]) -> dict[str, list[float]]:
         """The columns for these coefficients, with NaN for any that this fit lacks."""
@@ -38,9 +51,9 @@ class Measure(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Summary:
     title: str
-    formula: str
     estimates: CoefficientTable
-    facts: Sequence[tuple[str, str]]
+    data_facts: Sequence[tuple[str, str]]  # what was fitted to what
+    inference_facts: Sequence[tuple[str, str]]
     measures: Sequence[Measure]
     notes: Sequence[str]
     unfinished_profiles: Mapping[str, str]  # why, for each coefficient that has one
@@ -53,12 +66,11 @@ class Compared:
     estimates: CoefficientTable
     response: str
     method: str
-    statistics: Mapping[str, float]  # nobs, lam, edf, rsquared, aic and bic
+    statistics: Mapping[str, float]
     no_aic: str  # why it is NaN, if it is
     rsquared_kind: str
     errors: str
-    references: Sequence[tuple[str, str]]  # factors, each with its reference level
-    event: str | None
+    event: object  # the level of the response that is modelled, if it has two
     notes: Sequence[str]
 
 
@@ -78,22 +90,56 @@ class Outcomes(NamedTuple):
     probabilities: Array
     events: Array
     trials: Array
+    area: float  # under the ROC curve
+
+
+class Curve(NamedTuple):
+    label: str
+    grid: Array
+    values: Array
+    band: Sequence[Array]  # lower and upper limits, or nothing
+
+
+class Cloud(NamedTuple):
+    x: Array
+    y: Array
+    curves: Array | None  # the one that each point belongs to, unless all share them
 
 
 @dataclass(frozen=True, eq=False)
-class EffectCurve:
+class Effect:
     """The fit along one variable, over the data. A factor's levels stand at 0, 1, 2 and so on."""
 
     variable: str
     response: str
-    x: Array
-    y: Array
-    grid: Array
-    curve: Array
-    band: Sequence[Array]  # lower and upper limits, or nothing
-    levels: Sequence[Any] | None
-    is_date: bool
-    holds_others: bool
+    levels: Sequence[str]
+    scale: str  # "linear", "log", "symlog" or "date"
+    curves: Sequence[Curve]
+    legend: str  # what tells the curves apart
+    is_ordered: bool  # whether that is a number
+    cloud: Cloud
+    note: str
+
+
+class ByLevel(NamedTuple):
+    estimates: Array
+    low: Array
+    high: Array
+    is_reference: Array
+
+
+@dataclass(frozen=True, eq=False)
+class LevelEffects:
+    """A term's coefficients along the levels of its factor."""
+
+    term: str
+    factor: str
+    levels: Sequence[str]
+    places: Array  # rising
+    fits: Mapping[str, ByLevel]
+    heading: str
+    exponentiated: bool
+    note: str
 
 
 @dataclass(frozen=True, eq=False)

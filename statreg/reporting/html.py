@@ -2,7 +2,8 @@
 
 from html import escape
 
-from statreg.reporting.cells import Cell, Content, digit_widths, padded_groups
+from statreg.reporting.arrangement import ems
+from statreg.reporting.cells import Cell, Content, Row, paddings, typeset, with_minus
 
 STYLE = """\
 .statreg{display:table;max-width:100%;margin:.6em 0;font:14px/1.45 system-ui,sans-serif;color:inherit}
@@ -19,36 +20,49 @@ border:solid currentColor;border-width:1.5px 0}
 .statreg table tbody{border-top:1px solid rgba(128,128,128,.6)}
 .statreg table tbody tr:nth-child(n){background:none}
 .statreg table tbody tr:hover{background:rgba(128,128,128,.12)}
-.statreg table th,.statreg table td{padding:.18em 0 .18em 1.6em;border:0;text-align:right;white-space:nowrap}
+.statreg table th,.statreg table td{padding:.18em .8em;border:0;text-align:center!important;white-space:nowrap}
 .statreg table thead th{font-weight:600;padding-top:.35em;padding-bottom:.35em;white-space:normal;vertical-align:bottom}
-.statreg table tbody th{padding-left:0;text-align:left;font-weight:400;white-space:normal;min-width:8em}
+.statreg table tbody th{font-weight:400;white-space:normal;min-width:8em}
+.statreg table tr>:first-child{padding-left:0;text-align:left!important}
 .statreg table tr.detail td{padding-top:0}
 .statreg .notes{font-size:.88em}
 .statreg .notes p{margin:.25em 0}"""
 
 
-def _cell(cell: Cell) -> str:
-    return escape(cell.text if cell.value is None else cell.text.replace("-", "−"))
+def _digit_widths(text: str) -> float:
+    return 2 * ems(text.replace("-", "0")) - 0.25 * text.count("*")
+
+
+def _cell(cell: Cell, before: float, after: float) -> str:
+    text = escape(with_minus(cell))
+    if before or after:
+        text = f'<span style="padding:0 {after:.2f}ch 0 {before:.2f}ch">{text}</span>'
+    return f"<td>{text}</td>"
+
+
+def _row(row: Row, spaces: list[tuple[float, float]], columns: int) -> str:
+    span = "" if row.cells else f' colspan="{columns + 1}"'
+    indent = f' style="padding-left:{1.2 * row.depth:g}em"' if row.depth else ""
+    cells = "".join(_cell(cell, *around) for cell, around in zip(row.cells, spaces))
+    kind = ' class="detail"' if row.detail else ""
+    return f'<tr{kind}><th scope="row"{span}{indent}>{escape(row.typeset_label)}</th>{cells}</tr>'
 
 
 def html_body(table: Content) -> str:
     parts = ['<div class="statreg tex2jax_ignore mathjax_ignore">', f'<div class="title">{escape(table.title)}</div>']
     if table.facts:
         parts += ["<dl>", *(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in table.facts), "</dl>"]
-    heads = "".join(f'<th scope="col">{escape(name)}</th>' for name in table.header)
-    parts.append(f"<table><thead><tr><td></td>{heads}</tr></thead>")
-    for group in padded_groups(table, digit_widths):
-        parts.append("<tbody>")
-        for row, spaces in group:
-            cells = "".join(
-                f'<td style="padding-right:{s:.2f}ch">{_cell(cell)}</td>' for cell, s in zip(row.cells, spaces)
-            )
-            kind = ' class="detail"' if row.detail else ""
-            parts.append(f'<tr{kind}><th scope="row">{escape(row.label)}</th>{cells}</tr>')
-        parts.append("</tbody>")
+    heads = "".join(f'<th scope="col">{escape(name)}</th>' for name in [table.corner, *table.header])
+    parts.append(f"<table><thead><tr>{heads}</tr></thead>")
+    spaces = paddings(table, _digit_widths)
+    for group in table.groups:
+        parts += ["<tbody>", *(_row(row, spaces(row), len(table.header)) for row in group), "</tbody>"]
     parts.append("</table>")
     if table.measures:
-        pairs = (f"<div><dt>{escape(name)}</dt><dd>{_cell(cell)}</dd></div>" for name, cell in table.measures)
+        pairs = (
+            f"<div><dt>{escape(typeset(name))}</dt><dd>{escape(with_minus(cell))}</dd></div>"
+            for name, cell in table.measures
+        )
         parts += ['<dl class="measures">', *pairs, "</dl>"]
     parts += ['<div class="notes">', *(f"<p>{escape(note)}</p>" for note in table.notes), "</div></div>"]
     return "\n".join(parts)

@@ -2,8 +2,13 @@
 
 import textwrap
 from html import escape
+from os import PathLike
+from typing import Any
 
 import pandas as pd
+
+from statreg.reporting.frames import frames_table
+from statreg.reporting.style import Style
 
 
 class NotedFrame(pd.DataFrame):
@@ -16,8 +21,21 @@ class NotedFrame(pd.DataFrame):
         table = super()._repr_html_()
         return table and f"{table}\n<p>{escape(self.attrs.get('note', ''))}</p>"
 
+    def to_latex(self, buf: Any = None, *, caption: Any = None, label: Any = None, **options: Any) -> str | None:
+        """As `table()` writes it. With other options it is pandas', which needs Jinja2 and does not escape."""
+        if options or not isinstance(buf, str | PathLike | None):
+            return super().to_latex(buf, caption=caption, label=label, **options)
+        return frames_table({"": self}, Style(title=caption)).to_latex(buf, label=label)
 
-def noted(frame: pd.DataFrame) -> pd.DataFrame:
+    def to_markdown(self, buf: Any = None, **options: Any) -> str | None:
+        """As `table()` writes it. With other options it is pandas', which needs tabulate."""
+        if options or not isinstance(buf, str | PathLike | None):
+            return super().to_markdown(buf, **options)
+        return frames_table({"": self}, Style()).to_markdown(buf)
+
+
+def noted(frame: pd.DataFrame, title: str, **attrs: Any) -> pd.DataFrame:
+    """The `title` and the other attributes are for `table()`."""
     result = NotedFrame(frame)
-    result.attrs = frame.attrs
+    result.attrs = {**frame.attrs, "title": title, **attrs}
     return result

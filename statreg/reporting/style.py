@@ -1,136 +1,118 @@
-"""The options that `summary()` and `compare()` share: which terms to show, and how."""
+"""The options of a table, checked, and the numbers that they give."""
 
-import numbers
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 import numpy as np
 
-from statreg.checks import check_fraction
-from statreg.errors import StatregError, check_choice, counted
-from statreg.linalg import Array
-from statreg.naming import find, matches
-from statreg.parameters import INTERCEPT, Part
-from statreg.reporting.description import CoefficientTable
+from statreg.checks import check_fraction, number
+from statreg.errors import StatregError, check_choice
+from statreg.lazy import lazy
+from statreg.reporting import cells
+from statreg.reporting.cells import Cell
 
-MOST_ROWS, ZEROS_SHOWN_UP_TO = 60, 25
-FEW_COLUMNS = 12  # of a term whose coefficients are shown before those of larger ones
-LARGEST_T = 1e6
-ZEROED = -1.0  # the claim to a row of a coefficient that a penalty has set to zero
+Names = str | Iterable[str]
+Notes = str | Sequence[str] | Literal[False]
+USUAL_STARS = (0.05, 0.01, 0.001)
+MOST_STARS = 4
+
+_check_digits = number("a whole number from 1 to 15", lambda x: 1 <= x <= 15, int)
+_check_decimals = number("a whole number from 0 to 15", lambda x: 0 <= x <= 15, int)
+
+
+def as_list(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
 
 
 @dataclass(frozen=True)
 class Style:
     labels: Mapping[str, str] | None = None
     digits: int = 4
-    terms: str | Iterable[str] | None = None
-    show: str = "both"
-    stars: bool = False
+    decimals: int | None = None
+    terms: Names | None = None
+    indicate: Mapping[str, Names] | None = None
+    stats: Names | Mapping[str, str] | None = None
+    show: Names | None = None
+    stars: bool | Sequence[float] = False
     exponentiate: bool = False
     alpha: float = 0.05
+    layout: str = "long"
+    title: str | None = None
+    notes: Notes = ()
+
+    @staticmethod
+    def among(arguments: Mapping[str, Any]) -> "Style":
+        """From those arguments of a public call that are a table's options."""
+        return Style(**{field.name: arguments[field.name] for field in fields(Style) if field.name in arguments})
 
     def __post_init__(self) -> None:
-        check_choice("show", self.show, ["se", "ci", "both"])
+        settled: dict[str, Any] = {"digits": _check_digits("digits", self.digits)}
+        if self.decimals is not None:
+            settled["decimals"] = _check_decimals("decimals", self.decimals)
+        if self.terms is not None and not isinstance(self.terms, str):
+            settled["terms"] = as_list(self.terms)
+        if self.show is not None:
+            settled["show"] = as_list(self.show)
+        self.__dict__.update(settled)
+        for part in self.show or []:
+            check_choice("show", part, ["se", "ci", "both", "p"])
+        check_choice("layout", self.layout, ["long", "wide"])
         check_fraction("alpha", self.alpha)
-        if not isinstance(self.digits, numbers.Integral) or not 1 <= self.digits <= 15:
-            raise StatregError(f"digits= must be a whole number from 1 to 15, not {self.digits!r}.")
-        if self.labels is not None and not isinstance(self.labels, Mapping):
-            raise StatregError("labels= must be a dict from terms or coefficients to the text to show.")
+        if self.indicate is not None and not isinstance(self.indicate, Mapping):
+            raise StatregError(
+                'indicate= must be a dict from a row\'s text to terms, such as {"Year effects": "year"}.'
+            )
 
     @property
-    def shows_errors(self) -> bool:
-        return self.show != "ci"
+    def is_wide(self) -> bool:
+        return self.layout == "wide"
 
     @property
-    def shows_intervals(self) -> bool:
-        return self.show != "se"
+    def level(self) -> str:
+        return f"{100 - 100 * self.alpha:g}%"
 
-    def rows(self, fits: Sequence[CoefficientTable], most: int = MOST_ROWS) -> tuple[list[str], list[str]]:
-        """The coefficients to show, and notes on those left out."""
-        first = _first_spellings(fits)
-        names = list(dict.fromkeys(first.values()))
-        if isinstance(self.terms, str) and self.terms == "all" and "all" not in names:
-            return names, []
-        if self.terms is not None:
-            return _asked_for(fits, self.terms, first), []
-        if len(names) <= ZEROS_SHOWN_UP_TO:
-            return names, []
-        claims = dict.fromkeys(names, ZEROED)
-        for fit in fits:
-            for name, claim in zip(fit.parameters.names, _claims(fit).tolist()):
-                claims[first[name]] = max(claims[first[name]], claim)
-        shown, notes = [name for name in names if claims[name] > ZEROED], []
-        if len(shown) < len(names):
-            notes.append(f"Not shown: {counted(len(names) - len(shown), 'coefficient')} of zero.")
-        if len(shown) > most:
-            notes.append(f'Shown: the clearest {most} of {len(shown):,} coefficients; terms="all" shows them all.')
-            chosen = set(sorted(shown, key=lambda name: -claims[name])[:most])
-            shown = [name for name in shown if name in chosen]
-        return shown, notes
+    def shows(self, *default: str) -> set[str]:
+        """Which of "se", "ci" and "p" go with an estimate."""
+        asked = default if self.show is None else self.show
+        parts = {part for name in asked for part in (["se", "ci"] if name == "both" else [name])}
+        return parts | {"ci"} if self.is_wide and "se" not in parts else parts
 
-    def relabel(self, fits: Sequence[CoefficientTable], names: list[str]) -> list[str]:
-        """A label for a coefficient replaces its name; one for a variable replaces that part of every name."""
-        if not self.labels:
-            return names
-        parts = {name: parts for fit in fits for name, parts in zip(fit.parameters.names, fit.parameters.parts)}
-        of_coefficient = _matched(self.labels, parts)
-        of_variable = _matched(self.labels, (part.variable for product in parts.values() for part in product))
+    @lazy
+    def star_limits(self) -> list[float]:
+        """The p-values that earn one star, two and so on."""
+        if isinstance(self.stars, bool | np.bool_ | int | None):
+            return list(USUAL_STARS) if self.stars else []
+        limits = [check_fraction("stars", limit) for limit in as_list(self.stars)]
+        if len(set(limits)) < len(limits) or len(limits) > MOST_STARS:
+            raise StatregError(f"stars= takes up to {MOST_STARS} different p-values, such as (0.1, 0.05, 0.01).")
+        return sorted(limits, reverse=True)
 
-        def part_label(part: Part) -> str:
-            variable = of_variable.get(part.variable, part.variable)
-            return of_coefficient.get(part.name) or (f"{variable}: {part.level}" if part.level else variable)
+    def stars_for(self, p: float) -> str:
+        return "*" * sum(p < limit for limit in self.star_limits)
 
-        def label(name: str) -> str:
-            if name in of_coefficient:
-                return of_coefficient[name]
-            if any(part.variable in of_variable for part in parts[name]):
-                return " × ".join(map(part_label, parts[name]))
-            return name
+    @property
+    def stars_note(self) -> str:
+        keys = ", ".join(f"{'*' * count} p < {limit:g}" for count, limit in enumerate(self.star_limits, 1))
+        return keys and f"{keys}."
 
-        return list(map(label, names))
+    def numbers(self, companions: Iterable[float], crowded: bool = False) -> Callable[[float], Cell]:
+        """For numbers that are read together, in a row that may be `crowded` with them."""
+        if (places := self.decimals) is not None:
+            return lambda value: cells.decimal(value, places)
+        return cells.in_one_notation(companions, self.digits, crowded)
 
+    def number(self, value: float) -> Cell:
+        return self.numbers([value])(value)
 
-def _matched(labels: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
-    """The labels, under the exact names that their keys stand for."""
-    known = list(dict.fromkeys(names))
-    return {known[k]: str(text) for key, text in labels.items() for k in matches(str(key), known)}
+    def p_value(self, p: float) -> Cell:
+        return cells.p_value(p, 4 if self.decimals is None and not self.is_wide else max(self.decimals or 0, 3))
 
+    def titled(self, default: str) -> str:
+        return default if self.title is None else str(self.title)
 
-def _asked_for(fits: Sequence[CoefficientTable], terms: str | Iterable[str], first: dict[str, str]) -> list[str]:
-    groups: dict[str, list[str]] = {}
-    aliases: dict[str, list[str]] = {}
-    for fit in fits:
-        for rows, named in ((groups, fit.parameters.groups), (aliases, fit.parameters.aliases)):
-            for name, columns in named.items():
-                rows.setdefault(name, []).extend(first[fit.parameters.names[j]] for j in columns)
-    # One fit may have the column itself where another has a spline of it.
-    listed = [rows + aliases.get(name, []) for name, rows in groups.items()] + list(aliases.values())
-    return list(dict.fromkeys(name for k in find("terms=", terms, list(groups), list(aliases)) for name in listed[k]))
-
-
-def _first_spellings(fits: Sequence[CoefficientTable]) -> dict[str, str]:
-    """Each coefficient's name as the first fit that has it spells it, so that x:z and z:x share a row."""
-    if len(fits) == 1:
-        return {name: name for name in fits[0].parameters.names}
-    by_key: dict[frozenset[str], str] = {}
-    pairs = (pair for fit in fits for pair in zip(fit.parameters.names, fit.parameters.unordered_names))
-    return {name: by_key.setdefault(key, name) for name, key in pairs}
-
-
-def spellings(fits: Sequence[CoefficientTable], names: list[str]) -> list[list[str]]:
-    """The names of rows, as each fit spells them."""
-    first = _first_spellings(fits)
-    by_fit = [{first[name]: name for name in fit.parameters.names} for fit in fits]
-    return [[spelt.get(name, name) for name in names] for spelt in by_fit]
-
-
-def _claims(fit: CoefficientTable) -> Array:
-    """Each coefficient's claim to a row: the intercept's first, then those of small terms, and among equals by |t|."""
-    term_of = fit.parameters.term_of
-    with np.errstate(divide="ignore", invalid="ignore"):
-        claims = np.minimum(np.nan_to_num(np.abs(fit.params / fit.columns["std_error"])), LARGEST_T)
-    claims[np.bincount(term_of - INTERCEPT)[term_of - INTERCEPT] <= FEW_COLUMNS] += 10 * LARGEST_T
-    claims[term_of == INTERCEPT] += 100 * LARGEST_T
-    if fit.penalised:
-        claims[fit.params == 0] = ZEROED
-    return claims
+    def annotated(self, legend: Iterable[str], remarks: Iterable[str]) -> list[str]:
+        """The notes beneath a table: how to read it, what to know of the fits, and the user's own."""
+        own = [] if isinstance(self.notes, bool | None) else map(str, as_list(self.notes))
+        notes = [" ".join(filter(None, legend)), *([] if self.notes is False else remarks), *own]
+        return list(filter(None, dict.fromkeys(notes)))

@@ -1,69 +1,36 @@
 """The summary of one fit."""
 
 from statreg.errors import listing
-from statreg.reporting import cells
-from statreg.reporting.cells import Cell, Row
-from statreg.reporting.description import CoefficientTable, Measure, Summary
+from statreg.reporting.cells import BLANK, Row
+from statreg.reporting.description import Summary
+from statreg.reporting.estimates import Estimate, Headings, columns_of
+from statreg.reporting.labels import Labels
+from statreg.reporting.selection import Coefficients
+from statreg.reporting.statistics import statistic_cell
 from statreg.reporting.style import Style
 from statreg.reporting.table import Table
 
-LONGEST_FORMULA = 220
 
+def summary_table(summary: Summary, style: Style, labels: Labels) -> Table:
+    fit = summary.estimates
+    coefficients = Coefficients([fit])
+    indicators, replaced = coefficients.indicated(style.indicate)
+    names, hidden, _ = coefficients.choose(style.terms, labels, replaced)
+    shown = {"se"} if fit.penalised else style.shows("both") | {"statistic", "p"}
+    headings = Headings(fit.heading, "t" if fit.uses_t else "z", style.alpha)
+    columns = columns_of(Estimate.rows(fit.named(names)), shown, style, headings)
+    rows = [Row(labels.term(name), row) for name, row in zip(names, zip(*columns.values()))]
+    indicators = [row._replace(cells=row.cells + (BLANK,) * (len(columns) - 1)) for row in indicators]
+    measures = [(label, statistic_cell(name, value, style)) for label, name, value in summary.measures]
 
-def summary_table(summary: Summary, style: Style) -> Table:
-    estimates = summary.estimates
-    names, hidden = style.rows([estimates])
-    columns = _columns(estimates, estimates.named(names), style)
-    rows = [Row(label, row) for label, row in zip(style.relabel([estimates], names), zip(*columns.values()))]
-    formula = " ".join(summary.formula.replace("~", " ~ ", 1).split())
-    if len(formula) > LONGEST_FORMULA:
-        formula = formula[: LONGEST_FORMULA - 20] + " ..."
-    measures = [(measure.label, _measure_cell(measure, style.digits)) for measure in summary.measures]
-
-    notes = []
-    if style.exponentiate and style.shows_errors:
-        notes.append("Standard errors are those of the coefficients before exponentiation.")
-    notes += hidden
-    if style.stars and not estimates.penalised:
-        notes.append(cells.STARS_NOTE)
-    notes += summary.notes
+    references = labels.references(fit.parameters.references, names)
+    facts = [*summary.data_facts, *([("Reference", references)] if references else []), *summary.inference_facts]
+    legend = [] if fit.penalised else [style.stars_note]
+    if style.exponentiate and "se" in shown:
+        legend.insert(0, "Standard errors are those of the coefficients before exponentiation.")
+    remarks = [*hidden, *summary.notes]
     if lost := [name for name in names if name in summary.unfinished_profiles]:
         reason = summary.unfinished_profiles[lost[0]]
-        notes.append(f"The profile of {listing(lost)} could not be followed all the way: {reason}.")
-    return Table(f"{summary.title}: {formula}", columns, [rows], summary.facts, measures, dict.fromkeys(notes))
-
-
-def estimate_cells(frame: dict[str, list[float]], style: Style) -> list[Cell]:
-    return [
-        cells.number(value, style.digits, after=cells.stars(p) if style.stars else "")
-        for value, p in zip(frame["estimate"], frame["p_value"])
-    ]
-
-
-def _columns(estimates: CoefficientTable, frame: dict[str, list[float]], style: Style) -> dict[str, list[Cell]]:
-    def numbers(name: str) -> list[Cell]:
-        return [cells.number(value, style.digits) for value in frame[name]]
-
-    heading = (estimates.ratio or "exp(Estimate)") if style.exponentiate else "Estimate"
-    columns = {heading: estimate_cells(frame, style)}
-    if style.shows_errors or estimates.penalised:
-        columns["Std. error"] = numbers("std_error")
-    if estimates.penalised:
-        return columns
-    columns["t" if estimates.uses_t else "z"] = [cells.decimal(value, 2) for value in frame["statistic"]]
-    columns["p"] = [cells.p_value(value) for value in frame["p_value"]]
-    if style.shows_intervals:
-        columns |= {f"{50 * style.alpha:g}%": numbers("conf_low"), f"{100 - 50 * style.alpha:g}%": numbers("conf_high")}
-    return columns
-
-
-def _measure_cell(measure: Measure, digits: int) -> Cell:
-    match measure.name:
-        case "llf" | "aic" | "bic" | "deviance" | "null_deviance" if abs(measure.value) >= 1:
-            return cells.decimal(measure.value, 2)  # it is their differences that matter
-        case "rsquared" | "rsquared_adj":
-            return cells.decimal(measure.value, digits)
-        case "p_value":
-            return cells.p_value(measure.value)
-        case _:
-            return cells.number(measure.value, digits)
+        remarks.append(f"The profile of {listing(lost)} could not be followed all the way: {reason}.")
+    notes = style.annotated(legend, remarks)
+    return Table(style.titled(summary.title), columns, [rows, indicators], facts, measures, notes)

@@ -1,30 +1,31 @@
-"""Plain text in 80 columns, and Markdown."""
+"""Plain text in 80 columns."""
 
-import re
 import textwrap
 import unicodedata
+from collections.abc import Callable, Sequence
 
 from statreg.digits import MISSING
-from statreg.reporting.cells import Content, Row, footnotes, padded_groups
+from statreg.reporting.arrangement import panels_of
+from statreg.reporting.cells import Content, Row, groups_in, paddings
 
-WIDTH, GAP, LEAST_LABEL = 80, 2, 12
+WIDTH, GAP, WIDEST_GAP, LEAST_LABEL, LONGEST_HEADING = 80, 2, 5, 12, 22
 
 
-def _width(text: str) -> int:
+def display_width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _pad(text: str, width: int, right: bool = False) -> str:
-    space = " " * (width - _width(text))
+def pad(text: str, width: int, right: bool = False) -> str:
+    space = " " * (width - display_width(text))
     return space + text if right else text + space
 
 
 def _wrap(text: str, width: int = WIDTH, first: str = "", rest: str = "") -> list[str]:
-    if len(first) + _width(text) <= width:
+    if len(first) + display_width(text) <= width:
         return [first + text]
-    room = width * len(text) // max(_width(text), 1) if text else width
+    room = width * len(text) // max(display_width(text), 1) if text else width
     lines = textwrap.wrap(text, max(room, 8), initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
     return lines or [first]
 
@@ -47,40 +48,47 @@ def to_text(table: Content) -> str:
 
 def _grid(table: Content) -> list[str]:
     """Columns that do not fit side by side continue in a further panel."""
-    texts = [
-        [
-            [cell.text.replace(MISSING, "-") + " " * int(s) for cell, s in zip(row.cells, spaces)]
-            for row, spaces in group
-        ]
-        for group in padded_groups(table, len)
+    spaces, rows = paddings(table, len), [row for group in table.groups for row in group if row.cells]
+
+    def texts(row: Row) -> list[str]:
+        return [cell.text.replace(MISSING, "-") + " " * int(after) for cell, (_, after) in zip(row.cells, spaces(row))]
+
+    padded = list(map(texts, rows))
+    widths = [
+        max([min(display_width(name), LONGEST_HEADING), *(display_width(row[j]) for row in padded)])
+        for j, name in enumerate(table.header)
     ]
-    cells = [row for rows in texts for row in rows]
-    widths = [max([min(_width(name), 18), *(_width(row[j]) for row in cells)]) for j, name in enumerate(table.header)]
-    longest = max((_width(row.label) for group in table.groups for row in group), default=0)
-    panels: list[list[int]] = [[]]
-    for j in range(len(widths)):
-        if panels[-1] and min(longest, LEAST_LABEL) + sum(widths[k] + GAP for k in [*panels[-1], j]) > WIDTH:
-            panels.append([])
-        panels[-1].append(j)
+    longest = max(map(display_width, [table.corner, *map(_indented, rows)]))
     lines: list[str] = []
-    for panel in panels:
-        used = sum(widths[j] for j in panel)
-        label = min(longest, WIDTH - used - GAP * len(panel))
-        gap = min((WIDTH - label - used) // len(panel), 5)
-        label = WIDTH - used - gap * len(panel) if gap < 5 else label
-        heads = [_wrap(table.header[j], widths[j]) for j in panel]
-        depth = max(map(len, heads))
-        if lines:
-            lines.append("")
-        for parts in zip(*[[""] * (depth - len(head)) + head for head in heads]):
-            lines.append(" " * label + "".join(_pad(part, widths[j] + gap, True) for part, j in zip(parts, panel)))
-        for number, (group, rows) in enumerate(zip(table.groups, texts)):
-            if number:
-                lines.append("-" * WIDTH)
-            for entry, row in zip(group, rows):
-                *above, beside = [entry.label] if _width(entry.label) <= label else [*_wrap(entry.label), ""]
-                lines += [*above, _pad(beside, label) + "".join(_pad(row[j], widths[j] + gap, True) for j in panel)]
+    for panel in panels_of([width + GAP for width in widths], WIDTH - min(longest, LEAST_LABEL)):
+        lines += [*[""] * bool(lines), *_panel(table, {j: widths[j] for j in panel}, longest, texts)]
     return lines
+
+
+def _panel(table: Content, widths: dict[int, int], longest: int, texts: Callable[[Row], list[str]]) -> list[str]:
+    used = sum(widths.values())
+    label = min(longest, WIDTH - used - GAP * len(widths))
+    gap = min((WIDTH - label - used) // len(widths), WIDEST_GAP)
+    label = WIDTH - used - gap * len(widths) if gap < WIDEST_GAP else label
+
+    def lines_of(first: str, others: Sequence[str]) -> list[str]:
+        *above, beside = [first] if display_width(first) <= label else [*_wrap(first), ""]
+        cells = (pad(text, width + gap, True) for text, width in zip(others, widths.values()))
+        return [*above, pad(beside, label) + "".join(cells)]
+
+    heads = [[table.corner], *(_wrap(table.header[j], width) for j, width in widths.items())]
+    depth, lines = max(map(len, heads)), []
+    for first, *others in zip(*[[""] * (depth - len(head)) + head for head in heads]):
+        lines += lines_of(first, others)
+    for number, group in enumerate(groups_in(table, widths)):
+        lines += ["-" * WIDTH] * bool(number)
+        for row in group:
+            lines += lines_of(_indented(row), texts(row)[min(widths) :]) if row.cells else _wrap(_indented(row))
+    return lines
+
+
+def _indented(row: Row) -> str:
+    return "  " * row.depth + row.label
 
 
 def _measures(table: Content) -> list[str]:
@@ -96,21 +104,3 @@ def _measures(table: Content) -> list[str]:
         for column, width in zip(columns, widths)
     ]
     return ["     ".join(column[row] for column in texts if row < len(column)) for row in range(depth)]
-
-
-def escape_markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|~$&#!@{}]|:(?=//)|(?<=www)\.|^[-+=](?![\d.]|inf)|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
-
-
-def to_markdown(table: Content) -> str:
-    def line(row: Row) -> list[str]:
-        return [escape_markdown(row.label), *(escape_markdown(cell.text) for cell in row.cells)]
-
-    grid = [["", *map(escape_markdown, table.header)], *(line(row) for group in table.groups for row in group)]
-    widths = [max(3, *map(_width, column)) for column in zip(*grid)]
-    grid.insert(1, [":" + "-" * (widths[0] - 1), *("-" * (width - 1) + ":" for width in widths[1:])])
-    rows = ["| " + " | ".join(_pad(text, widths[j], j > 0) for j, text in enumerate(row)) + " |" for row in grid]
-    blocks = [f"**{escape_markdown(table.title.strip())}**", "\n".join(rows)]
-    if notes := footnotes(table):
-        blocks.append("\n".join(f"- {escape_markdown(note)}" for note in notes))
-    return "\n\n".join(blocks) + "\n"

@@ -1,6 +1,8 @@
 """Plots. Each kind draws on one matplotlib axes; matplotlib is imported only when a figure is made."""
 
+import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -27,7 +29,16 @@ def figure_of(panels: Sequence[Panel], ax: "Axes | Sequence[Axes] | None" = None
     for panel, target in zip(panels, axes):
         target.spines[["top", "right"]].set_visible(False)
         panel.draw(target)
-    return axes[0].figure
+    figure = axes[0].figure
+    figure._repr_mimebundle_ = partial(_leave_pyplot, figure)
+    return figure
+
+
+def _leave_pyplot(figure: "Figure", **_: object) -> None:
+    """A notebook is about to show the figure as a cell's value, so its backend must not show it again."""
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot and "inline" in pyplot.get_backend():
+        pyplot.close(figure.figure)
 
 
 def _new_axes(panels: Sequence[Panel], managed: bool) -> list["Axes"]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from statreg.linalg import Array
 from statreg.reporting.description import Outcomes
 from statreg.reporting.plots.canvas import BLUE, caption, reference_line
 
@@ -13,10 +14,15 @@ if TYPE_CHECKING:
 Z = 1.96
 
 
+def equal_bins(weights: Array, count: int) -> Array:
+    """For values in order, the numbers of up to `count` runs of about equal weight."""
+    shares = (np.cumsum(weights) - weights / 2) / weights.sum()
+    return np.unique((shares * count).astype(int), return_inverse=True)[1]
+
+
 def calibration(outcomes: Outcomes, ax: "Axes") -> None:
-    probabilities, events, trials = outcomes
-    bins = int(np.clip(trials.sum() // 15, 3, 10))
-    groups = np.unique(((np.cumsum(trials) - trials / 2) / trials.sum() * bins).astype(int), return_inverse=True)[1]
+    probabilities, events, trials, _ = outcomes
+    groups = equal_bins(trials, int(np.clip(trials.sum() // 15, 3, 10)))
     n = np.bincount(groups, trials)
     expected, observed = np.bincount(groups, probabilities * trials) / n, np.bincount(groups, events) / n
     centre = (observed * n + Z**2 / 2) / (n + Z**2)  # Wilson's interval
@@ -28,9 +34,9 @@ def calibration(outcomes: Outcomes, ax: "Axes") -> None:
 
 
 def roc(outcomes: Outcomes, ax: "Axes") -> None:
-    _, events, trials = outcomes
+    _, events, trials, area = outcomes
     hits, alarms = (np.append(0, np.cumsum(part[::-1])) / part.sum() for part in (events, trials - events))
     shown = np.unique(np.linspace(0, len(hits) - 1, 2000).astype(int))
     ax.plot(alarms[shown], hits[shown], color=BLUE)
     reference_line(ax, (0, 0), slope=1)
-    caption(ax, f"ROC curve, area {np.trapezoid(hits, alarms):.3f}", "False positive rate", "True positive rate")
+    caption(ax, f"ROC curve, area {area:.3f}", "False positive rate", "True positive rate")

@@ -1,5 +1,8 @@
 """What the plots share: colours, plain text, and thinning a large cloud of points."""
 
+import math
+import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +14,22 @@ from statreg.reporting.cells import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#8a8a8a"
+BLUE, ORANGE, GREY, DARK_GREY = "#0072B2", "#D55E00", "#8a8a8a", "#555555"
 PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6b4c9a", "#333333"]
+MARKERS = "osD^vP"  # so that series stay apart in grey print too
 MOST_POINTS, MOST_LINES = 4000, 30
+LEGEND_ROWS = 16
+
+
+def colours(count: int, ordered: bool = False) -> list[Any]:
+    """All different. Those of an `ordered` series run from dark to light."""
+    from matplotlib import colormaps
+    from matplotlib.colors import LinearSegmentedColormap
+
+    if count <= (2 if ordered else len(PALETTE)):
+        return list(PALETTE[:count])
+    stops = colormaps["viridis"](np.linspace(0, 0.85, 9)) if ordered else colormaps["turbo"](np.linspace(0.05, 0.95, 9))
+    return list(map(tuple, LinearSegmentedColormap.from_list("", stops, count)(range(count))))
 
 
 def literal(text: object, most: int = 34) -> str:
@@ -28,6 +44,42 @@ def caption(ax: "Axes", title: str, x: str, y: str) -> None:
     ax.set(xlabel=x, ylabel=y)
 
 
+def remark(ax: "Axes", text: str) -> None:
+    """Small print under the axis's label, in lines that keep to the panel's width."""
+    width = int(ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 17)
+    lines = textwrap.fill(printable(text), max(width, 30)).replace("$", r"\$")
+    where = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
+    ax.annotate(lines, (0, 0), (0, -5), va="top", fontsize="x-small", color=DARK_GREY, **where)
+
+
+def legend(ax: "Axes", title: str = "") -> None:
+    """Beside the panel, where it hides nothing."""
+    columns = min(-(-len(ax.get_legend_handles_labels()[0]) // LEGEND_ROWS), 3)
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left", "ncols": max(columns, 1)}
+    ax.legend(title=literal(title), frameon=False, fontsize="small", handlelength=1.2, **place)
+
+
+def plain_log_ticks(axis: Any) -> None:
+    """Such as 0.5, 1 and 2, rather than powers of ten."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+    low, high = sorted(axis.get_view_interval())
+    decades = math.log10(high) - math.log10(low)
+    if decades < 0.8:
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.8 else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))
+    axis.set_minor_locator(NullLocator())
+
+
+def tick_levels(ax: "Axes", places: Array, levels: Sequence[str]) -> None:
+    step = -(-len(levels) // MOST_LINES)
+    texts = [literal(level, 24) for level in levels[::step]]
+    is_crowded = max(map(len, texts)) * len(texts) > 56
+    ax.set_xticks(places[::step], texts, **({"rotation": 45, "ha": "right"} if is_crowded else {}))
+
+
 def aside(ax: "Axes", text: str) -> None:
     ax.set_title(text, loc="right", fontsize="x-small", color=GREY)
 
@@ -36,8 +88,8 @@ def reference_line(ax: "Axes", *through: Any, **how: Any) -> None:
     ax.axline(*through, color=GREY, linewidth=0.8, linestyle="--", zorder=0, **how)
 
 
-def scatter(ax: "Axes", x: Array, y: Array, colour: str = BLUE) -> None:
-    """Of many points, a fixed sample and the extremes in each direction."""
+def scatter(ax: "Axes", x: Array, y: Array, colour: str | Array = BLUE, faint: bool = False) -> None:
+    """Of many points, a fixed sample and the extremes in each direction. `colour` may have a row for each."""
     shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     if len(shown) > MOST_POINTS:
         ends = [shown[np.argpartition(sign * values[shown], 25)[:25]] for values in (x, y) for sign in (1, -1)]
@@ -45,7 +97,8 @@ def scatter(ax: "Axes", x: Array, y: Array, colour: str = BLUE) -> None:
         aside(ax, f"extremes and {MOST_POINTS:,} of {len(shown):,} rows")
         shown = np.unique(np.concatenate([sample, *ends]))
     size, opacity = (18, 0.7) if len(shown) <= 300 else (6, 0.35)
-    ax.scatter(x[shown], y[shown], s=size, alpha=opacity, color=colour, linewidths=0)
+    colour = colour if isinstance(colour, str) else colour[shown]
+    ax.scatter(x[shown], y[shown], s=size, alpha=opacity * (0.65 if faint else 1), color=colour, linewidths=0)
 
 
 def trend(ax: "Axes", x: Array, y: Array) -> None:

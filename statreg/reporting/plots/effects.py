@@ -1,75 +1,82 @@
-"""The fitted effect of a variable, and coefficients with their intervals."""
+"""The fitted response along one variable."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from statreg.reporting.description import CoefficientTable, EffectCurve
-from statreg.reporting.plots.canvas import BLUE, GREY, MOST_LINES, ORANGE, PALETTE, aside, caption, literal, scatter
-from statreg.reporting.style import Style, spellings
+from statreg.reporting.description import Curve, Effect
+from statreg.reporting.plots.canvas import (
+    GREY,
+    MARKERS,
+    ORANGE,
+    caption,
+    colours,
+    legend,
+    literal,
+    plain_log_ticks,
+    remark,
+    scatter,
+    tick_levels,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-
-def effect(fit: EffectCurve, ax: "Axes") -> None:
-    if fit.levels is None:
-        scatter(ax, fit.x, fit.y, GREY)
-        ax.plot(fit.grid, fit.curve, color=ORANGE, linewidth=1.8)
-        if fit.band:
-            ax.fill_between(fit.grid, *fit.band, color=ORANGE, alpha=0.2, linewidth=0)
-        if fit.is_date:
-            ax.xaxis_date()
-    else:
-        scatter(ax, fit.x + np.random.default_rng(0).uniform(-0.15, 0.15, len(fit.x)), fit.y, GREY)
-        ax.plot(fit.grid, fit.curve, "o", color=ORANGE)
-        if fit.band:
-            ax.vlines(fit.grid, *fit.band, color=ORANGE, linewidth=2)
-        step, rotation = -(-len(fit.levels) // MOST_LINES), 90 if len(fit.levels) > 6 else 0
-        ax.set_xticks(fit.grid[::step], [literal(level, 14) for level in fit.levels[::step]], rotation=rotation)
-    title = "Fitted effect, with 95% confidence" if fit.band else "Fitted effect"
-    held = " (other variables at their median or commonest level)" if fit.holds_others else ""
-    caption(ax, title, literal(fit.variable) + held, literal(fit.response))
+MOST_BANDS = 5  # more would hide one another
 
 
-def coefficients_shown(
-    fits: list[CoefficientTable], terms: str | Iterable[str] | None, most: int = MOST_LINES
-) -> tuple[list[str], int]:
-    """Their names, and the number left out for lack of room."""
-    names = Style(terms=terms).rows(fits, most)[0]
-    if terms is not None:
-        return names, 0
-    names = [name for name in names if name != "Intercept"] or names
-    return names, max(len(set(Style(terms="all").rows(fits)[0]) - {"Intercept"}) - len(names), 0)
+def effect(plot: Effect, ax: "Axes") -> None:
+    from matplotlib.colors import to_rgba_array
+
+    count, cloud = len(plot.curves), plot.cloud
+    palette = colours(count, plot.is_ordered) if count > 1 else [ORANGE]
+    spacing = min(0.7 / count, 0.2) if plot.levels else 0
+    shifts, x = (np.arange(count) - (count - 1) / 2) * spacing, cloud.x
+    if plot.levels:
+        spread = spacing * (0.3 if count > 1 else 0.75)
+        x = (
+            x
+            + (0 if cloud.curves is None else shifts[cloud.curves])
+            + np.random.default_rng(0).uniform(-spread, spread, len(x))
+        )
+    is_shared = cloud.curves is None or count == 1
+    scatter(ax, x, cloud.y, GREY if is_shared else to_rgba_array(palette)[cloud.curves], faint=True)
+
+    bands = [curve.band if plot.levels or count <= MOST_BANDS else () for curve in plot.curves]
+    for number, (curve, band) in enumerate(zip(plot.curves, bands)):
+        curve = curve._replace(grid=curve.grid + shifts[number], band=band)
+        _draw(curve, MARKERS[number % len(MARKERS)] if plot.levels else "-", palette[number], ax)
+    _set_scale(plot, ax)
+    if count > 1:
+        legend(ax, plot.legend)
+    has_band = any(np.isfinite(band).all(axis=0).any() for band in bands if len(band))
+    title = "Fitted effect, with 95% confidence" if has_band else "Fitted effect"
+    caption(ax, title, literal(plot.variable, 60), literal(plot.response, 44))
+    if plot.note:
+        remark(ax, plot.note)
 
 
-def coefficients(fits: Mapping[str, CoefficientTable], names: list[str], hidden: int, ax: "Axes") -> None:
-    spelt = spellings(list(fits.values()), names)
-    for number, (label, fit) in enumerate(fits.items()):
-        frame, colour = fit.named(spelt[number]), PALETTE[number % len(PALETTE)]
-        heights = np.arange(len(names)) + (number - (len(fits) - 1) / 2) * min(0.7 / len(fits), 0.2)
-        ax.hlines(heights, frame["conf_low"], frame["conf_high"], color=colour, linewidth=1.4)
-        ax.plot(frame["estimate"], heights, "o", color=colour, markersize=4.5, label=literal(label))
-    ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
-    ax.set_yticks(range(len(names)), list(map(literal, names)))
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    if len(fits) > 1:
-        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    if hidden:
-        aside(ax, f"the clearest {len(names)} of {len(names) + hidden:,}")
-    untested = all(fit.penalised for fit in fits.values())
-    caption(ax, "Coefficients" if untested else "Coefficients, with 95% intervals", "Estimate", "")
+def _draw(curve: Curve, line: str, colour: Any, ax: "Axes") -> None:
+    ax.plot(curve.grid, curve.values, line, color=colour, linewidth=1.8, label=literal(curve.label))
+    if len(curve.band) and line == "-":
+        ax.fill_between(curve.grid, *curve.band, color=colour, alpha=0.18, linewidth=0)
+    elif len(curve.band):
+        ax.vlines(curve.grid, *curve.band, color=colour, linewidth=2)
 
 
-def against_tau(taus: list[float], fits: list[CoefficientTable], name: str, hidden: int, ax: "Axes") -> None:
-    rows = [fit.named([name]) for fit in fits]
-    estimates, low, high = ([row[column][0] for row in rows] for column in ("estimate", "conf_low", "conf_high"))
-    has_band = not np.isnan(low).all()
-    ax.fill_between(taus, low, high, color=BLUE, alpha=0.2, linewidth=0)
-    ax.plot(taus, estimates, "o-", color=BLUE, markersize=3.5, linewidth=1.4)
-    if ax.get_ylim()[0] < 0 < ax.get_ylim()[1]:
-        ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
-    if hidden:
-        aside(ax, f"{hidden:,} others not shown")
-    caption(ax, literal(name), "tau", "Estimate, with 95% band" if has_band else "Estimate")
+def _set_scale(plot: Effect, ax: "Axes") -> None:
+    if plot.levels:
+        tick_levels(ax, np.arange(len(plot.levels)), plot.levels)
+        ax.set_xlim(-0.6, len(plot.levels) - 0.4)
+    elif plot.scale == "date":
+        from matplotlib.dates import ConciseDateFormatter
+
+        ax.xaxis_date()
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    elif plot.scale == "log":
+        ax.set_xscale("log")
+        plain_log_ticks(ax.xaxis)
+    elif plot.scale == "symlog":
+        least = min(curve.grid[curve.grid > 0].min(initial=np.inf) for curve in plot.curves)
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
+        ax.xaxis.set_major_formatter("{x:,.7g}")

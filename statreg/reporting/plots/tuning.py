@@ -6,7 +6,7 @@ import numpy as np
 
 from statreg.linalg import Array
 from statreg.reporting.description import CoefficientPath, Memberships, PathTable
-from statreg.reporting.plots.canvas import BLUE, GREY, MOST_LINES, ORANGE, PALETTE, aside, caption, literal
+from statreg.reporting.plots.canvas import BLUE, GREY, MOST_LINES, ORANGE, PALETTE, aside, caption, legend, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ def coefficient_path(path: CoefficientPath, ax: "Axes") -> None:
     if 0 < 10 * chosen.max(initial=0) < np.abs(scaled).max(initial=0):  # overfitted models would flatten the rest
         ax.set_ylim(-4 * chosen.max(), 4 * chosen.max())
     if len(ranked):
-        ax.legend(frameon=False, fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
+        legend(ax)
     caption(ax, "Coefficient path", name, "Coefficient × SD of its column")
 
 
