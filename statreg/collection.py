@@ -126,7 +126,9 @@ class Fits(Mapping[Any, Fit]):
         doubtful = [key for key, fit in fits.items() if fit.covariance.undefined or fit.covariance.warnings]
         if doubtful:
             warn(f"The standard errors of {listing(map(self._batch.heading, doubtful))} have a note; see their notes.")
-        return self._stacked(keys, {"term": [name for fit in fits.values() for name in fit.layout.names], **columns})
+        frame = self._stacked(keys, {"term": [name for fit in fits.values() for name in fit.layout.names], **columns})
+        frame.attrs = tables.tidy_attributes(list(fits.values()), exponentiate, alpha)
+        return frame
 
     def glance(self) -> pd.DataFrame:
         """A row of statistics for each fit.

@@ -1,7 +1,7 @@
 """Finding the terms and coefficients that a user names, in any spelling."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from statreg.errors import StatregError, listing, suggestion
 
@@ -22,20 +22,35 @@ def _unordered(name: str) -> str:
     return ":".join(sorted(text.split(":")))
 
 
+class Spellings:
+    """Names to look many others up among. Each is respelt at most once."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._places: dict[Callable[[str], str], dict[str, list[int]]] = {}
+
+    def matches(self, wanted: str) -> list[int]:
+        """The places of the names that match best."""
+        forms: tuple[Callable[[str], str], ...] = (str, squeeze, _unordered)
+        for form in forms:
+            if form not in self._places:
+                self._places[form] = {}
+                for index, name in enumerate(self._names):
+                    self._places[form].setdefault(form(name), []).append(index)
+            if found := self._places[form].get(form(wanted)):
+                return found
+        return []
+
+
 def matches(wanted: str, names: Sequence[str]) -> list[int]:
-    """The places of the names that match best."""
-    for form in (str, squeeze, _unordered):
-        key = form(wanted)
-        if found := [index for index, name in enumerate(names) if form(name) == key]:
-            return found
-    return []
+    return Spellings(names).matches(wanted)
 
 
 def find(option: str, wanted: str | Iterable[str], names: Sequence[str], aliases: Sequence[str] = ()) -> list[int]:
     """The place of each wanted name, among `names` followed by the `aliases` that serve where none of those does."""
-    indices, known = [], [*names, *aliases]
+    indices, known, among, or_among = [], [*names, *aliases], Spellings(names), Spellings(aliases)
     for name in [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted:
-        found = matches(str(name), names) or [len(names) + k for k in matches(str(name), aliases)]
+        found = among.matches(str(name)) or [len(names) + k for k in or_among.matches(str(name))]
         if len(found) > 1:
             raise StatregError(f"{option} names {name!r}, which could be {listing(repr(known[k]) for k in found)}.")
         if not found:

@@ -897,7 +897,9 @@ class Fit:
             for note in (*self._fit.covariance.warnings, *notes.error_notes(self._fit)):
                 warn(note)
         columns = {"term": self._fit.layout.index.array, **coefficient_columns(self._fit, exponentiate, alpha)}
-        return pd.DataFrame({name: values.copy() for name, values in columns.items()}, copy=False)
+        frame = pd.DataFrame({name: values.copy() for name, values in columns.items()}, copy=False)
+        frame.attrs = tables.tidy_attributes([self._fit], exponentiate, alpha)
+        return frame
 
     def glance(self) -> pd.DataFrame:
         """The fit's statistics.
@@ -1036,7 +1038,10 @@ class Fit:
         0  break-even     286.5       24.2
         """
         return self._noted(
-            expressions.estimate(self._fit, expression, exponentiate, adjust, alpha), "Estimates", alpha=alpha
+            expressions.estimate(self._fit, expression, exponentiate, adjust, alpha),
+            "Estimates",
+            alpha=alpha,
+            estimate="Ratio" if exponentiate else "Estimate",
         )
 
     def means(

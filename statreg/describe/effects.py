@@ -36,7 +36,7 @@ def effect_of(
 ) -> Effect:
     """A curve for each of several fits, or for each value of `by`."""
     sources = [Rows(fit, used_rows(fit, "This plot")) for fit in fits.values()]
-    responses = dict.fromkeys(fit.data.encoder.response.label for fit in fits.values())
+    responses = dict.fromkeys(_response(fit, labels) for fit in fits.values())
     if len(responses) > 1:
         raise StatregError(f"The fits have different responses ({listing(responses)}), so their effects share no axis.")
     along, *grouping = (Variable.among(name, sources) for name in _names(list(fits.values()), variable, by))
@@ -57,8 +57,14 @@ def effect_of(
         legend, is_ordered = "", bool((np.diff(taus) > 0).all())
     levels = [labels.level(along.name, level) for level in along.levels]
     is_shared = len(fits) > 1 and cloud.curves is None
-    note = _note(sources[0].fit, held, labels, f" ({list(fits)[len(fits) // 2]})" if is_shared else "")
-    response = _response(sources[0].fit, labels)
+    note = _note(
+        sources[0].fit,
+        held,
+        labels,
+        f" ({list(fits)[len(fits) // 2]})" if is_shared else "",
+        bool(grouping) and not grouping[0].levels,
+    )
+    [response] = responses
     return Effect(labels.variable(along.name), response, levels, along.scale, curves, legend, is_ordered, cloud, note)
 
 
@@ -184,11 +190,10 @@ def _response(fit: Regression, labels: Labels) -> str:
     return f"P({name} = {labels.level(response.label, response.levels[1])})" if response.levels else name
 
 
-def _note(fit: Regression, held: Mapping[str, Any], labels: Labels, whose: str) -> str:
-    """`whose` names the fit whose residuals serve for several."""
-    is_binary = fit.data.encoder.response.is_binary
-    if not held:
-        return "Points: shares of events." if is_binary else ""
+def _note(fit: Regression, held: Mapping[str, Any], labels: Labels, whose: str, by_number: bool) -> str:
+    """`whose` names the fit whose residuals serve for several. `by_number`, rows are moved to their curve's value."""
     settings = (f"{labels.variable(name)} = {labels.level(name, spelt(value))}" for name, value in held.items())
-    points = "shares of events, adjusted to those values" if is_binary else "partial residuals"
-    return f"At {listing(settings, MOST_NAMED)}. Points: {points}{whose}."
+    lead, are_moved = f"At {listing(settings, MOST_NAMED)}. " if held else "", bool(held) or by_number
+    if fit.data.encoder.response.is_binary:
+        return f"{lead}Points: {'adjusted ' if are_moved else ''}shares of events{whose}."
+    return f"{lead}Points: partial residuals{whose}." if are_moved else ""

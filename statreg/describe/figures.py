@@ -24,7 +24,7 @@ from statreg.reporting.description import CoefficientPath, Memberships, Outcomes
 from statreg.reporting.labels import Labels
 from statreg.reporting.plots import Panel, binary, coefficients, effects, figure_of, residuals, tuning
 from statreg.reporting.plots.canvas import MOST_LINES
-from statreg.reporting.style import Names
+from statreg.reporting.style import Names, as_list
 from statreg.spec import BestSubset
 from statreg.tuning.rules import Rule
 
@@ -107,6 +107,8 @@ def panels_of(fit: Regression, kinds: Sequence[str], request: Request, labels: L
 
 def draw_across(fits: Mapping[str, Regression], request: Request, by_tau: bool = False) -> "Figure":
     """By default their coefficients, which for fits `by_tau` are each drawn against it."""
+    if request.terms is not None and not as_list(request.terms):
+        raise StatregError("terms= names nothing to draw.")
     request, labels = request.settled(list(OPTIONS)), labels_for(fits.values(), request.labels)
     if not by_tau or request.kind not in (None, "coefficients") or request.exponentiate:
         return figure_of([shared_panel(fits, request, labels)], request.ax)

@@ -42,6 +42,8 @@ def level_effects(
     series = {name: _by_level(fits[name], table, own, levels) for name, table, own in zip(fits, tables, parts)}
     texts, numbers = [labels.level(factors[0], level) for level in levels], as_numbers(levels)
     references = [text for k, text in enumerate(texts) if any(one.is_reference[k] for one in series.values())]
+    gaps = [text for k, text in enumerate(texts) if not all(np.isfinite(one.estimates[k]) for one in series.values())]
+    notes = {"Reference (hollow)": references, "No estimate": gaps}
     return LevelEffects(
         labels.term(terms[0]),
         labels.variable(tables[0].parameters.inputs.get(factors[0], factors[0])),
@@ -50,7 +52,7 @@ def level_effects(
         series,
         tables[0].heading,
         tables[0].exponentiated,
-        f"Hollow: the reference ({listing(references)})." if references else "",
+        " ".join(f"{lead}: {listing(some)}." for lead, some in notes.items() if some),
     )
 
 
@@ -100,12 +102,13 @@ def _levels(fit: Regression, factor: str) -> Sequence[str]:
 
 
 def _by_level(fit: Regression, table: CoefficientTable, parts: Mapping[int, Part], levels: Sequence[str]) -> ByLevel:
-    """An aliased coefficient is taken as zero in the others' estimates, so its level serves as a reference too."""
+    """A level is a reference too if its coefficient is aliased with the others', which are then differences from it."""
     columns = {part.level: j for j, part in parts.items()}
     factor = next(iter(parts.values())).variable
     left_out = {part.level for part in table.parameters.references if part.variable == factor} - columns.keys()
     places = np.array([columns.get(level, -1) for level in levels])
-    is_reference = np.isin(levels, list(left_out)) | np.isin(places, fit.coefficients.aliased)
+    is_shared = np.count_nonzero(fit.predictor.aliased_directions[list(parts)], axis=0) > 1
+    is_reference = np.isin(levels, list(left_out)) | np.isin(places, fit.coefficients.aliased[is_shared])
 
     def along(name: str) -> Array:
         return np.append(table.columns[name], np.nan)[places]

@@ -1,7 +1,7 @@
 """A fit as its tables describe it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -56,6 +56,16 @@ def estimates(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) 
 
 def data_columns(fit: Regression) -> tuple[str, ...]:
     return (*fit.data.source.names, *sorted(fit.data.source.left_behind))
+
+
+def tidy_attributes(fits: Sequence[Regression], exponentiate: bool, alpha: float) -> dict[str, object]:
+    """What `table()` needs to know of a tidy frame."""
+    attrs: dict[str, object] = {"alpha": alpha, "columns": data_columns(fits[0])}
+    if not exponentiate:
+        return attrs
+    ratios = {fit.method.labels.ratio for fit in fits}
+    heading = (ratios.pop() if len(ratios) == 1 else None) or "exp(Estimate)"
+    return attrs | {"estimate": heading, "note": "The errors and tests are not exponentiated."}
 
 
 def labels_for(fits: Iterable[Regression], given: Mapping[str, str] | None) -> Labels:

@@ -127,7 +127,7 @@ def paddings(table: Content, width: Callable[[str], float]) -> Callable[[Row], l
     sizes = {cell.text: tuple(map(width, cell.halves)) for row in rows for cell in row.cells if cell.aligned}
     longest = [
         [max(half) for half in zip((0, 0), *(sizes[cell.text] for cell in column if cell.aligned))]
-        for column in zip(*(row.cells for row in rows))
+        for column in zip([BLANK] * len(table.header), *(row.cells for row in rows))
     ]
 
     def spaces(row: Row) -> list[tuple[float, float]]:
@@ -143,9 +143,14 @@ def groups_in(table: Content, columns: Collection[int]) -> list[Sequence[Row]]:
     """For a panel of some of the columns, without the rows that are empty there."""
     if len(columns) == len(table.header):
         return list(table.groups)
-    groups = (
-        [row for row in group if not row.cells or any(row.cells[j].text for j in columns)] for group in table.groups
-    )
+    groups = []
+    for group in table.groups:
+        kept: list[Row] = []
+        for row in reversed(group):
+            heads_some = not row.cells and bool(kept) and kept[-1].depth > row.depth
+            if heads_some or (row.cells and any(row.cells[j].text for j in columns)):
+                kept.append(row)
+        groups.append(kept[::-1])
     return [group for group in groups if group]
 
 

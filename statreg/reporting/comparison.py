@@ -1,6 +1,7 @@
 """Fits side by side: a column for each, with its statistics at the foot."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from statreg.errors import listing
@@ -53,8 +54,11 @@ def comparison_table(
         name for fit in estimates for name, parts in zip(fit.parameters.names, fit.parameters.parts) if parts[1:]
     }
     in_rows = [name for name in names if not style.is_wide or name in products]  # the others' have rows of their own
-    if references := labels.references((part for fit in estimates for part in fit.parameters.references), in_rows):
-        remarks.append(f"Reference: {references}.")
+    references = labels.references((part for fit in estimates for part in fit.parameters.references), in_rows)
+    pairs = ((heading, part) for heading, fit in fits.items() for part in fit.estimates.parameters.references)
+    remarks += _settings(
+        "Reference", [(name, part.variable, references[part]) for name, part in pairs if part in references]
+    )
     notes = style.annotated(_legend(estimates, shown, style, bool(title)), [*remarks, *_on_fits(fits, labels)])
     responses = ", ".join(dict.fromkeys(labels.variable(fit.response) for fit in fits.values()))
     return Table(style.titled(title or f"Models of {responses}"), header, [body, foot], notes=notes)
@@ -147,11 +151,25 @@ def _on_statistics(fits: Mapping[str, Compared], statistics: Mapping[str, str], 
 
 
 def _on_fits(fits: Mapping[str, Compared], labels: Labels) -> list[str]:
-    events = dict.fromkeys((fit.response, fit.event) for fit in fits.values() if fit.event is not None)
-    spelt = [f"{labels.variable(response)} = {labels.level(response, event)}" for response, event in events]
+    events = [
+        (heading, fit.response, f"{labels.variable(fit.response)} = {labels.level(fit.response, fit.event)}")
+        for heading, fit in fits.items()
+        if fit.event is not None
+    ]
     concerned = _headings_by_text((heading, note) for heading, fit in fits.items() for note in fit.notes)
     notes = [f"{headings}: {note}" if len(fits) > 1 else note for note, headings in concerned.items()]
-    return [f"Event: {listing(spelt)}.", *notes] if spelt else notes
+    return [*_settings("Event", events), *notes]
+
+
+def _settings(lead: str, settings: Sequence[tuple[str, str, str]]) -> list[str]:
+    """From each column's heading, a variable and its text. The columns are named where they differ on a variable."""
+    variables, headings = (
+        {text: variable for _, variable, text in settings},
+        _headings_by_text((name, text) for name, _, text in settings),
+    )
+    counts = Counter(variables.values())
+    texts = [f"{text} in {headings[text]}" if counts[variable] > 1 else text for text, variable in variables.items()]
+    return [f"{lead}: {listing(texts, 10)}."] if texts else []
 
 
 def _kinds(kinds: Mapping[str, str]) -> str:

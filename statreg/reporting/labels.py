@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from statreg.errors import StatregError, listing, suggestion
-from statreg.naming import matches, respelt
+from statreg.naming import Spellings, respelt
 from statreg.parameters import Part
 from statreg.reporting.description import Naming
 
@@ -56,7 +56,7 @@ class Vocabulary:
         """One dict may serve a whole paper, so a key may speak of columns, or of values, that are not shown here."""
         variable, bracket, _ = key.partition("[")
         if bracket and variable in self.columns:
-            return variable not in {self.inputs.get(factor, factor) for factor in self.levels}
+            return variable not in {self.inputs.get(factor, factor) for factor, known in self.levels.items() if known}
         mentioned = {word.strip("`") for word in _WORD.findall(key)} & self.columns.keys()
         return bool(mentioned) and mentioned.isdisjoint(self.used)
 
@@ -78,8 +78,9 @@ class Labels:
         self._known = known
         self._texts: dict[str, str] = {}
         names = known.names() if given else []
+        spellings = Spellings(names)
         for key, text in ((str(key), str(text)) for key, text in (given or {}).items()):
-            found = [names[k] for k in matches(key, names)]
+            found = [names[k] for k in spellings.matches(key)]
             if not found and not known.is_for_another_table(key):
                 raise StatregError(
                     f"labels= names {key!r}, which is not in the model or its data.{suggestion(key, names)} "
@@ -94,6 +95,8 @@ class Labels:
         column, levels = self._known.inputs.get(name), self._known.levels.get(name)
         if column in self._texts and levels is not None and not TRUTHS.issuperset(levels or [""]):
             return self._texts[column]
+        if "(" not in name or name in self._known.columns:  # a column, whose words are not other columns
+            return name
         text = _WORD.sub(lambda word: self._texts.get(word[0].strip("`"), word[0]), name)
         if text != name and (power := _POWER.fullmatch(name)):
             return self.variable(power[1].strip("`")) + {"2": "²", "3": "³"}[power[2]]
@@ -137,11 +140,11 @@ class Labels:
                 lines += [Line(self._given([part]) or part.level, part.name, 1) for part in ordered]
         return lines
 
-    def references(self, references: Iterable[Part], shown: Iterable[str]) -> str:
-        """Those of the factors that have a part in the coefficients shown."""
+    def references(self, references: Iterable[Part], shown: Iterable[str]) -> dict[Part, str]:
+        """Those of the factors that have a part in the coefficients shown, each as "g = a"."""
         variables = {part.variable for name in shown for part in self._known.parts[name]}
-        wanted = (part for part in dict.fromkeys(references) if part.variable in variables)
-        return listing((f"{self.variable(part.variable)} = {self._given([part]) or part.level}" for part in wanted), 10)
+        wanted = (part for part in references if part.variable in variables)
+        return {part: f"{self.variable(part.variable)} = {self._given([part]) or part.level}" for part in wanted}
 
     def _part(self, part: Part) -> str:
         variable = self.variable(part.variable)

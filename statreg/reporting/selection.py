@@ -61,7 +61,7 @@ class Coefficients:
     def indicated(self, indicate: Mapping[str, Names] | None) -> tuple[list[Row], set[str]]:
         """Rows that say which fits have some terms, and the coefficients that those rows replace."""
         rows, replaced = [], set()
-        owned = [{self._first[name] for name in fit.parameters.names} for fit in self.fits] if indicate else []
+        owned = list(map(self._in_use, self.fits)) if indicate else []
         for text, wanted in (indicate or {}).items():
             if not (terms := [set(self.named("indicate=", term)) for term in as_list(wanted)]):
                 raise StatregError(f"indicate= gives no terms for {text!r}.")
@@ -70,6 +70,10 @@ class Coefficients:
             rows.append(Row(str(text), tuple(map(Cell, answers))))
             replaced |= set().union(*terms)
         return rows, replaced
+
+    def _in_use(self, fit: CoefficientTable) -> set[str]:
+        pairs = zip(fit.parameters.names, fit.params.tolist())
+        return {self._first[name] for name, value in pairs if value or not fit.penalised}
 
     def choose(self, terms: Names | None, labels: Labels, without: set[str], most: int = MOST_ROWS) -> Chosen:
         if terms == "all" and "all" not in self.names:

@@ -23,7 +23,7 @@ def summary_table(summary: Summary, style: Style, labels: Labels) -> Table:
     indicators = [row._replace(cells=row.cells + (BLANK,) * (len(columns) - 1)) for row in indicators]
     measures = [(label, statistic_cell(name, value, style)) for label, name, value in summary.measures]
 
-    references = labels.references(fit.parameters.references, names)
+    references = listing(labels.references(fit.parameters.references, names).values(), 10)
     facts = [*summary.data_facts, *([("Reference", references)] if references else []), *summary.inference_facts]
     legend = [] if fit.penalised else [style.stars_note]
     if style.exponentiate and "se" in shown:

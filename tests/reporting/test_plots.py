@@ -207,3 +207,17 @@ def test_a_tuned_fit_with_a_scale_of_zero_has_no_path_to_draw(d):
     assert m.plot().axes[0].get_title("left") == "Coefficients"
     with pytest.raises(sr.StatregError, match="no path"):
         m.plot("path")
+
+
+def test_a_period_without_treated_rows_is_a_gap_and_no_reference(d):
+    d = d[(d.k != 3) | (d.event == 0)]
+    ax = quietly(fit, "ols", d, "event * factor(k)").plot("event_study").axes[0]
+    assert ax.texts[0].get_text() == "Reference (hollow): 1. No estimate: 3."
+    ax = quietly(fit, "ols", d, "factor(k) + k:g").plot("event_study", "g").axes[0]
+    assert ax.texts[0].get_text() == "Reference (hollow): c."
+
+
+def test_one_group_is_named_and_opposite_events_are_refused(d):
+    assert fit("ols", d).plot("effect", "x", by="g", at={"g": "b"}).axes[0].get_legend_handles_labels()[1] == ["b"]
+    with pytest.raises(sr.StatregError, match="different responses"):
+        sr.plot([fit("logistic", d), fit("logistic", d, event=0)], "effect", "x")

@@ -216,3 +216,19 @@ def test_maketables_gets_a_pseudo_rsquared_under_that_name(d):
     assert frame.loc["Pseudo R²"].tolist()[:2] == ["-", f"{fits[1].rsquared:.3f}"]
     assert all(f"{m.params['x']:.3f}" in text for m, text in zip(fits, frame.loc["x"]))
     assert frame.loc["Observations"].tolist() == ["150"] * 3
+
+
+def test_a_term_that_a_penalty_removed_is_not_indicated(d):
+    assert "G No Yes" in lines(
+        sr.compare([fit("ols", d, penalty="subset", size=1), fit("ols", d)], indicate={"G": "g"})
+    )
+
+
+def test_a_label_leaves_other_columns_alone(d):
+    m = fit("ols", d.rename(columns={"z": "x again"}), "x + `x again`")
+    assert list(m.summary(labels={"x": "Dose"}).to_frame().index) == ["Intercept", "Dose", "x again"]
+
+
+def test_columns_that_differ_in_reference_or_event_are_named(d):
+    table = sr.compare({"A": fit("logistic", d), "B": fit("logistic", d[d.g != "a"], event=0)})
+    assert {"Reference: g = a in A, g = b in B.", "Event: event = 1 in A, event = 0 in B."} <= set(table.notes)

@@ -47,7 +47,7 @@ def effect(plot: Effect, ax: "Axes") -> None:
         curve = curve._replace(grid=curve.grid + shifts[number], band=band)
         _draw(curve, MARKERS[number % len(MARKERS)] if plot.levels else "-", palette[number], ax)
     _set_scale(plot, ax)
-    if count > 1:
+    if count > 1 or plot.legend:
         legend(ax, plot.legend)
     has_band = any(np.isfinite(band).all(axis=0).any() for band in bands if len(band))
     title = "Fitted effect, with 95% confidence" if has_band else "Fitted effect"

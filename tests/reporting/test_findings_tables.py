@@ -61,6 +61,7 @@ def test_a_part_of_a_frame_keeps_its_headings(d):
     part = frame.loc[frame.estimate > 1, ["contrast", "estimate", "conf_low", "conf_high"]]
     assert sr.table(part).header == ("Rate ratio", "2.5%", "97.5%")
     assert sr.table(part[:0]).to_frame().empty
+    assert len(sr.table(part[:0]).to_docx().tables[0].rows) == 1
 
 
 def test_a_noted_frame_converts_without_further_packages(d, monkeypatch):
@@ -75,3 +76,9 @@ def test_a_noted_frame_converts_without_further_packages(d, monkeypatch):
 def test_what_is_no_frame_of_numbers_is_refused(given):
     with pytest.raises(sr.StatregError, match="frame"):
         sr.table(given)
+
+
+def test_a_tidy_frame_of_ratios_says_what_it_holds(d):
+    table = sr.table(fit("logistic", d).tidy(exponentiate=True, alpha=0.1), labels={"event": "Unused"})
+    assert (table.header[0], table.header[-1]) == ("Odds ratio", "95%")
+    assert table.notes == ("The errors and tests are not exponentiated.",)
