@@ -112,10 +112,8 @@ def _by_group(
         groups, are_exact = places_among(as_factor(rows.frame[by.name]), shown_values(column)), True
     else:
         distances = np.abs(by.places(rows)[:, None] - as_number(column))
-        groups, are_exact = (
-            distances.argmin(axis=1),
-            not distances.min(axis=1).any() and distances.min(axis=0).max() == 0,
-        )
+        groups = distances.argmin(axis=1)
+        are_exact = not (distances.min(axis=0).any() or distances.min(axis=1).any())  # as for a 0/1 column
     x, curves, clouds = along.places(rows), [], []
     for number, value in enumerate(values):
         setting, members = held | {by.name: value}, groups == number

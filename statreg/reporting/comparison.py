@@ -50,15 +50,7 @@ def comparison_table(
         foot = [row._replace(cells=tuple(one for cell in row.cells for one in (cell, BLANK))) for row in foot]
 
     remarks = [*hidden, *_on_statistics(fits, statistics, incomparable)]
-    products = {
-        name for fit in estimates for name, parts in zip(fit.parameters.names, fit.parameters.parts) if parts[1:]
-    }
-    in_rows = [name for name in names if not style.is_wide or name in products]  # the others' have rows of their own
-    references = labels.references((part for fit in estimates for part in fit.parameters.references), in_rows)
-    pairs = ((heading, part) for heading, fit in fits.items() for part in fit.estimates.parameters.references)
-    remarks += _settings(
-        "Reference", [(name, part.variable, references[part]) for name, part in pairs if part in references]
-    )
+    remarks += _on_references(fits, names, labels, style)
     notes = style.annotated(_legend(estimates, shown, style, bool(title)), [*remarks, *_on_fits(fits, labels)])
     responses = ", ".join(dict.fromkeys(labels.variable(fit.response) for fit in fits.values()))
     return Table(style.titled(title or f"Models of {responses}"), header, [body, foot], notes=notes)
@@ -150,6 +142,16 @@ def _on_statistics(fits: Mapping[str, Compared], statistics: Mapping[str, str], 
     return notes
 
 
+def _on_references(fits: Mapping[str, Compared], names: list[str], labels: Labels, style: Style) -> list[str]:
+    indices = {heading: fit.estimates.parameters for heading, fit in fits.items()}
+    if style.is_wide:  # where those of main effects have rows of their own
+        products = {name for one in indices.values() for name, parts in zip(one.names, one.parts) if len(parts) > 1}
+        names = [name for name in names if name in products]
+    pairs = [(heading, part) for heading, one in indices.items() for part in one.references]
+    texts = labels.references((part for _, part in pairs), names)
+    return _settings("Reference", [(heading, part.variable, texts[part]) for heading, part in pairs if part in texts])
+
+
 def _on_fits(fits: Mapping[str, Compared], labels: Labels) -> list[str]:
     events = [
         (heading, fit.response, f"{labels.variable(fit.response)} = {labels.level(fit.response, fit.event)}")
@@ -163,10 +165,8 @@ def _on_fits(fits: Mapping[str, Compared], labels: Labels) -> list[str]:
 
 def _settings(lead: str, settings: Sequence[tuple[str, str, str]]) -> list[str]:
     """From each column's heading, a variable and its text. The columns are named where they differ on a variable."""
-    variables, headings = (
-        {text: variable for _, variable, text in settings},
-        _headings_by_text((name, text) for name, _, text in settings),
-    )
+    variables = {text: variable for _, variable, text in settings}
+    headings = _headings_by_text((heading, text) for heading, _, text in settings)
     counts = Counter(variables.values())
     texts = [f"{text} in {headings[text]}" if counts[variable] > 1 else text for text, variable in variables.items()]
     return [f"{lead}: {listing(texts, 10)}."] if texts else []
