@@ -106,8 +106,8 @@ def fit(
     Parameters
     ----------
     formula
-        Such as "y ~ x + I(x**2) + g", in formulaic's or R's spelling, or a `formulaic.Formula`. It is code: do not
-        pass untrusted text.
+        Such as "y ~ x + I(x**2) + g", in formulaic's or R's spelling, or a `formulaic.Formula`. Factors after a
+        bar, as in "y ~ x | firm + year", are absorbed. It is code: do not pass untrusted text.
     data
         A pandas, polars, Arrow or Dask table, or a dict of columns. It is never changed.
     method

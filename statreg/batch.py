@@ -14,6 +14,7 @@ from statreg.data.frames import Source
 from statreg.data.groups import Group, Grouped
 from statreg.data.values import Value, as_series, take
 from statreg.errors import StatregError, listing, warn
+from statreg.estimation.large_factor import large_factor
 from statreg.fitting import prepared, solved
 from statreg.formula.from_formulaic import as_text
 from statreg.inference.cross_validation import Validated, cross_validate
@@ -191,7 +192,7 @@ def _solved_together(jobs: list[tuple[TrainingData, Spec]]) -> dict[Spec, Soluti
     """For the fits of one method to one design that can share their work. If that fails, each is tried alone."""
     alike: dict[tuple[TrainingData, str], list[Spec]] = {}
     for data, spec in jobs:
-        if spec.penalty is None:
+        if spec.penalty is None and not data.design.levels and not large_factor(data, spec):
             alike.setdefault((data, spec.method.name), []).append(spec)
     solutions: dict[Spec, Solution] = {}
     for (data, _), specs in alike.items():

@@ -21,6 +21,7 @@ from statreg.inference import (
     cross_validation,
     diagnostics,
     expressions,
+    fixed_effects,
     joint,
     margins,
     means,
@@ -54,6 +55,7 @@ _ELSEWHERE = {
     **{"vcov": "cov_params()", "confint": "conf_int()", "fitted": "fittedvalues", "residuals": "resid"},
     **{"AIC": "aic", "BIC": "bic", "df_residual": "df_resid", "scale": "dispersion or sigma", "drop1": "anova()"},
     **{"get_prediction": "predict(interval=...)", "get_margeff": "margins()", "ssr": "deviance"},
+    **{"fixef": "fixed_effects()"},
     **{"emmeans": "means()", "lsmeans": "means()", "pairs": "contrasts()", "lincom": "estimate()"},
 }
 
@@ -516,6 +518,19 @@ class Fit:
         return self._statistic("rsquared_adj")
 
     @property
+    def rsquared_within(self) -> float:
+        """The share that the terms explain of the deviance that absorbed effects alone would leave.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("stackloss ~ airflow | acidconc", sr.datasets.load("stackloss"))
+        >>> round(m.rsquared_within, 3)
+        0.888
+        """
+        return self._statistic("rsquared_within")
+
+    @property
     def fvalue(self) -> float:
         """The summary's test of all the terms: F, or a chi-squared divided by its degrees of freedom.
 
@@ -900,6 +915,23 @@ class Fit:
         frame = pd.DataFrame({name: values.copy() for name, values in columns.items()}, copy=False)
         frame.attrs = tables.tidy_attributes([self._fit], exponentiate, alpha)
         return frame
+
+    def fixed_effects(self) -> pd.DataFrame:
+        """The effects of the factors that the formula absorbs.
+
+        Returns
+        -------
+        DataFrame
+            factor, level and estimate, with a note on how they are normalised. A row's effects add to its terms.
+
+        Examples
+        --------
+        >>> import statreg as sr
+        >>> m = sr.fit("mdvis ~ disea | idp", sr.datasets.load("randhie"), "poisson")
+        >>> m.fixed_effects()["estimate"].round(2).tolist()
+        [0.58, 0.38]
+        """
+        return self._noted(fixed_effects.fixed_effects(self._fit), "Absorbed effects")
 
     def glance(self) -> pd.DataFrame:
         """The fit's statistics.
@@ -1330,6 +1362,10 @@ class Fit:
     @property
     def __maketables_depvar__(self) -> str:
         return self.endog_names
+
+    @property
+    def __maketables_fixef_string__(self) -> str | None:
+        return "+".join(self._fit.layout.plan.absorbed_labels) or None
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:

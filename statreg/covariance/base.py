@@ -7,12 +7,14 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from statreg.covariance.effects import EffectsCovariance
 from statreg.design import Block, Design
+from statreg.design.levels import BorderedGram, Elimination, of_slopes
 from statreg.design.matrix import Matrix, quadratic_forms
 from statreg.errors import StatregError
 from statreg.linalg import Array, invert_positive
 from statreg.parallel import serial_blas
-from statreg.solvers.solution import Solution
+from statreg.solvers.solution import Hat, Solution
 
 ZERO_VARIANCE = 1e-16  # relative to a variance of the usual size
 OVERLAP = 1e-10  # the share of a contrast that may lie along directions of leverage one and still be rounding
@@ -44,6 +46,16 @@ class Bread(NamedTuple):
     matrix: Array
     df: float = math.inf  # that its own noise is worth
     warnings: tuple[str, ...] = ()
+    within: Elimination | None = None  # of any absorbed effects, if its weights are not the hat matrix's
+
+    @staticmethod
+    def of(solution: Solution, hessian: Array | BorderedGram) -> "Bread":
+        within = hessian.eliminated if isinstance(hessian, BorderedGram) else None
+        return Bread(solution.inverse_hessian(of_slopes(hessian)), within=within)
+
+    @staticmethod
+    def weighted(solution: Solution, curvatures: Callable[[Block], Array]) -> "Bread":
+        return Bread.of(solution, solution.hessian(curvatures))
 
 
 class DegreesOfFreedom(Protocol):
@@ -94,8 +106,14 @@ class EstimatingEquations(Protocol):
     def hat_inverse(self) -> Array:
         """The inverse of X'WX in the hat matrix."""
 
-    def bread(self) -> Array:
+    @property
+    def hat(self) -> Hat: ...
+
+    def bread(self) -> Bread:
         """The inverse of the scores' derivative. Raises `NoCovariance` if it cannot be estimated."""
+
+    def for_bread(self, bread: Bread) -> "EstimatingEquations":
+        """With scores that go with it, which matters only beside absorbed effects."""
 
     def small_sample_bread(self) -> Bread:
         """`bread`, or a better estimate where the textbook's is poor on few rows."""
@@ -231,6 +249,10 @@ class CovarianceEstimator(Protocol):
 
     def estimate(self, equations: EstimatingEquations) -> Covariance: ...
 
+    def of_effects(self, equations: EstimatingEquations) -> EffectsCovariance:
+        """For a fit with absorbed effects, whose slopes have a covariance."""
+        return EffectsCovariance.modelled(equations.solution, equations.dispersion)
+
 
 def estimate_covariance(estimator: CovarianceEstimator, equations: EstimatingEquations) -> Covariance:
     """A matrix of NaN, with the reason, where there is none."""
@@ -254,7 +276,7 @@ class ModelBased(CovarianceEstimator):
     name = "nonrobust"
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
-        solution, matrix = equations.solution, equations.bread()
+        solution, matrix = equations.solution, equations.bread().matrix
         if solution.is_shrunk:  # the penalty is in the bread, but adds no variance
             matrix = matrix @ solution.information @ matrix
         return Covariance(equations.dispersion * matrix, equations.reference_df, self.label)

@@ -3,7 +3,7 @@
 Two ways of clustering add, less their intersection (Cameron, Gelbach and Miller 2011).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +13,7 @@ from statreg.covariance.base import Dependence, EstimatingEquations, WorkingMode
 from statreg.covariance.decomposition import decompose
 from statreg.covariance.leverage import position_among
 from statreg.covariance.meat import cluster_sums
+from statreg.covariance.nesting import OfSlopes, beside_effects, effects_across_clusters
 from statreg.covariance.sandwich import Meat, Sandwich, SmallSampleSandwich
 from statreg.covariance.spectra import CHUNK_ROWS, Spectra
 from statreg.design import Block, Design
@@ -40,6 +41,13 @@ class Clustered(Sandwich):
     def dependence(self) -> Dependence:
         return Dependence(cluster_ways=len(self.ways))
 
+    def residual_df(self, equations: EstimatingEquations) -> float:
+        """Absorbed effects that are nested in the clusters do not count, as in fixest."""
+        solution, df = equations.solution, super().residual_df(equations)
+        if solution.absorption is None or solution.absorption.are_reported:
+            return df
+        return df + solution.rank - solution.design.width - effects_across_clusters(solution, len(self.ways))
+
     def meat(self, scores: Design, df_resid: float) -> Meat:
         sums = [totals for _, totals in self._sums(scores)]
         parts = [sign * len(totals) / (len(totals) - 1) * (totals.T @ totals) for sign, totals in zip(SIGNS, sums)]
@@ -50,7 +58,7 @@ class Clustered(Sandwich):
         return meat._replace(warnings=(warning,))
 
     def _sums(self, scores: Design) -> list[tuple[Array, Array]]:
-        return cluster_sums(scores, 2 * len(self.ways) - 1)
+        return cluster_sums(scores, range(2 * len(self.ways) - 1))
 
     def _described(self, matrix: Array, sums: list[Array]) -> Meat:
         counts = tuple(map(len, sums[: len(self.ways)]))
@@ -82,19 +90,29 @@ class BiasReduced(Clustered, SmallSampleSandwich):
         return self._described(np.sum([sign * (totals.T @ totals) for sign, totals in zip(SIGNS, sums)], axis=0), sums)
 
     def variation(self, equations: EstimatingEquations) -> Meat:
-        model, groupings = equations.working_model(), self._sums(equations.scores(self.correction(equations)))
+        width = equations.solution.design.width
         adjusted, directions, rules = [], [], []
-        for grouping, (labels, sums) in enumerate(groupings):
+        for grouping, (model, labels, sums) in enumerate(self._by_grouping(equations)):
             chosen, spectra, rule = decompose(model, grouping, labels, sums)
             light = np.delete(np.arange(len(labels)), chosen)
             totals = self._by_series(model, grouping, labels, sums, light) if len(light) else sums.copy()
             totals[chosen] = sums[chosen] + self._exact_change(spectra, sums[chosen] @ model.inverse)
-            adjusted.append(totals)
+            adjusted.append(totals[:, :width])
             if grouping < len(self.ways):
-                directions.append(spectra.leverage_one(model.inverse))
-                rules.append(rule)
+                directions.append(spectra.leverage_one(model.inverse)[:width])
+                rules.append(rule if len(model.inverse) == width else OfSlopes(rule, len(model.inverse)))
         small_sample = tuple(rules) if self.name == "CR2" else ()
         return self._of_sums(adjusted)._replace(leverage_one=np.hstack(directions), small_sample=small_sample)
+
+    def _by_grouping(self, equations: EstimatingEquations) -> Iterator[tuple[WorkingModel, Array, Array]]:
+        """The working model, the clusters' labels and their summed scores in that model's columns."""
+        model, scores = equations.working_model(), equations.scores(self.correction(equations))
+        if equations.solution.absorption is None:
+            yield from ((model, *sums) for sums in self._sums(scores))
+            return
+        for grouping in range(2 * len(self.ways) - 1):
+            whole = beside_effects(equations.solution, model._replace(design=scores), grouping, self.power)
+            yield whole, *cluster_sums(whole.design, [grouping])[0]
 
     def adjusted_residuals(self, orthonormal: Array, residuals: Array, clusters: Array) -> Array:
         """For a least-squares fit to `orthonormal` columns, in memory, where the residuals themselves are wanted."""

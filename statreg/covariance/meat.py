@@ -3,6 +3,8 @@
 Each function takes a design whose blocks have a `score`, the multiple of its x that is each row's score.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.ndimage import convolve1d
@@ -44,12 +46,12 @@ def cluster_labels(block: Block, grouping: int) -> Array:
     return ways[grouping] if grouping < 2 else cell_codes(*ways)
 
 
-def cluster_sums(scores: Design, groupings: int) -> list[tuple[Array, Array]]:
-    """For each of the first `groupings` of `cluster_labels`: the labels, and each cluster's summed scores."""
+def cluster_sums(scores: Design, groupings: Sequence[int]) -> list[tuple[Array, Array]]:
+    """For each of these `groupings` of `cluster_labels`: the labels, and each cluster's summed scores."""
 
     def summarise(block: Block) -> list[tuple[Array, Array]]:
         weights = times(_multipliers(block), block.freq)
-        return [sum_by_label(block.X, cluster_labels(block, grouping), weights) for grouping in range(groupings)]
+        return [sum_by_label(block.X, cluster_labels(block, grouping), weights) for grouping in groupings]
 
     sums = scores.reduce(summarise, merge_sums, rows=2**16)
     if min(len(labels) for labels, _ in sums) < 2:

@@ -18,9 +18,11 @@ from statreg.covariance.base import (
     EstimatingEquations,
     combined_df,
 )
+from statreg.covariance.effects import EffectsCovariance
 from statreg.covariance.leverage import leverage_one_directions
 from statreg.covariance.meat import autocorrelated_meat, independent_meat
 from statreg.design import Block, Design
+from statreg.design.block import times
 from statreg.design.matrix import quadratic_forms
 from statreg.errors import StatregError, counted
 from statreg.linalg import Array
@@ -52,17 +54,42 @@ class Sandwich(CovarianceEstimator):
         return lambda block, eta, scores: scores
 
     def bread(self, equations: EstimatingEquations) -> Bread:
-        return Bread(equations.bread())
+        return equations.bread()
+
+    def row_factor(self, equations: EstimatingEquations) -> float | None:
+        """If the meat is just a sum over rows of their scores' products: the factor for that sum."""
+        return None
+
+    def residual_df(self, equations: EstimatingEquations) -> float:
+        """Separated rows and columns are set aside."""
+        solution = equations.solution
+        fitted_df = (
+            solution.rank
+            if solution.absorption and not solution.is_shrunk
+            else min(equations.nobs - equations.df_resid, solution.rank)
+        )
+        return max(solution.design.totals.nobs - fitted_df, LEAST_DF)
 
     def variation(self, equations: EstimatingEquations) -> Meat:
         """The meat of the fit's own scores."""
-        design = equations.solution.design
-        fitted_df = min(equations.nobs - equations.df_resid, design.width)  # separated rows and columns are set aside
-        return self.meat(equations.scores(self.correction(equations)), max(design.totals.nobs - fitted_df, LEAST_DF))
+        return self.meat(equations.scores(self.correction(equations)), self.residual_df(equations))
+
+    def of_effects(self, equations: EstimatingEquations) -> EffectsCovariance:
+        bread, factor = self.bread(equations), self.row_factor(equations)
+        scores = equations.for_bread(bread).scores(self.correction(equations))
+        inflation = factor or scores.totals.nobs / Sandwich.residual_df(self, equations)
+
+        def variances(block: Block) -> Array:
+            return times(inflation * np.asarray(block.score) ** 2, block.freq)
+
+        return EffectsCovariance.sandwiched(
+            equations.solution, bread.matrix, bread.within, scores, variances, bool(factor)
+        )
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
         """Scores cannot measure a coefficient that one row or one cluster determines; it gets NaN rather than zero."""
-        bread, meat, spread = self.bread(equations), self.variation(equations), equations.dispersion or 1.0
+        bread, spread = self.bread(equations), equations.dispersion or 1.0
+        meat = self.variation(equations.for_bread(bread))
         alone = meat.leverage_one
         if alone is None:
             alone = leverage_one_directions(equations, len(meat.clusters))
@@ -109,15 +136,18 @@ class Heteroskedastic(Sandwich):
     def correction(self, equations: EstimatingEquations) -> Correction:
         if not self.leverage_power:
             return super().correction(equations)
-        loss, inverse = equations.solution.loss, equations.hat_inverse
+        loss, hat = equations.solution.loss, equations.hat
 
         def inflated(block: Block, eta: Array, scores: Array) -> Array:
             """A row of leverage one has no score to give."""
-            leverage = leverages(block, eta, loss, inverse)
+            leverage = leverages(block, eta, loss, hat)
             room = 1 - np.minimum(leverage, LEVERAGE_ONE)
             return np.where(leverage < LEVERAGE_ONE, scores / room**self.leverage_power, 0)
 
         return inflated
+
+    def row_factor(self, equations: EstimatingEquations) -> float:
+        return equations.solution.design.totals.nobs / self.residual_df(equations) if self.counts_df else 1.0
 
     def meat(self, scores: Design, df_resid: float) -> Meat:
         return Meat(independent_meat(scores) * (scores.totals.nobs / df_resid if self.counts_df else 1), self.label)

@@ -53,7 +53,7 @@ class DesignBased(SmallSampleSandwich):
         if self.units is None:
             matrix = independent_meat(scaled)
         else:
-            [(_, totals)] = cluster_sums(scaled, 1)
+            [(_, totals)] = cluster_sums(scaled, [0])
             matrix, units = totals.T @ totals, len(totals)
             label += f", clustered by {self.units} ({units:,})"
         if (df := units - np.count_nonzero(rows)) < 1:
@@ -74,7 +74,7 @@ class DesignBased(SmallSampleSandwich):
         if self.units is None:
             rule, units = row_satterthwaite(model, meat.df), equations.nobs
         else:
-            [(labels, sums)] = cluster_sums(equations.scores(self.correction(equations)), 1)
+            [(labels, sums)] = cluster_sums(equations.scores(self.correction(equations)), [0])
             rule, units = decompose(model, 0, labels, sums).satterthwaite, len(labels)
         # The units of a small stratum are drawn towards its mean, which the regression's leverages do not show.
         counts = times(np.full(len(rule.spectra.values), units / meat.df), rule.stands_for)

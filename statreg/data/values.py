@@ -56,6 +56,7 @@ class Constant(np.ndarray):
 
 Value = Array | Factor | Columns
 MICROSECONDS_A_DAY = 86_400e6
+FEW_VALUES = 1000
 LONG = 2**53  # from here on, a float cannot tell neighbouring integers apart
 
 
@@ -153,6 +154,8 @@ def as_factor(value: Value) -> Factor:
         return value
     if isinstance(value, Columns):
         raise StatregError("A factor is made from one column, not several.")
+    if value.dtype.kind == "i" and len(value) > FEW_VALUES and int(value.max()) - int(value.min()) < 2 * len(value):
+        return _of_close_integers(value)
     codes, distinct = pd.factorize(as_series(value) if value.dtype.kind in "mM" else value)
     indices: dict[Any, int] = {}  # floats that print alike are one level, as in R
     merged = [
@@ -160,6 +163,15 @@ def as_factor(value: Value) -> Factor:
         for level in (distinct.tolist() if value.dtype.kind in "iu" else distinct)
     ]
     return Factor(np.array([*merged, -1])[codes], list(indices))
+
+
+def _of_close_integers(value: Array) -> Factor:
+    """By a table of their range, which is quicker than hashing, and sorts the levels too."""
+    places = np.subtract(value, least := int(value.min()), dtype=np.intp)
+    is_present = np.zeros(places.max() + 1, bool)
+    is_present[places] = True
+    codes = places if is_present.all() else (np.cumsum(is_present) - 1).take(places)
+    return Factor(codes, (np.flatnonzero(is_present) + least).tolist())
 
 
 def plain(level: Any) -> Any:

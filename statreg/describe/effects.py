@@ -9,8 +9,10 @@ from statreg.data.frames import Frame
 from statreg.data.levels import places_among
 from statreg.data.values import as_factor, as_number, like
 from statreg.describe.variables import Rows, Variable
+from statreg.design.matrix import Matrix
 from statreg.errors import StatregError, listing
-from statreg.inference.prediction import Prediction, spread_out
+from statreg.inference.fixed_effects import require_not_absorbed
+from statreg.inference.prediction import spread_out
 from statreg.inference.predictors import (
     column_of,
     input_names,
@@ -21,6 +23,7 @@ from statreg.inference.predictors import (
 )
 from statreg.inference.reference_grid import spelt
 from statreg.inference.regression import Regression
+from statreg.inference.wald import critical_value
 from statreg.linalg import Array
 from statreg.reporting.description import Cloud, Curve, Effect
 from statreg.reporting.labels import Labels
@@ -40,8 +43,10 @@ def effect_of(
     if len(responses) > 1:
         raise StatregError(f"The fits have different responses ({listing(responses)}), so their effects share no axis.")
     along, *grouping = (Variable.among(name, sources) for name in _names(list(fits.values()), variable, by))
-    inputs = dict.fromkeys(name for fit in fits.values() for name in fit.layout.inputs)
+    inputs = dict.fromkeys(name for fit in fits.values() for name in fit.data.encoder.without_effects.layout.inputs)
     given = settings_of(max(fits.values(), key=lambda fit: len(fit.layout.inputs)), at)
+    for fit in fits.values():
+        require_not_absorbed(fit, [along.name, *(one.name for one in grouping), *given])
     others = [name for name in inputs if name not in (one.name for one in (along, *grouping))]
     if along.name in given or any(len(given[name]) > 1 for name in others if name in given):
         raise StatregError("at= takes one value for each variable that is held, and a list only for by=.")
@@ -145,8 +150,23 @@ def _curve(label: str, rows: Rows, along: Variable, covered: Array, held: Mappin
         else like(rows.frame[name], grid)
     )
     frame = Frame(rows.frame.__getitem__, len(grid)).assign(rows.at(held, len(grid)) | {name: values})
-    curve, *band = Prediction.of(rows.fit, None if rows.fit.spec.penalty else "confidence").for_frame(frame)
+    fit, (eta, X, kept) = rows.fit, _at_average_effect(rows, frame)
+    fit.predictor.warn_of_aliasing(X)
+    if fit.spec.penalty:
+        return Curve(label, grid, spread_out(fit.predictor.link.inverse(eta), kept, len(grid)), ())
+    variances, df = fit.model.variances(X, rows.average_effect.gradient)
+    margins = np.where(np.isfinite(eta), critical_value(0.05, df) * np.sqrt(variances), np.nan)
+    curve, *band = (
+        spread_out(fit.predictor.link.inverse(eta + side * margins if side else eta), kept, len(grid))
+        for side in (0, -1, 1)
+    )
     return Curve(label, grid, curve, band)
+
+
+def _at_average_effect(rows: Rows, frame: Frame) -> tuple[Array, Matrix, Array | None]:
+    """The linear predictor and the columns of a frame's complete rows, and their indices."""
+    X, offset, kept = rows.fit.data.encoder.without_effects.predictors(frame, warning=False)
+    return rows.fit.coefficients.eta(X, offset) + rows.average_effect.value, X, kept
 
 
 def _points(rows: Rows, along: Variable, members: Array, held: Mapping[str, Any]) -> tuple[Array, Array]:
@@ -159,9 +179,9 @@ def _points(rows: Rows, along: Variable, members: Array, held: Mapping[str, Any]
     members = np.flatnonzero(members)
     x, y, eta = along.places(rows)[members], block.y[members], fit.coefficients.eta(block.X, block.offset)[members]
     moved = eta
-    if len(members) and (setting := rows.at(held, len(members))):
-        X, offset, kept = fit.data.encoder.predictors(rows.frame.take(members).assign(setting), warning=False)
-        moved = spread_out(fit.coefficients.eta(X, offset), kept, len(members))
+    if len(members) and ((setting := rows.at(held, len(members))) or fit.coefficients.effects):
+        moved, _, kept = _at_average_effect(rows, rows.frame.take(members).assign(setting))
+        moved = spread_out(moved, kept, len(members))
     with np.errstate(all="ignore"):
         slopes = [np.broadcast_to(link.derivatives(one)[0], len(x)) for one in (moved, eta)]
         parts = np.array([x, link.inverse(moved), y - link.inverse(eta), *slopes])
@@ -190,8 +210,9 @@ def _response(fit: Regression, labels: Labels) -> str:
 
 def _note(fit: Regression, held: Mapping[str, Any], labels: Labels, whose: str, by_number: bool) -> str:
     """`whose` names the fit whose residuals serve for several. `by_number`, rows are moved to their curve's value."""
-    settings = (f"{labels.variable(name)} = {labels.level(name, spelt(value))}" for name, value in held.items())
-    lead, are_moved = f"At {listing(settings, MOST_NAMED)}. " if held else "", bool(held) or by_number
+    settings = [f"{labels.variable(name)} = {labels.level(name, spelt(value))}" for name, value in held.items()]
+    settings += [f"the mean effect of {labels.variable(name)}" for name in fit.layout.plan.absorbed_labels]
+    lead, are_moved = f"At {listing(settings, MOST_NAMED)}. " if settings else "", bool(settings) or by_number
     if fit.data.encoder.response.is_binary:
         return f"{lead}Points: {'adjusted ' if are_moved else ''}shares of events{whose}."
     return f"{lead}Points: partial residuals{whose}." if are_moved else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from statreg.errors import listing
+from statreg.errors import counted, listing
 from statreg.inference.coefficients import coefficient_columns, profiles_by_default
 from statreg.inference.joint import overall_test
 from statreg.inference.likelihood import TOO_FAR
@@ -25,13 +25,15 @@ from statreg.reporting.summary import summary_table
 from statreg.reporting.table import Table
 
 _CRITERIA = (Statistic("Log-likelihood", "llf"), Statistic("AIC", "aic"), Statistic("BIC", "bic"))
-_COMPARED = ("nobs", "lam", "edf", "rsquared", "aic", "bic")
+_COMPARED = ("nobs", "lam", "edf", "rsquared", "rsquared_within", "aic", "bic")
 LONGEST_FORMULA = 220
 ERRORS_AS_GIVEN = "Errors take the penalty and selection as given, and support no tests."
 
 
 def title(fit: Regression) -> str:
     method, penalty = fit.method.labels.title, fit.spec.penalty
+    if fit.estimate.conditional_null is not None:
+        return f"{method} (conditional)"
     return f"{method}, {penalty.kind.title}" if penalty else method
 
 
@@ -51,6 +53,7 @@ def estimates(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) 
         uses_t=fit.covariance.denominator_df < math.inf,
         ratio=fit.method.labels.ratio,
         exponentiated=bool(exponentiate),
+        absorbed=fit.layout.plan.absorbed_labels,
     )
 
 
@@ -91,8 +94,9 @@ def summarise(fit: Regression, style: Style, labels: Labels | None = None) -> Ta
 def compare(fits: Mapping[str, Regression], style: Style, heading: str = "") -> Table:
     statistics = asked_for(style)
     if statistics is None:
-        has_lam = any(not math.isnan(statistic(fit, "lam")) for fit in fits.values())
-        statistics = {name: LABELS[name] for name in _COMPARED if name != "lam" or has_lam}
+        optional = ("lam", "rsquared_within")
+        absent = [name for name in optional if all(math.isnan(statistic(fit, name)) for fit in fits.values())]
+        statistics = {name: LABELS[name] for name in _COMPARED if name not in absent}
     columns = {name: _compared(fit, statistics, style) for name, fit in fits.items()}
     labels = labels_for(fits.values(), style.labels)
     return comparison_table(columns, statistics, incomparable(list(fits.values())), style, labels, heading)
@@ -128,6 +132,9 @@ def _data_facts(fit: Regression) -> list[tuple[str, str]]:
     if response.is_binary and not response.is_proportion:
         event = f"= {response.levels[1]}, against {response.levels[0]}" if response.levels else "counts events first"
         facts.append(("Event", f"{response.label} {event}"))
+    if levels := fit.data.design.levels:
+        sizes = zip(fit.layout.plan.absorbed_labels, levels)
+        facts.append(("Absorbed", listing(f"{name} ({counted(size, 'level')})" for name, size in sizes)))
     return facts
 
 
@@ -170,7 +177,8 @@ def _errors(fit: Regression) -> str:
 
 def _measures(fit: Regression, style: Style) -> tuple[list[Measure], list[str]]:
     """The statistics, and why any are missing."""
-    usual = {name: label for label, name in (*fit.method.labels.statistics, *_CRITERIA)}
+    within = [Statistic(LABELS["rsquared_within"], "rsquared_within")] if fit.solution.absorption else []
+    usual = {name: label for label, name in (*fit.method.labels.statistics, *within, *_CRITERIA)}
     wanted, measures = asked_for(style, usual), []
     missing: dict[str, list[str]] = {}
     for name, label in (usual if wanted is None else wanted).items():

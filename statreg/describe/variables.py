@@ -12,6 +12,7 @@ from statreg.data.levels import places_among
 from statreg.data.values import Value, as_factor, as_number, like, take
 from statreg.describe.levels import in_axis_order
 from statreg.design.block import times
+from statreg.inference.fixed_effects import AverageEffect, average_effect
 from statreg.inference.predictors import (
     constant,
     own_levels,
@@ -37,6 +38,10 @@ class Rows:
     def shares(self) -> Array:
         block = self.fit.data.design.block
         return times(block.counts, block.trials)
+
+    @lazy
+    def average_effect(self) -> AverageEffect:
+        return average_effect(self.fit, observed=True, finite_only=True)
 
     def at(self, values: Mapping[str, Any], length: int) -> dict[str, Value]:
         """Columns that repeat these values, for those of the variables that the fit has."""

@@ -1,13 +1,13 @@
 """A change of coordinates for the coefficients: dropping, centring, scaling and rotating columns, and its undoing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dger
 
-from statreg.design.matrix import Matrix, SplitMatrix, as_dense, take_columns
+from statreg.design.matrix import AbsorbedMatrix, Matrix, SplitMatrix, as_dense, take_columns
 from statreg.linalg import Array
 
 
@@ -35,6 +35,8 @@ class Basis:
         """Rows of the design, or contrasts of its coefficients, in working coordinates."""
         if self.is_identity:
             return X
+        if isinstance(X, AbsorbedMatrix):
+            return replace(X, inner=self.apply(X.inner))
         Z = take_columns(X, self.kept)
         if self.shift is None and self.transform is None:
             return Z
@@ -84,6 +86,31 @@ class Basis:
         rows, columns = self.transform.nonzero()
         square = self.transform.shape[0] == self.transform.shape[1]
         return square and not ((rows != columns) & (is_coded[rows] | is_coded[columns])).any()
+
+
+@dataclass(frozen=True, eq=False)
+class WithinBasis(Basis):
+    """For absorbed factors: the kept columns first lose their fit by the effects, which the coefficients end in."""
+
+    projection: Any = None  # levels x kept columns
+
+    @property
+    def is_identity(self) -> bool:
+        return False
+
+    @property
+    def of_slopes(self) -> Basis:
+        return Basis(self.width, self.columns, None, self.transform)
+
+    def apply(self, X: Matrix) -> Any:
+        if not isinstance(X, AbsorbedMatrix):
+            return self.of_slopes.apply(X)
+        within = take_columns(X, self.kept).within(self.projection)
+        return replace(X, inner=_change(within, None, None, self.transform))
+
+    def expand(self, working: Array) -> Array:
+        slopes = self.of_slopes.expand(working[: len(self.kept)])
+        return np.concatenate([slopes, working[len(self.kept) :] - self.projection @ slopes[self.kept]])
 
 
 def _change(Z: Array, constant: Array | None, shift: Array | None, transform: Any) -> Array:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.design.matrix import Matrix, SplitMatrix, stack_rows, take_rows
+from statreg.design.levels import Indicators
+from statreg.design.matrix import AbsorbedMatrix, Matrix, SplitMatrix, stack_rows, take_rows
 from statreg.lazy import lazy
 from statreg.linalg import Array
 
@@ -45,6 +46,7 @@ class Block:
     sides: Array | None = None  # of the quantile solver's band: -1 below, 0 inside, 1 above
     predictor: Array | None = None  # the linear predictor, in a design made by `Design.at`
     score: Array | None = None  # each row's score as a multiple of its x, for a sandwich covariance
+    levels: Indicators | None = None  # of the absorbed factors, once their effects are taken out of X
 
     def __len__(self) -> int:
         return len(self.y)
@@ -99,6 +101,14 @@ class Block:
         """The response less the offset."""
         return self.y if self.offset is None else self.y - self.offset
 
+    @property
+    def with_effects(self) -> Matrix:
+        """X, with any factors that have been taken out of it beside it again."""
+        if self.levels is None:
+            return self.X
+        assert isinstance(self.X, np.ndarray)
+        return AbsorbedMatrix(self.X, self.levels)
+
     def eta(self, coef: Array) -> Array:
         """The linear predictor."""
         return self.X @ coef if self.offset is None else self.X @ coef + self.offset
@@ -125,7 +135,12 @@ class Block:
     @lazy
     def _chunks(self) -> list["Block"]:
         width = self.X.shape[1]
-        if isinstance(self.X, SplitMatrix):
+        if (levels := self.X.levels if isinstance(self.X, AbsorbedMatrix) else self.levels) is not None:
+            pairs = max(
+                len(self) // max(CHUNK_CELLS // 4, 6 * sum(levels.sizes)), 1
+            )  # so that two threads end together
+            size = max(-(-len(self) // (2 * pairs)), CHUNK_CELLS // 16)
+        elif isinstance(self.X, SplitMatrix):
             size = max(CHUNK_CELLS // 16, min(width * width // 8, CHUNK_CELLS // 2))
         else:
             size = max(CHUNK_CELLS // max(width, 8), 8 * width)
@@ -143,5 +158,8 @@ _BY_ROW = tuple(field.name for field in fields(Block) if field.name not in ("X",
 
 def stack_blocks(blocks: list[Block]) -> Block:
     present = [name for name in _BY_ROW if getattr(blocks[0], name) is not None]
-    joined = {name: np.concatenate([getattr(block, name) for block in blocks]) for name in present}
+    joined: dict[str, Any] = {
+        name: (Indicators.stacked if name == "levels" else np.concatenate)([getattr(block, name) for block in blocks])
+        for name in present
+    }
     return Block(stack_rows([block.X for block in blocks]), part=blocks[0].part, **joined)

@@ -8,7 +8,7 @@ import numpy as np
 
 from statreg.design.basis import Basis
 from statreg.design.block import Block, stack_blocks, times
-from statreg.design.matrix import SplitMatrix, gram
+from statreg.design.matrix import AbsorbedMatrix, SplitMatrix, gram, without_effects
 from statreg.design.parts import Parts, Whole, add
 from statreg.design.quantiles import Counted, quantiles
 from statreg.errors import StatregError
@@ -43,6 +43,7 @@ class Design:
 
     Of columns that depend on one another, the last is aliased, or that with the highest `precedence` number.
     `view` is a change that is applied chunk by chunk as the rows are read, so that no copy is held.
+    With `levels`, each block's X is an `AbsorbedMatrix`, and `width` does not count the effects.
     """
 
     parts: Parts[Block]
@@ -52,11 +53,13 @@ class Design:
     is_coded: Array | None = None
     precedence: Array | None = None
     view: Callable[[Block], Block] | None = None
+    levels: tuple[int, ...] = ()  # their number, for each absorbed factor
 
     @staticmethod
     def of(block: Block, intercept: bool = False) -> "Design":
-        is_coded = block.X.is_coded if isinstance(block.X, SplitMatrix) else None
-        return Design(Whole(block), Totals(*block_totals(block)), block.X.shape[1], intercept, is_coded)
+        X, levels = without_effects(block.X), block.X.levels.sizes if isinstance(block.X, AbsorbedMatrix) else ()
+        is_coded = X.is_coded if isinstance(X, SplitMatrix) else None
+        return Design(Whole(block), Totals(*block_totals(block)), X.shape[1], intercept, is_coded, levels=levels)
 
     def on(self, block: Block) -> "Design":
         """Other rows of the same columns."""
@@ -85,7 +88,7 @@ class Design:
         work = summarise if view is None else lambda chunk: summarise(view(chunk))
         return self.parts.reduce(lambda block: _over_chunks(block, work, combine, rows), combine)
 
-    def gram(self, weights: Callable[[Block], Array | None] = lambda block: block.mass) -> Array:
+    def gram(self, weights: Callable[[Block], Array | None] = lambda block: block.mass) -> Any:
         return self.reduce(lambda block: gram(block.X, weights(block)))
 
     def columns_of(self, per_row: Callable[[Block], list[Array]]) -> list[Array]:
@@ -122,8 +125,8 @@ class Design:
 
     def changed(self, change: Callable[[Block], Block]) -> "Design":
         """The same rows and columns with other values beside them. `change` sees each part whole."""
-        parts = self.parts.map(change)
-        return Design(parts, self.totals, self.width, self.intercept, self.is_coded, self.precedence, self.view)
+        columns = self.width, self.intercept, self.is_coded, self.precedence
+        return Design(self.parts.map(change), self.totals, *columns, self.view, self.levels)
 
     def filtered(self, choose: Callable[[Block], Array]) -> "Design":
         return self.stored().changed(lambda block: block.take(choose(block))).recounted()
@@ -148,7 +151,12 @@ class Design:
         is_coded = self.is_coded[basis.kept] if self.is_coded is not None and width == len(basis.kept) else None
         intercept = self.intercept and width > 0 and basis.kept[0] == 0
         precedence = self.precedence[basis.kept] if self.precedence is not None and not rotated else None
-        return Design(self.parts, self.totals, width, intercept, is_coded, precedence, view)
+        return Design(self.parts, self.totals, width, intercept, is_coded, precedence, view, self.levels)
+
+    def without_effects(self) -> "Design":
+        if not self.levels:
+            return self
+        return replace(self.viewed(lambda block: block.replace(X=without_effects(block.X))), levels=())
 
     def columns(self, columns: Array) -> "Design":
         return self.in_basis(Basis(self.width, columns))

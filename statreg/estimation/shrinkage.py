@@ -18,6 +18,7 @@ from statreg.methods import Method
 from statreg.model_frame import TrainingData
 from statreg.penalties import ElasticNet, GroupLasso, Penalty
 from statreg.progress import progress_bar
+from statreg.solvers.absorbed.within import completed, rank_of, solve_absorbed
 from statreg.solvers.conditioning import condition
 from statreg.solvers.paths import Path, Point
 from statreg.solvers.solution import Coefficients, Solution
@@ -59,7 +60,8 @@ def solve_shrunk(data: TrainingData, spec: Spec, shrinkage: Shrinkage) -> tuple[
     penalty = _penalty(data.layout, shrinkage, free).on(columns)
     problem = Problem(loss, penalty, columns + shift, shrinkage.standardize, centred)
     folded = Folded.prepare(rows, loss, tuning, spec.seed, spec.is_clustered)
-    whole, criteria = problem.on(folded.design), Criteria(rows.totals.nobs, rows.width - 1, shrinkage.selects)
+    whole = problem.on(folded.design)
+    criteria = Criteria(rows.totals.nobs, rows.width - 1, shrinkage.selects, rank_of(rows) if rows.levels else 0)
 
     if tuning.rule:
         with progress_bar(spec.progress, "Cross-validation", len(folded.totals) or None, "fold") as tick:
@@ -121,7 +123,7 @@ def _with_constant(design: Design) -> Design:
         return design
     parts = design.stored().parts.map(lambda block: block.replace(X=prepend_constant(block.X)))
     is_coded = None if design.is_coded is None else np.append(False, design.is_coded)
-    return Design(parts, design.totals, design.width + 1, True, is_coded)
+    return Design(parts, design.totals, design.width + 1, True, is_coded, levels=design.levels)
 
 
 def _check_free_columns(data: TrainingData, free: Array, method: Method) -> Array:
@@ -187,15 +189,21 @@ def _solution(design: Design, whole: Standardised, point: Point, lam: float, ali
     active, penalty, working = active_part(whole.design, whole.basis, path.penalty, point.coef)
     basis = replace(active, width=design.width, columns=active.kept - shift)
     gram = deviance = None
-    if point.loss.is_quadratic:  # the compressed rows give these without a pass over the data
+    if point.loss.is_quadratic and not design.levels:  # the compressed rows give these without a pass over the data
         compressed = whole.design.in_basis(active).stored()
         gram, deviance = compressed.gram(), point.loss.deviance(compressed.at(working))
-    return Solution(
-        design.in_basis(basis),
-        Coefficients(basis, working, basis.expand(working), aliased),
-        point.loss,
-        known_gram=gram,
-        known_deviance=deviance,
-        known_edf=float(path.edf([point], np.array([lam]))[0]),
-        penalty_hessian=path.n * lam * penalty.hessian(working),
-    )
+
+    def on(rows: Design) -> Solution:
+        rows = rows.in_basis(basis)
+        coef = completed(rows, point.loss, working)
+        return Solution(
+            rows,
+            Coefficients(basis, coef, np.append(basis.expand(working), coef[len(working) :]), aliased),
+            point.loss,
+            known_gram=gram,
+            known_deviance=deviance,
+            known_edf=float(path.edf([point], np.array([lam]))[0]),
+            penalty_hessian=path.n * lam * penalty.hessian(working),
+        )
+
+    return solve_absorbed(design, point.loss, on) if design.levels else on(design)

@@ -14,11 +14,12 @@ def as_text(formula: str | Formula) -> str:
     if isinstance(formula, SimpleFormula):
         return f"~ {_right_side(formula)}"
     left, right = (getattr(formula, side, None) for side in ("lhs", "rhs"))
-    if len(formula) != 2 or not (isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)):
+    right, *absorbed = right if isinstance(right, tuple) else [right]
+    if len(formula) != 2 or absorbed[1:] or not (isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)):
         raise StatregError("A Formula of several parts is not supported. Give one response and one set of terms.")
     if len(left) != 1 or len(left[0].factors) != 1:
         raise StatregError(f"The Formula's response must be one variable, not {left}. Put arithmetic inside I().")
-    return f"{_term(left[0])} ~ {_right_side(right)}"
+    return f"{_term(left[0])} ~ {' | '.join(map(_right_side, [right, *absorbed]))}"
 
 
 def _right_side(formula: SimpleFormula) -> str:

@@ -133,7 +133,8 @@ class Layout:
     def inputs(self) -> list[str]:
         """Those that prediction needs."""
         expressions = [self.plan.variables[variable] for variable in self.variables] + list(self.plan.offsets)
-        return list(dict.fromkeys(name for expression in expressions for name in expression.inputs))
+        names = [name for expression in expressions for name in expression.inputs]
+        return list(dict.fromkeys(names + self.plan.absorbed_inputs))
 
     @lazy
     def terms(self) -> dict[int, Array]:

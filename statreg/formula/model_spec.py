@@ -120,7 +120,8 @@ def _pieces(plan: Plan, kinds: Mapping[int, Kind], names: tuple[str, ...], may_b
             codings = tuple(coding(numbers[part.factor.expr], part.reduced) for part in scoped.factors)
             pieces.append(piece(number, columns, codings))
         assert next(columns, None) is None
-    return tuple(sorted(pieces, key=lambda piece: piece.term))
+    # Absorbed factors hold the constant, so the other terms are coded as if beside an intercept.
+    return tuple(sorted((one for one in pieces if one.term != INTERCEPT or plan.intercept), key=lambda one: one.term))
 
 
 def _undecided_terms(plan: Plan, kinds: Mapping[int, Kind]) -> dict[int, tuple[int, ...]]:
@@ -131,7 +132,7 @@ def _undecided_terms(plan: Plan, kinds: Mapping[int, Kind]) -> dict[int, tuple[i
     """
     factors = _factors(kinds)
     crossed = {frozenset(term) - factors for term in plan.terms if not kinds.keys().isdisjoint(term)}
-    terms: dict[int, tuple[int, ...]] = {INTERCEPT: ()} if plan.intercept else {}
+    terms: dict[int, tuple[int, ...]] = {INTERCEPT: ()} if plan.intercept or plan.absorbed else {}
     return terms | {number: term for number, term in enumerate(plan.terms) if frozenset(term) - factors in crossed}
 
 

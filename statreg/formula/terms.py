@@ -16,7 +16,7 @@ from formulaic.parser.types import ASTNode, Factor, OrderedSet, Term
 from statreg import limits
 from statreg.errors import StatregError
 from statreg.formula.expression import Expression, called_name, parse_expression
-from statreg.formula.tokens import Token, closing, point_at, split_sides
+from statreg.formula.tokens import Token, closing, point_at, split_at_bar, split_sides
 
 Terms = dict[tuple[int, ...], tuple[int, ...]]  # from the sorted variables to their order as typed
 _TOO_HIGH = f"An interaction may have at most {limits.INTERACTION_ORDER} variables."
@@ -37,6 +37,15 @@ class Plan:
     computed: tuple[Expression, ...]  # every expression that is more than a column
     inputs: tuple[str, ...]
     dot: tuple[str, ...] | None  # the columns that its dot stands for, if it has one
+    absorbed: tuple[tuple[Expression, ...], ...] = ()  # the factors after the bar, each the cells of some variables
+
+    @property
+    def absorbed_labels(self) -> list[str]:
+        return [":".join(variable.label for variable in factor) for factor in self.absorbed]
+
+    @property
+    def absorbed_inputs(self) -> list[str]:
+        return list(dict.fromkeys(name for factor in self.absorbed for one in factor for name in one.inputs))
 
     def label(self, term: int) -> str:
         return ":".join(self.variables[variable].label for variable in self.terms[term])
@@ -45,8 +54,9 @@ class Plan:
         """The formula with only some of its terms."""
         parts = [":".join(self.variables[variable].text for variable in self.terms[term]) for term in terms]
         parts += [offset.text for offset in self.offsets]
-        right = " + ".join(parts if self.intercept else ["0", *parts])
-        return f"{self.response.text} ~ {right or 1}"
+        right = " + ".join(parts if self.intercept or self.absorbed else ["0", *parts])
+        factors = " + ".join(":".join(variable.text for variable in factor) for factor in self.absorbed)
+        return f"{self.response.text} ~ {right or 1}" + (f" | {factors}" if factors else "")
 
 
 @lru_cache(64)
@@ -55,13 +65,15 @@ def parse_formula(
 ) -> Plan:
     """The dot stands for `dot` if that is given, and else for the columns not `reserved`; never for the response."""
     left, right = split_sides(formula)
+    right, after_bar = split_at_bar(formula, right)
     if not left or not right:
         side, index = ("terms after", len(formula.rstrip())) if left else ("response before", 0)
         raise point_at(formula, index, f"The formula has no {side} the tilde. For a mean alone, write 'y ~ 1'.")
     known = dict.fromkeys((*(dot or ()), *columns))
     response = parse_expression(formula, left, known)
+    absorbed = _absorbed_factors(formula, after_bar, known, response) if after_bar else ()
     if dot is None:
-        left_out = reserved.union(response.inputs)
+        left_out = reserved.union(response.inputs, *(one.inputs for factor in absorbed for one in factor))
         dot = tuple(name for name in known if name not in left_out and not name.startswith("__index_level_"))
     reader = _Reader(formula, known, (known.keys() - dot) | set(response.inputs))
     try:
@@ -74,7 +86,27 @@ def parse_formula(
         terms = reader.expand(tree, 1)
     except RecursionError:
         raise StatregError("The formula chains too many products or interactions.") from None
-    return reader.plan(response, sorted(terms.values(), key=len), dot if reader.has_dot else None)
+    return reader.plan(response, sorted(terms.values(), key=len), dot if reader.has_dot else None, absorbed)
+
+
+def _absorbed_factors(
+    formula: str, tokens: list[Token], columns: dict[str, None], response: Expression
+) -> tuple[tuple[Expression, ...], ...]:
+    for token, after in zip(tokens, [*tokens[1:], tokens[-1]]):
+        if token.text in (".", "^", "~") or (after.text == "[" and token.kind == "name"):
+            raise point_at(
+                formula,
+                (after if after.text == "[" else token).start,
+                "After the bar come factors, joined by +, and their cells, as in firm + industry:year. Slopes and "
+                "instruments cannot be absorbed.",
+            )
+    reader = _Reader(formula, columns, set())
+    terms = reader.expand(_parser().get_ast(reader.aliased(tokens)), 1)
+    factors = tuple(tuple(reader.variables[variable] for variable in term) for term in terms.values())
+    for variable in (variable for factor in factors for variable in factor):
+        if called_name(variable.tree, {"offset"}) or variable.label == response.label:
+            raise variable.error(f"{variable.label} cannot be absorbed. After the bar come only factors.")
+    return factors
 
 
 @cache
@@ -148,7 +180,10 @@ class _Reader:
         elif is_value and after_value:
             message = "An operator is missing here. Put a name that holds spaces or signs in backticks."
         elif token.text == "|":
-            message = "'|' (random effects, instruments) is not supported. Enter a grouping as factor(g)."
+            message = (
+                "(1 | g) and other random effects are not supported. For a fixed effect at each level, end the formula "
+                "with | g, as in y ~ x | g."
+            )
         elif not is_value and token.text not in _OPERATORS and token.text != ")":
             message = f"{token.text!r} is not a formula operator. Join terms with +, and put arithmetic inside I()."
         elif not is_value and not after_value and not (token.text in "+-" and previous in ("(", "+", "-")):
@@ -275,7 +310,13 @@ class _Reader:
             token.text if token.kind == "number" else "..."
         )
 
-    def plan(self, response: Expression, terms: list[tuple[int, ...]], dot: tuple[str, ...] | None) -> Plan:
+    def plan(
+        self,
+        response: Expression,
+        terms: list[tuple[int, ...]],
+        dot: tuple[str, ...] | None,
+        absorbed: tuple[tuple[Expression, ...], ...],
+    ) -> Plan:
         itself = (self.indices.get((response.label, response.tree is None)),)
         if itself in terms:
             terms = [term for term in terms if term != itself]
@@ -288,7 +329,7 @@ class _Reader:
                 raise self.variables[term[0]].error(_TOO_HIGH)
         offset_variables = tuple(self.variables[index] for index in offsets if (index,) in terms)
         terms = [term for term in terms if not set(offsets).intersection(term)] if offsets else terms
-        if not terms and not self.intercept and not offset_variables:
+        if not terms and not self.intercept and not offset_variables and not absorbed:
             raise StatregError(f"The formula {self.formula!r} has no terms and no intercept.")
         indices = {old: new for new, old in enumerate(dict.fromkeys(variable for term in terms for variable in term))}
         variables = tuple(self.variables[old] for old in indices)
@@ -299,16 +340,17 @@ class _Reader:
                     "or comes from a title row or a separator at each line's end. Read the file again, or drop the "
                     "column."
                 )
-        everything = (response, *variables, *offset_variables)
+        everything = (response, *variables, *offset_variables, *(one for factor in absorbed for one in factor))
         return Plan(
             self.formula,
             response,
             variables,
             tuple(tuple([indices[variable] for variable in term]) for term in terms),
             offset_variables,
-            self.intercept,
+            self.intercept and not absorbed,  # which hold the constant
             tuple(self.warnings),
             tuple(expression for expression in everything if expression.tree is not None),
             tuple(dict.fromkeys(name for expression in everything for name in expression.inputs)),
             dot,
+            absorbed,
         )

@@ -77,20 +77,46 @@ def split_sides(formula: str) -> tuple[list[Token], list[Token]]:
     return tokens[:position], tokens[position + 1 :]
 
 
+def split_at_bar(formula: str, tokens: list[Token]) -> tuple[list[Token], list[Token]]:
+    """The terms of a right side, and the absorbed factors that follow a bar outside brackets."""
+    bars, position = [], 0
+    while position < len(tokens):
+        if tokens[position].text == "|":
+            bars.append(position)
+        position = closing(tokens, position) + 1
+    if not bars:
+        return tokens, []
+    if len(bars) > 1:
+        message = "A formula takes one bar, before its absorbed factors. Instruments are not supported."
+        raise point_at(formula, tokens[bars[1]].start, message)
+    if bars[0] in (0, len(tokens) - 1):
+        raise point_at(formula, tokens[bars[0]].start, "The bar stands between terms and factors, as in y ~ 1 | g.")
+    return tokens[: bars[0]], tokens[bars[0] + 1 :]
+
+
 def substitute_dots(new: str, old: str) -> str:
-    """`new` with each dot standing for the same side of `old`, as in R's `update`."""
+    """`new` with each dot standing for the same part of `old`, as in R's `update`.
+
+    The old absorbed factors stay if the new terms have a dot and no bar.
+    """
     if not isinstance(new, str):
         raise StatregError("update() takes a formula first, as text. Give new data as data=.")
-    sides = []
-    for tokens, earlier in zip(split_sides(new), split_sides(old)):
-        before = old[earlier[0].start : earlier[-1].start + len(earlier[-1].text)]
-        if not tokens or [token.text for token in tokens] == ["."]:
-            sides.append(before)
-            continue
-        text, shift = new[tokens[0].start : tokens[-1].start + len(tokens[-1].text)], tokens[0].start
-        for position in reversed([position for position, token in enumerate(tokens) if token.text == "."]):
-            bare = len(earlier) == 1 or (sides and position == 0 and tokens[1].text in "+-")
-            at = tokens[position].start - shift
-            text = text[:at] + (before if bare else f"({before})") + text[at + 1 :]
-        sides.append(text)
-    return " ~ ".join(sides)
+    (left, right), (old_left, old_right) = split_sides(new), split_sides(old)
+    (terms, factors), (old_terms, old_factors) = split_at_bar(new, right), split_at_bar(old, old_right)
+    response = _substituted(new, left, old, old_left, is_sum=False)
+    text = f"{response} ~ {_substituted(new, terms, old, old_terms, is_sum=True)}"
+    if not factors and (not old_factors or (terms and "." not in (token.text for token in terms))):
+        return text
+    return f"{text} | {_substituted(new, factors, old, old_factors, is_sum=True)}"
+
+
+def _substituted(new: str, tokens: list[Token], old: str, earlier: list[Token], is_sum: bool) -> str:
+    before = old[earlier[0].start : earlier[-1].start + len(earlier[-1].text)] if earlier else "0"
+    if not tokens or [token.text for token in tokens] == ["."]:
+        return before
+    text, shift = new[tokens[0].start : tokens[-1].start + len(tokens[-1].text)], tokens[0].start
+    for position in reversed([position for position, token in enumerate(tokens) if token.text == "."]):
+        bare = len(earlier) <= 1 or (is_sum and position == 0 and tokens[1].text in "+-")
+        at = tokens[position].start - shift
+        text = text[:at] + (before if bare else f"({before})") + text[at + 1 :]
+    return text

@@ -13,6 +13,7 @@ from statreg.design.block import times
 from statreg.design.matrix import quadratic_forms
 from statreg.errors import SeparationError, StatregError, listing, warn
 from statreg.estimation import solve
+from statreg.inference.likelihood import is_corrected
 from statreg.inference.regression import Regression
 from statreg.inference.wald import tidy_frame
 from statreg.linalg import Array
@@ -32,6 +33,8 @@ def bootstrap(fit: Regression, n: int, seed: int | None) -> pd.DataFrame:
         raise StatregError(
             'bootstrap() resamples independent rows or clusters, so not with cov_type="HAC" or two clusterings.'
         )
+    if is_corrected(fit):
+        raise StatregError("bootstrap() is not available for a fit that is corrected for few rows to each effect.")
     seed = spec.seed if seed is None else check_whole("seed", seed)
     groups = None if block.clusters is None else pd.factorize(block.clusters[:, 0])[0]
     start = None if fit.coefficients.separation else fit.coefficients.finite
@@ -122,7 +125,7 @@ def comparable_params(solution: Solution, design: Design, known: Array) -> Array
     params = solution.coefficients.params
     if len(np.setdiff1d(solution.coefficients.aliased, known)) and solution.active is None:
         others = np.setdiff1d(np.arange(design.width), known)
-        params[others[null_space(condition(design.columns(others))).any(axis=1)]] = np.nan
+        params[others[null_space(condition(design.columns(others)))[: len(others)].any(axis=1)]] = np.nan
     return params
 
 

@@ -12,7 +12,8 @@ from statreg.lazy import remembered
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses import Loss
 from statreg.methods import Method
-from statreg.solvers.solution import Coefficients, leverages
+from statreg.solvers.absorbed.large_factor import LargeFactor
+from statreg.solvers.solution import Coefficients, Hat, leverages
 
 DIAGNOSTICS = ["fitted", "resid", "std_resid", "leverage", "cooks_distance", "weight"]
 LEAST_ROOM = 1e-10  # between a leverage and one; with less, the residual is rounding
@@ -25,19 +26,20 @@ class Diagnoser:
     method: Method
     loss: Loss
     coefficients: Coefficients
-    hat_inverse: Array
+    hat: Hat
     dispersion: float
     fitted_df: float
+    factor: LargeFactor | None  # that the rest was worked out by absorbing
 
     @staticmethod
     def of(fit: Regression) -> "Diagnoser":
-        estimate = fit.estimate
-        fitted_df = estimate.nobs - estimate.df_resid
-        return Diagnoser(
-            fit.method, estimate.loss, fit.coefficients, estimate.hat_inverse, estimate.dispersion, fitted_df
-        )
+        estimate, eliminated = fit.equations, fit.solution.eliminated
+        sizes = estimate.dispersion, estimate.nobs - estimate.df_resid
+        factor = eliminated.factor if eliminated else None
+        return Diagnoser(fit.method, estimate.loss, estimate.solution.coefficients, estimate.hat, *sizes, factor)
 
     def __call__(self, block: Block) -> list[Array]:
+        block = self.factor.absorbed(block) if self.factor else block
         loss, eta = self.loss, self.coefficients.eta(block.X, block.offset)
         mean = loss.link.inverse(eta)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -50,11 +52,10 @@ class Diagnoser:
         return [mean, block.y - mean, standardised, leverage, cook, weight]
 
     def _leverage(self, block: Block, eta: Array) -> Array:
-        working = block.replace(X=self.coefficients.basis.apply(block.X))
-        if self.coefficients.separation is None:
-            return leverages(working, eta, self.loss, self.hat_inverse)
-        finite = np.isfinite(eta)  # a separated row has none
-        return leverages(working, np.where(finite, eta, 0), self.loss, self.hat_inverse) * finite
+        working, finite = self.coefficients.in_working_columns(block), np.isfinite(eta)
+        if finite.all():
+            return leverages(working, eta, self.loss, self.hat)
+        return leverages(working, np.where(finite, eta, 0), self.loss, self.hat) * finite  # a separated row has none
 
 
 @remembered
@@ -67,14 +68,15 @@ def variance_inflation(fit: Regression) -> pd.DataFrame:
     """Fox and Monette's (1992) generalised factors, from the model-based correlations of the coefficients."""
     require_unpenalised(fit, "Variance inflation")
     layout, kept = fit.layout, fit.coefficients.basis.kept
-    if not layout.plan.intercept:
+    first = int(layout.plan.intercept)
+    if not first and not layout.plan.absorbed:
         raise StatregError("Variance inflation compares terms after removing their means, so it needs an intercept.")
-    back_transform = fit.coefficients.back_transform
-    covariance = (back_transform @ fit.estimate.hat_inverse @ back_transform.T)[1:, 1:]
+    inverse, back_transform = fit.estimate.hat_inverse, fit.coefficients.back_transform
+    covariance = (back_transform @ inverse @ back_transform.T)[first:, first:]
     correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
     precision, rows = invert_symmetric(correlation), []
     for columns in layout.terms.values():
-        block = np.ix_(*[np.flatnonzero(np.isin(kept[1:], columns))] * 2)
+        block = np.ix_(*[np.flatnonzero(np.isin(kept[first:], columns))] * 2)
         factor = np.exp(np.linalg.slogdet(correlation[block])[1] + np.linalg.slogdet(precision[block])[1])
         factor = factor if block[0].size == len(columns) else np.inf
         rows.append((factor, len(columns), factor ** (0.5 / len(columns))))

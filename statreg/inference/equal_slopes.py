@@ -19,6 +19,8 @@ from statreg.parameters import INTERCEPT
 def equal_slopes(fits: list[Regression], by_term: bool) -> pd.DataFrame:
     first = fits[0]
     require_unpenalised(first, "A test")
+    if first.data.design.levels:
+        raise StatregError("The test of equal slopes is not available with absorbed effects. Enter them as factor(g).")
     layout, kept, back_transform = first.layout, first.coefficients.basis.kept, first.coefficients.back_transform
     slopes = np.flatnonzero(layout.term_of[kept] != INTERCEPT)
     if not layout.plan.intercept or not len(slopes):

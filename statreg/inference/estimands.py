@@ -26,6 +26,7 @@ class Estimands(NamedTuple):
     estimates: Array
     gradients: Array  # a row for each, in the coefficients
     obstacles: Sequence[str] | None = None  # for each, why the delta method does not apply, if it does not
+    of_effects: Array | None = None  # their gradients in any absorbed effects, or one that they share
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +42,15 @@ class Estimated:
 
 def delta_method(fit: Regression, estimands: Estimands, noun: str) -> Estimated:
     """What the data does not determine is NaN, with a warning that calls it a `noun`."""
-    names, estimates, gradients, obstacles = estimands
+    names, estimates, gradients, obstacles, of_effects = estimands
     finite = np.isfinite(gradients).all(axis=1) & np.isfinite(estimates)
     gradients = np.where(finite[:, None], gradients, 0)
     sizes = np.abs(gradients).max(axis=1, initial=TINY)  # divided out, as the square of an exponential may overflow
+    if of_effects is not None:
+        sizes, of_effects = np.ones(len(names)), np.nan_to_num(of_effects, posinf=0, neginf=0)
     gradients = gradients / sizes[:, None]
-    undetermined = fit.predictor.non_estimable(gradients) | ~finite
-    variances, df = fit.model.variances(gradients)
+    undetermined = fit.predictor.non_estimable(gradients, of_effects) | ~finite
+    variances, df = fit.model.variances(gradients, of_effects)
     with np.errstate(over="ignore"):
         estimates, errors = np.where(undetermined, np.nan, estimates), np.sqrt(variances) * sizes
     unexplained = np.isnan(errors) & gradients[:, fit.coefficients.basis.kept].any(axis=1)
@@ -69,6 +72,8 @@ def delta_method(fit: Regression, estimands: Estimands, noun: str) -> Estimated:
         remarks.append(NO_TESTS)
     elif fit.estimator.is_robust and not fit.covariance.undefined:
         remarks.append(f"Standard errors: {errors_label(fit)}.")
+    if of_effects is not None and of_effects.any() and fit.model.effects and not fit.model.effects.is_exact:
+        remarks.append("The absorbed effects' own part in the errors takes the rows as independent.")
     return Estimated(estimates, errors, None if fit.spec.penalty else df, [*remarks, *fit.covariance.warnings])
 
 

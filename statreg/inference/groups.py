@@ -44,7 +44,8 @@ class Groups:
         cells = np.zeros(known.sum(), int)
         for place, values in zip(places, levels.values()):
             _, firsts, cells = np.unique(cells * len(values) + place[known], return_index=True, return_inverse=True)
-        check_memory(len(firsts), fit.data.design.width, "The groups' gradients", "Use fewer groups in by=.")
+        width = fit.data.design.width + sum(fit.data.design.levels)
+        check_memory(len(firsts), width, "The groups' gradients", "Use fewer groups in by=.")
         codes, rows = np.full(len(known), len(firsts)), np.flatnonzero(known)[firsts]
         codes[known] = cells
         keys = {name: [values[k] for k in place[rows]] for (name, values), place in zip(levels.items(), places)}

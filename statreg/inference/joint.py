@@ -6,14 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc, fdtrc
 
 from statreg.covariance import Untestable
+from statreg.covariance.large_factor import LevelsCovariance
+from statreg.design.matrix import ABSORB_INSTEAD
 from statreg.errors import ConvergenceError, StatregError, check_choice, listing, warn
 from statreg.formula.layout import Layout
 from statreg.inference.hypothesis import parse_hypothesis
+from statreg.inference.likelihood import has_likelihood_tests
 from statreg.inference.regression import Regression, require_unpenalised
 from statreg.inference.tester import ROUNDING, Outcome, Tester, add_sums_of_squares, shown_df
 from statreg.lazy import remembered
+from statreg.limits import check_memory
 from statreg.linalg import Array, independent_columns
 from statreg.parameters import INTERCEPT
 from statreg.tolerances import TINY
@@ -25,7 +30,7 @@ def linear_test(fit: Regression, hypothesis: str | Iterable[str], method: str | 
         check_choice("method", method, ["wald"])
     contrasts, values = parse_hypothesis(hypothesis, fit.layout)
     touched = contrasts[:, fit.coefficients.aliased].any(axis=1)
-    if (np.abs(contrasts[touched] @ fit.predictor.aliased_directions) > ROUNDING).any():
+    if (np.abs(contrasts[touched] @ fit.predictor.aliased_directions[: contrasts.shape[1]]) > ROUNDING).any():
         raise StatregError("The hypothesis names an aliased coefficient, which the data does not determine.")
     separation = fit.coefficients.separation
     is_finite = separation is None or not separation.moves(contrasts).any()
@@ -71,18 +76,36 @@ def _conditional_remark(layout: Layout, contrasts: Array) -> str:
     )
 
 
-def _against_a_constant(fit: Regression) -> tuple[Outcome, Tester]:
+def _against_a_constant(fit: Regression) -> tuple[Outcome, bool, bool]:
+    """The outcome, whether its statistic is an F, and whether it is a likelihood ratio."""
     if not round(fit.estimate.df_model):
         raise Untestable("The model has no terms to test.")
+    design = fit.data.design
+    if isinstance(fit.covariance, LevelsCovariance):
+        return _over_many_levels(fit, fit.covariance)
     tester = Tester(fit)
-    if fit.data.design.intercept or not fit.data.has_constant:
+    if design.intercept or design.levels or not fit.data.has_constant:
         if fit.coefficients.separation and not tester.likelihood:
             raise Untestable("A coefficient is infinite, through separation, so there is no Wald test.")
-        contrasts = np.eye(len(tester.basis.kept))[int(fit.data.has_constant) :]
+        contrasts = np.eye(len(tester.basis.kept))[int(design.intercept) :]
     else:
         constant = tester.coordinates_of(lambda block: np.ones((len(block), 1)))[0]
         contrasts = np.linalg.qr(constant, mode="complete")[0][:, 1:].T
-    return tester.test(contrasts, np.zeros(len(contrasts))), tester
+    return tester.test(contrasts, np.zeros(len(contrasts))), tester.as_f, tester.likelihood is not None
+
+
+def _over_many_levels(fit: Regression, covariance: LevelsCovariance) -> tuple[Outcome, bool, bool]:
+    """The same without a matrix of the contrasts, for a factor that was eliminated."""
+    estimate, count, df = fit.estimate, round(fit.estimate.df_model), covariance.denominator_df
+    coefficients, by_likelihood = fit.equations.solution.coefficients, has_likelihood_tests(fit)
+    if by_likelihood:
+        chi_squared = max(estimate.null_deviance - estimate.deviance, 0) / estimate.dispersion
+    elif covariance.undefined or covariance.small_sample or coefficients.effects is None:
+        raise Untestable(f"These standard errors cannot test {count:,} restrictions at once.")
+    else:
+        chi_squared = covariance.matrix.against_a_constant(coefficients.working, coefficients.effects.finite)
+    p_value = chdtrc(count, chi_squared) if df == math.inf else fdtrc(count, df, chi_squared / count)
+    return Outcome(count, chi_squared, float(p_value), df), False, by_likelihood
 
 
 class OverallTest(NamedTuple):
@@ -97,14 +120,14 @@ class OverallTest(NamedTuple):
 def overall_test(fit: Regression) -> OverallTest:
     """That the model is no better than a constant."""
     try:
-        outcome, tester = _against_a_constant(fit)
+        outcome, is_f, by_likelihood = _against_a_constant(fit)
     except (Untestable, ConvergenceError) as cause:
         sentence = str(cause)
         return OverallTest(undefined=sentence[0].lower() + sentence[1:].removesuffix("."))
-    fvalue, df = outcome.statistic / (1 if tester.as_f else outcome.df), outcome.denominator_df
+    fvalue, df = outcome.statistic / (1 if is_f else outcome.df), outcome.denominator_df
     if df < math.inf:
         return OverallTest(f"F({outcome.df}, {shown_df(df)})", fvalue, fvalue, outcome.p_value)
-    name = f"{'LR' if tester.likelihood else 'Wald'} chi2({outcome.df})"
+    name = f"{'LR' if by_likelihood else 'Wald'} chi2({outcome.df})"
     return OverallTest(name, outcome.statistic, fvalue, outcome.p_value)
 
 
@@ -154,6 +177,7 @@ def term_tests(fit: Regression, kind: int) -> pd.DataFrame:
 
 def _estimable(fit: Regression, columns: Array) -> Array:
     """The constraints that dropping these columns makes, given that aliased ones may take their place."""
+    check_memory(4 * len(columns), fit.data.design.width, "The test's contrasts", ABSORB_INSTEAD)
     rows, aliasing = (
         1.0 * (columns[:, None] == np.arange(fit.data.design.width)),
         fit.predictor.aliased_directions[columns],

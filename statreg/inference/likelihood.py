@@ -6,12 +6,14 @@ from contextlib import suppress
 
 import numpy as np
 
+from statreg.design.levels import of_slopes
 from statreg.design.matrix import quadratic_forms
 from statreg.errors import ConvergenceError, StatregError, listing, warn
 from statreg.inference.regression import Regression
 from statreg.inference.wald import critical_value, standard_errors, t_df
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.roots import fixed_point
+from statreg.solvers.absorbed.perfect import informative_rows
 from statreg.solvers.generalised import condition_for
 from statreg.solvers.newton import Newton, StalledError
 from statreg.solvers.objective import SubspaceStep
@@ -27,7 +29,13 @@ MOST_DOUBLINGS, SEPARATED_TOLERANCE = 30, 1e-7  # in the search for a separated 
 
 def has_likelihood_tests(fit: Regression) -> bool:
     """A likelihood ratio presumes the model, which a robust covariance was asked for in order not to."""
-    return fit.method.likelihood_test is not None and not fit.spec.penalty and not fit.estimator.is_robust
+    has_maximum = not fit.spec.penalty and not is_corrected(fit)
+    return fit.method.likelihood_test is not None and has_maximum and not fit.estimator.is_robust
+
+
+def is_corrected(fit: Regression) -> bool:
+    """For having few rows to each absorbed effect, and so not at the maximum of the likelihood with those."""
+    return bool(fit.solution.absorption and fit.solution.absorption.correction)
 
 
 class Likelihood:
@@ -38,12 +46,12 @@ class Likelihood:
         solution = fit.solution
         self.dispersion, self.separated = fit.estimate.dispersion, all_rows and fit.coefficients.separation is not None
         if self.separated:
-            problem = condition_for(fit.data.design, solution.loss)
+            problem = condition_for(informative_rows(fit.data.design, solution.loss).design, solution.loss)
             self.basis, design = problem.basis, problem.design
-            self.centre, self.hessian = problem.start, problem.gram
+            self.centre, self.hessian = problem.start, of_slopes(problem.gram)
         else:
-            self.basis, design = fit.coefficients.basis, solution.design
-            self.centre, self.hessian = solution.working, solution.information
+            self.basis, (design, self.centre) = fit.coefficients.basis, solution.with_effects
+            self.hessian = solution.information
         self.metric = invert_symmetric(self.hessian)
         self.objective = fit.method.objective(design.stored(), solution.loss)
         self.least = self.minimum(np.zeros((0, design.width)), np.zeros(0))[0]
@@ -65,7 +73,9 @@ class Likelihood:
         for origin in origins:  # zero is there for a hypothesis so far off that the estimate is a hopeless start
             if found and not every_start:
                 break
-            start = origin.coef + along @ np.linalg.solve(contrasts @ along, values - contrasts @ origin.coef)
+            start = origin.coef.copy()
+            slopes = start[: len(along)]  # any absorbed effects follow them
+            slopes += along @ np.linalg.solve(contrasts @ along, values - contrasts @ slopes)
             newton = Newton(start, origin.hessian if reuse else None)
             try:
                 with np.errstate(all="ignore"):
@@ -95,6 +105,8 @@ class Likelihood:
 def profile_intervals(fit: Regression, alpha: float) -> Array:
     if fit.method.likelihood_test is None:
         raise StatregError('method="profile" needs a likelihood: least squares or a generalised linear model.')
+    if is_corrected(fit):
+        raise StatregError('method="profile" is not available for a fit that is corrected for few rows to each effect.')
     likelihood, params = Likelihood(fit, all_rows=False), fit.coefficients.params
     errors, inflation, limits = standard_errors(fit), _inflation(fit), np.full((len(params), 2), np.nan)
     df = np.where(errors > 0, t_df(fit), fit.covariance.denominator_df)

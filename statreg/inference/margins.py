@@ -11,11 +11,12 @@ import pandas as pd
 from statreg.data.frames import Frame
 from statreg.data.values import Factor, Value, as_number, as_series, like, plain, take
 from statreg.design.block import times
-from statreg.design.matrix import Matrix, as_dense
+from statreg.design.matrix import AbsorbedMatrix, Matrix, as_dense, coefficient_count, without_effects
 from statreg.errors import StatregError, check_choice, counted, warn
 from statreg.formula.evaluate import evaluate
 from statreg.inference.differences import column_slopes
 from statreg.inference.estimands import Estimands, delta_method, findings_frame
+from statreg.inference.fixed_effects import require_not_absorbed
 from statreg.inference.groups import Groups
 from statreg.inference.predictors import constant, input_names, levels_of, predictor_names, settings_of, used_rows
 from statreg.inference.regression import Regression
@@ -84,10 +85,11 @@ class _Input:
         self.columns = np.flatnonzero(np.isin(layout.term_of, terms))
         if self.fit.coefficients.separation:  # which rows it decides depends on all the columns
             self.columns = np.arange(len(layout.names))
-        self.encoder = replace(self.fit.data.encoder, layout=layout.restrict(self.columns))
+        self.encoder = replace(self.fit.data.encoder, layout=layout.restrict(self.columns)).without_effects
 
     def effects(self) -> list[Effect]:
         name, data = self.name, self.scenario.data
+        require_not_absorbed(self.fit, [name])
         if levels := levels_of(self.fit, data, name):
             if len(levels) == 1:
                 raise StatregError("It has only one level.")
@@ -188,7 +190,9 @@ class _Input:
     def _average(self, setting: Value, present: Array) -> _Average:
         scenario, coefficients, (X, offset) = self.scenario, self.fit.coefficients, self._with(setting)
         if coefficients.separation:  # an infinite linear predictor cannot be taken apart
-            eta = coefficients.eta(X, offset)
+            eta = coefficients.eta(
+                replace(scenario.X, inner=without_effects(X)) if isinstance(scenario.X, AbsorbedMatrix) else X, offset
+            )
         else:
             eta = scenario.eta - present + self._moved(X, offset)
         weights = scenario.shares * self.fit.predictor.link.derivatives(eta)[0]
@@ -227,7 +231,7 @@ class _Input:
         change, rate = slopes[:, :-1], self._moved(slopes[:, :-1], slopes[:, -1])
         first, second = self.fit.predictor.link.derivatives(scenario.eta)
         groups = scenario.groups
-        gradients = np.zeros((groups.count, scenario.X.shape[1]))
+        gradients = np.zeros((groups.count, coefficient_count(scenario.X)))
         if second.any():
             gradients = groups.sums(scenario.X, shares * second * rate)
         gradients[:, self.columns] += groups.sums(change, shares * first)
@@ -269,8 +273,8 @@ def _effects(scenario: _Scenario, name: str) -> list[Effect]:
             effects = _Input(scenario, name).effects()
     except StatregError as error:
         cause, count = str(error).partition("\n")[0].removesuffix("."), scenario.groups.count
-        return [Effect(name, np.full(count, np.nan), np.zeros((count, scenario.X.shape[1])), [cause] * count)]
-    if not scenario.fit.coefficients.separation:
+        return [Effect(name, np.full(count, np.nan), np.zeros((count, coefficient_count(scenario.X))), [cause] * count)]
+    if np.isfinite(scenario.eta).all():
         return effects
     decided = scenario.groups.totals(np.isfinite(scenario.eta)) == 0
     return [
@@ -281,12 +285,17 @@ def _effects(scenario: _Scenario, name: str) -> list[Effect]:
 
 def _tabulate(fit: Regression, effects: list[Effect], groups: Groups, as_ratios: bool, alpha: float) -> pd.DataFrame:
     """The rows go by group, and then by effect."""
-    names, width = [effect.name for effect in effects] * groups.count, fit.data.design.width
+    names, width = (
+        [effect.name for effect in effects] * groups.count,
+        fit.data.design.width + sum(fit.data.design.levels),
+    )
     estimates = np.array([effect.estimates for effect in effects]).T.ravel()
     by_effect = np.reshape([effect.gradients for effect in effects], (len(effects), groups.count, width))
     gradients = by_effect.transpose(1, 0, 2).reshape(len(names), width)
     obstacles = [effect.obstacles[group] for group in range(groups.count) for effect in effects]
-    found = delta_method(fit, Estimands(names, estimates, gradients, obstacles), "margin")
+    slopes, of_effects = np.hsplit(gradients, [fit.data.design.width])
+    estimands = Estimands(names, estimates, slopes, obstacles, of_effects if of_effects.any() else None)
+    found = delta_method(fit, estimands, "margin")
     columns = exponentiated(found.columns(alpha)) if as_ratios else found.columns(alpha)
     keys = [(name, [value for value in values for _ in effects]) for name, values in groups.keys.items()]
     remarks = dict.fromkeys(effect.remark for effect in effects)

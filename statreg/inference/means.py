@@ -29,7 +29,8 @@ def means(
     grid, link = ReferenceGrid.of(fit, variable, by, at, weights), fit.predictor.link
     keys = grid.keys
     names = [_spelt(cell) for cell in zip(*(values for _, values in keys))] or ["the mean"]
-    found = delta_method(fit, Estimands(names, grid.X @ fit.coefficients.finite + grid.offset, grid.X), "mean")
+    estimates = grid.X @ fit.coefficients.finite + grid.offset
+    found = delta_method(fit, Estimands(names, estimates, grid.X, of_effects=grid.of_effects), "mean")
     columns, heading = found.columns(alpha), "Adjusted means."
     if link.name != "identity" and scale == "link":
         heading = f"Adjusted means on the {link.name} scale."

@@ -1,7 +1,7 @@
 """Comparing fits: whether they describe the same observations, and tests of nested ones."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -55,10 +55,16 @@ def _check_comparable(small: Regression, large: Regression) -> None:
 
 def _nested_test(small: Regression, large: Regression, tester: Tester) -> Outcome:
     """That the larger fit's coefficients lie where the smaller model confines them."""
-    if not tester.likelihood and large.solution.design.totals.rows < small.solution.design.totals.rows:
+    if (
+        not tester.likelihood
+        and large.coefficients.separation
+        and large.solution.design.totals.rows < small.solution.design.totals.rows
+    ):
         raise Untestable(SEPARATED)  # as the larger fit sets more rows aside
-    in_memory = small.data.design.in_memory and large.data.design.in_memory
-    constraints = _by_span(small, large, tester) if in_memory else _by_name(small, large, tester)
+    if set(small.layout.plan.absorbed_labels) != set(large.layout.plan.absorbed_labels):
+        return _of_effects(small, large, tester)
+    by_span = small.data.design.in_memory and large.data.design.in_memory and not large.data.design.levels
+    constraints = _by_span(small, large, tester) if by_span else _by_name(small, large, tester)
     if constraints is None or not len(constraints[0]):
         raise StatregError(
             f"{small.data.formula!r} is not nested in, and smaller than, {large.data.formula!r}. Compare them by AIC."
@@ -66,6 +72,27 @@ def _nested_test(small: Regression, large: Regression, tester: Tester) -> Outcom
     if tester.likelihood and not tester.pooled and large.solution.loss.extra_parameters:  # each model has its own theta
         return tester.outcome(max(2 * (large.estimate.llf - small.estimate.llf), 0.0), constraints[0])
     return tester.test(*constraints)
+
+
+def _of_effects(small: Regression, large: Regression, tester: Tester) -> Outcome:
+    """For fits that absorb different factors, by their deviances."""
+    factors = [set(fit.layout.plan.absorbed_labels) for fit in (small, large)]
+    if not factors[0] < factors[1] or not _has_columns_of(large, small, but_for={"Intercept"}):
+        raise StatregError(f"{small.data.formula!r} has terms or absorbed factors that {large.data.formula!r} lacks.")
+    if not (tester.likelihood or (large.method.has_normal_errors and not large.estimator.is_robust)):
+        raise StatregError(
+            "Absorbed effects are tested by least squares or a likelihood, with the model's own standard errors."
+        )
+    count = round(large.estimate.edf - small.estimate.edf)
+    statistic = (small.estimate.deviance - large.estimate.deviance) / large.estimate.dispersion
+    if large.solution.loss.extra_parameters:
+        statistic = 2 * (large.estimate.llf - small.estimate.llf)
+    return tester.outcome(max(statistic, 0.0), np.zeros((count, 0)))
+
+
+def _has_columns_of(large: Regression, small: Regression, but_for: Collection[str] = ()) -> bool:
+    offsets = [[offset.label for offset in fit.layout.plan.offsets] for fit in (small, large)]
+    return set(small.layout.names) <= {*large.layout.names, *but_for} and offsets[0] == offsets[1]
 
 
 def _by_span(small: Regression, large: Regression, tester: Tester) -> Constraints | None:
@@ -83,11 +110,10 @@ def _by_span(small: Regression, large: Regression, tester: Tester) -> Constraint
 
 
 def _by_name(small: Regression, large: Regression, tester: Tester) -> Constraints | None:
-    """For partitions, whose rows cannot be set side by side."""
-    names = large.layout.names
-    offsets = [[offset.label for offset in fit.layout.plan.offsets] for fit in (small, large)]
-    if not set(small.layout.names) <= set(names) or offsets[0] != offsets[1]:
+    """For partitions, whose rows cannot be set side by side, and beside absorbed effects."""
+    if not _has_columns_of(large, small):
         return None
+    names = large.layout.names
     extra = np.eye(len(names))[~np.isin(names, small.layout.names)]
     return tester.working(extra, np.zeros(len(extra)))
 
@@ -100,6 +126,8 @@ def incomparable(fits: list[Regression]) -> str | None:
         # A density allows for its weights. Those of counts multiply the log-likelihood.
         if cause := _difference(fits[0], fit, weights=not support.is_continuous):
             return f"the fits have different {cause}"
+    if len({fit.estimate.conditional_null is None for fit in fits}) > 1:
+        return "a conditional likelihood does not compare with a full one"
     if len({None if support.is_continuous else support for support in supports}) > 1:
         return "the fits have different kinds of likelihood (densities, counts or binary outcomes)"
     return None

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from statreg.design.levels.indicators import spans
 from statreg.errors import counted, listing, warn
 from statreg.inference.regression import Regression
 from statreg.inference.wald import standard_errors
@@ -21,7 +22,7 @@ def fit_warnings(fit: Regression) -> list[str]:
     warnings = list(fit.data.warnings)
     if fit.selection:
         warnings += fit.selection.warnings
-    warnings += [*_estimate_notes(fit), *fit.method.warnings(fit.estimate)]
+    warnings += [*_estimate_notes(fit), *fit.method.warnings(fit.equations)]
     if fit.spec.covariance.uses_scores:
         warnings += [*fit.covariance.warnings, *error_notes(fit)]
     return warnings
@@ -33,7 +34,8 @@ def _estimate_notes(fit: Regression) -> list[str]:
     if len(coefficients.aliased):
         note = (
             f"Aliased, so NaN: {listing(names[j] for j in coefficients.aliased)}. "
-            "Each is constant, or explained by a factor or by earlier columns."
+            f"Each is constant, or explained by {'the absorbed effects' if data.design.levels else 'a factor'} or by "
+            "earlier columns."
         )
         if any(len(levels) == 1 for levels in data.encoder.levels.values()):
             note += missing_remark(data.length, data.design.totals.rows, data.dropped)
@@ -98,4 +100,20 @@ def all_notes(fit: Regression) -> list[str]:
         notes.append(SAMPLING_WEIGHTS)
     if fit.estimator.note:
         notes.append(fit.estimator.note)
-    return notes + fit.method.notes(fit.estimate)
+    return notes + _absorption_notes(fit) + fit.method.notes(fit.equations)
+
+
+def _absorption_notes(fit: Regression) -> list[str]:
+    absorption, effects = fit.solution.absorption, fit.coefficients.effects
+    if absorption is None or effects is None:
+        return []
+    notes = [absorption.correction] if absorption.correction else []
+    if effects.push is not None:
+        by_factor = zip(fit.layout.plan.absorbed_labels, spans(effects.system.sizes))
+        counts = {label: int(np.count_nonzero(effects.push[span])) for label, span in by_factor}
+        levels = listing(f"{counted(count, 'level')} of {label}" for label, count in counts.items() if count)
+        notes.append(
+            f"Set aside: {levels} ({counted(absorption.rows_set_aside, 'row')}), whose responses do not vary from one "
+            "end of their range. Their effects are infinite, and they say nothing of the slopes."
+        )
+    return notes

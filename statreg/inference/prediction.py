@@ -25,10 +25,12 @@ class Interval:
         """Half its width, on the link's scale."""
         model = self.model
         variances, df = model.prediction_variances(X)
-        if model.predictor.coefficients.separation and np.isinf(eta).any():
+        if np.isinf(eta).any():
             warn("Some limits are NaN: separation makes those predictions certain, which leaves no Wald interval.")
-        if np.isnan(variances).any():
+        if np.isnan(variances[np.isfinite(eta)]).any():
             reason = model.covariance.undefined or "a single row or cluster determines those predictions"
+            if model.effects and not model.effects.is_exact:
+                reason = f"absorbed effects have no errors of this kind ({model.covariance.label})"
             warn(f"Some limits are NaN: {reason}.")
         variances = variances + (self.error_variance if weights is None else self.error_variance / weights)
         return np.where(np.isfinite(eta), critical_value(self.alpha, df) * np.sqrt(variances), np.nan)

@@ -17,6 +17,7 @@ from statreg.data.values import Value, as_factor, as_number, like, take
 from statreg.design.block import times
 from statreg.design.matrix import group_sums
 from statreg.errors import StatregError, check_choice, listing
+from statreg.inference.fixed_effects import average_effect, require_not_absorbed
 from statreg.inference.predictors import (
     column_of,
     first_rows,
@@ -51,6 +52,7 @@ class ReferenceGrid:
     X: Array
     offset: Array
     note: str  # on what was done with the other variables
+    of_effects: Array | None  # the rows' shared part in any absorbed effects, which are in the offset
 
     @property
     def group_size(self) -> int:
@@ -78,13 +80,15 @@ class ReferenceGrid:
             raise StatregError(f"{listing(both)} cannot be both the variable and in by=.")
         focal, block = groups + chosen, fit.data.design.block
         shares = times(block.counts, block.trials)
-        settings = {
-            name: _setting(fit, frame, name, given.get(name), name in focal, shares) for name in fit.layout.inputs
-        }
+        require_not_absorbed(fit, [*focal, *given])
+        inputs = fit.data.encoder.without_effects.layout.inputs
+        settings = {name: _setting(fit, frame, name, given.get(name), name in focal, shares) for name in inputs}
         X, offset = _averaged_rows(fit, frame, settings, focal, shares if weights == "observed" else None)
         by_values, chosen_values = ({name: settings[name].shown for name in names} for names in (groups, chosen))
         others = {name: setting.shown for name, setting in settings.items() if name not in focal}
-        return ReferenceGrid(by_values, chosen_values, X, offset, _note(others, weights))
+        effect, factors = average_effect(fit, weights == "observed"), fit.layout.plan.absorbed_labels
+        note = _note(others, factors, weights)
+        return ReferenceGrid(by_values, chosen_values, X, offset + effect.value, note, effect.gradient)
 
 
 def _setting(fit: Regression, frame: Frame, name: str, given: Array | None, is_focal: bool, shares: Array) -> Setting:
@@ -115,7 +119,8 @@ def _combinations(sizes: list[int]) -> list[Array]:
 def _averaged_rows(
     fit: Regression, frame: Frame, settings: dict[str, Setting], focal: list[str], shares: Array | None
 ) -> tuple[Array, Array]:
-    layout, encoder = fit.layout, fit.data.encoder
+    encoder = fit.data.encoder.without_effects
+    layout = encoder.layout
     sizes = {name: len(setting.shown) for name, setting in settings.items()}
     count = math.prod(sizes[name] for name in focal)
     check_memory(count, len(layout.names), "The adjusted means", "Ask for fewer variables or levels.")
@@ -183,8 +188,8 @@ def spelt(value: Any) -> str:
     return str(value)
 
 
-def _note(others: dict[str, list[Any]], weights: str) -> str:
+def _note(others: dict[str, list[Any]], absorbed: list[str], weights: str) -> str:
     held = listing(f"{name} = {spelt(values[0])}" for name, values in others.items() if len(values) == 1)
-    averaged = listing(name for name, values in others.items() if len(values) > 1)
+    averaged = listing(dict.fromkeys([*(name for name, values in others.items() if len(values) > 1), *absorbed]))
     how = "with equal weights" if weights == "equal" else "as observed"
     return " ".join(filter(None, [held and f"At {held}.", averaged and f"Averaged over {averaged}, {how}."]))

@@ -1,10 +1,11 @@
 """A fit together with its training rows: what the functions of inference take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statreg.covariance import Covariance, CovarianceEstimator, estimate_covariance
+from statreg.covariance.large_factor import LevelsCovariance
 from statreg.errors import StatregError
 from statreg.estimation import Selection, solve
 from statreg.formula.layout import Layout
@@ -13,6 +14,7 @@ from statreg.linalg import Array
 from statreg.methods import Estimate, Method
 from statreg.model import FittedModel, Predictor
 from statreg.model_frame import TrainingData
+from statreg.solvers.absorbed.perfect import informative_rows
 from statreg.solvers.conditioning import condition, null_space
 from statreg.solvers.solution import Coefficients, Solution
 from statreg.spec import Spec
@@ -48,12 +50,23 @@ class Regression:
         return Estimate(self.spec.method, self.data, self.solution)
 
     @lazy
+    def equations(self) -> Estimate:
+        """What errors and notes are worked out from: for a large plain factor, the fit that absorbs it."""
+        if (eliminated := self.solution.eliminated) is None:
+            return self.estimate
+        return Estimate(self.spec.method, replace(self.data, design=eliminated.design), eliminated.solution)
+
+    @lazy
     def estimator(self) -> CovarianceEstimator:
-        return self.spec.covariance.settled(self.estimate)
+        return self.spec.covariance.settled(self.equations)
 
     @lazy
     def covariance(self) -> Covariance:
-        return estimate_covariance(self.estimator, self.estimate)
+        covariance = estimate_covariance(self.estimator, self.equations)
+        if (eliminated := self.solution.eliminated) is None:
+            return covariance
+        effects = None if covariance.undefined or covariance.clusters else self.estimator.of_effects(self.equations)
+        return LevelsCovariance.of(covariance, effects, eliminated, self.coefficients.basis.kept)
 
     @lazy
     def predictor(self) -> Predictor:
@@ -62,21 +75,26 @@ class Regression:
     @lazy
     def model(self) -> FittedModel:
         normal = self.method.has_normal_errors and not self.spec.covariance.is_robust
-        return FittedModel(self.predictor, self.covariance, self.estimate.dispersion if normal else None)
+        effects = None
+        if self.solution.absorption and not self.covariance.undefined:
+            effects = self.estimator.of_effects(self.estimate)
+        return FittedModel(self.predictor, self.covariance, self.estimate.dispersion if normal else None, effects)
 
 
 def _aliased_directions(fit: Regression) -> Array:
-    solution, design, aliased = fit.solution, fit.data.design, fit.coefficients.aliased
-    directions = np.zeros((design.width, len(aliased)))
+    """With absorbed factors, each ends in its part in their effects."""
+    solution, design, eliminated = fit.equations.solution, fit.equations.data.design, fit.solution.eliminated
+    coefficients, count = solution.coefficients, design.width + sum(design.levels)
+    directions = np.zeros((count, len(aliased := coefficients.aliased)))
     if len(aliased):
-        in_model = fit.coefficients.basis.kept
-        if solution.is_shrunk or fit.coefficients.separation:  # the basis may then lack some
+        in_model = coefficients.basis.kept
+        if solution.is_shrunk or coefficients.separation:  # the basis may then lack some
             in_model = np.arange(design.width) if solution.active is None else solution.active
         columns = np.union1d(in_model, aliased)
-        problem = condition(design.columns(columns))
+        problem = condition(informative_rows(design, solution.loss).design.columns(columns))
         found = np.isin(np.delete(columns, problem.basis.kept), aliased)
-        directions[columns, : found.sum()] = null_space(problem)[:, found]
-    return directions
+        directions[np.append(columns, np.arange(design.width, count)), : found.sum()] = null_space(problem)[:, found]
+    return directions if eliminated is None else eliminated.factor.coefficients(directions)
 
 
 def require_unpenalised(fit: Regression, what: str) -> None:

@@ -8,7 +8,7 @@ from statreg.inference.regression import Regression
 PENALISED = "the fit is penalised or selected, which would make them wrong; infer() gives valid ones"
 NO_TESTS = f"No p-values or intervals: {PENALISED}."
 _OF_ESTIMATE = "nobs df_model df_resid edf sigma dispersion deviance null_deviance rsquared rsquared_adj llf aic bic"
-GLANCE = (*_OF_ESTIMATE.split(), "fvalue", "f_pvalue", "lam", "bound", "tau", "theta")
+GLANCE = (*_OF_ESTIMATE.split(), "fvalue", "f_pvalue", "lam", "bound", "tau", "theta", "rsquared_within")
 
 
 def statistic(fit: Regression, name: str) -> float:
@@ -43,6 +43,8 @@ def why_undefined(fit: Regression, name: str) -> str:
             return f"it does not apply to {subject} as it was fitted here"
         case "tau":
             return 'it belongs to method="quantile" and "lad"'
+        case "rsquared_within" if not fit.solution.absorption:
+            return "it belongs to fits with absorbed effects, as in y ~ x | g"
         case "clusters":
             return "the fit has no cluster="
         case "theta_se" if fit.solution.loss.extra_parameters:
@@ -57,7 +59,7 @@ def why_undefined(fit: Regression, name: str) -> str:
             return PENALISED
         case "fvalue" | "f_pvalue":
             return overall_test(fit).undefined
-        case "rsquared" | "rsquared_adj" if fit.estimate.has_residual_df:
+        case "rsquared" | "rsquared_adj" | "rsquared_within" if fit.estimate.has_residual_df:
             return "the response does not vary, or the scale of the residuals is zero"
         case _:
             return fit.covariance.undefined or "no coefficient has a standard error"

@@ -16,7 +16,9 @@ from statreg.errors import StatregError, listing
 from statreg.inference.likelihood import Likelihood, has_likelihood_tests
 from statreg.inference.notes import errors_label
 from statreg.inference.regression import Regression
+from statreg.lazy import lazy
 from statreg.linalg import Array, independent_columns
+from statreg.solvers.standardise import column_squares
 from statreg.tolerances import TINY
 
 REPEATED = 1e-13  # what is left of a constraint that only repeats others
@@ -57,12 +59,24 @@ class Tester:
             return "Wald F with Hotelling's small-sample correction"
         return "F" if method.has_normal_errors else "Wald F"
 
+    @lazy
+    def _units(self) -> Array:
+        """The sizes of the working coefficients' errors, up to a factor."""
+        solution = self.fit.solution
+        if self.likelihood:
+            return np.sqrt(self.likelihood.metric.diagonal())
+        return (
+            1 / np.sqrt(solution.design.reduce(column_squares))
+            if solution.eliminated
+            else np.sqrt(solution.gram_inverse.diagonal())
+        )
+
     def working(self, contrasts: Array, values: Array) -> tuple[Array, Array]:
         """The constraints in working coordinates, orthonormal and without repeats."""
         separation = self.fit.coefficients.separation
         if not self.likelihood and separation and separation.moves(contrasts).any():
             raise Untestable(SEPARATED)
-        units = np.sqrt(np.diag(self.likelihood.metric if self.likelihood else self.fit.solution.gram_inverse))
+        units = self._units
         rows = self.basis.apply(contrasts) * units
         kept = np.flatnonzero(rows.any(axis=1))
         if len(rows) > 1:

@@ -7,8 +7,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from statreg.checks import check_fraction
+from statreg.design.matrix import ABSORB_INSTEAD
 from statreg.inference.regression import Regression
 from statreg.lazy import remembered
+from statreg.limits import check_memory
 from statreg.linalg import Array
 
 DF = float | Array  # of a t distribution, for all estimates or for each; infinite for the normal
@@ -58,13 +60,18 @@ def tidy_frame(terms: object, estimates: Array, errors: Array, df: DF | None) ->
     return pd.DataFrame({"term": terms, **wald_columns(estimates, errors, df)})
 
 
+def _contrasts(fit: Regression) -> Array | None:
+    """Those that give the kept coefficients, or None if those are the working ones."""
+    return None if fit.coefficients.basis.local().is_identity else fit.coefficients.back_transform
+
+
 @remembered
 def standard_errors(fit: Regression) -> Array:
     coefficients, basis = fit.coefficients, fit.coefficients.basis
     if basis.is_identity and coefficients.separation is None:
         return np.sqrt(fit.covariance.variances())
     errors = np.full(basis.width, np.nan)
-    errors[basis.kept] = np.sqrt(fit.covariance.variances(coefficients.back_transform))
+    errors[basis.kept] = np.sqrt(fit.covariance.variances(_contrasts(fit)))
     return np.where(np.isfinite(coefficients.params), errors, np.nan)
 
 
@@ -72,7 +79,7 @@ def standard_errors(fit: Regression) -> Array:
 def t_df(fit: Regression) -> DF:
     """Of the coefficients' t distributions."""
     covariance, basis = fit.covariance, fit.coefficients.basis
-    of_kept = covariance.df(None if basis.is_identity else fit.coefficients.back_transform)
+    of_kept = covariance.df(_contrasts(fit))
     if not isinstance(of_kept, np.ndarray):
         return of_kept
     df = np.full(basis.width, np.nan)
@@ -82,6 +89,7 @@ def t_df(fit: Regression) -> DF:
 
 def covariance_matrix(fit: Regression) -> Array:
     """In the data's units."""
+    check_memory(4 * fit.data.design.width, fit.data.design.width, "The covariance matrices", ABSORB_INSTEAD)
     kept, back_transform = fit.coefficients.basis.kept, fit.coefficients.back_transform
     known = np.isfinite(standard_errors(fit))
     matrix = np.full((len(known), len(known)), np.nan)

@@ -15,6 +15,7 @@ from statreg.design.block import times
 from statreg.errors import StatregError
 from statreg.linalg import Array
 from statreg.losses import Loss, Support
+from statreg.solvers.absorbed.within import solve_absorbed
 from statreg.solvers.objective import Objective
 from statreg.solvers.solution import Solution
 
@@ -57,6 +58,7 @@ class Method(ABC):
     uninherited: ClassVar[tuple[str, ...]] = ()  # those of its options that `update` does not bring from another method
     penalties: ClassVar[tuple[str, ...]] = ()
 
+    absorbs: ClassVar[bool] = True  # whether its solver takes absorbed factors
     has_normal_errors: ClassVar[bool] = False  # so that F tests and prediction intervals are exact
     weights_scale_residuals: ClassVar[bool] = False  # so that they multiply a loss that grows like |r|
     downweights: ClassVar[bool] = False  # whether `robustness` varies
@@ -114,7 +116,18 @@ class Method(ABC):
                 f"The model has more columns ({design.width:,}) than rows ({design.totals.nobs:,.0f}), so its "
                 'coefficients are not determined. Use a penalty: "ridge", "lasso" or "subset".'
             )
-        return self._solve(design, start)
+        if not design.levels:
+            return self._solve(design, start)
+        return solve_absorbed(design, self.loss, lambda rows: self._solve(rows, None))
+
+    def check_absorbs(self, design: Design) -> None:
+        """Refuse absorbed factors, if it cannot take these."""
+        if not self.absorbs:
+            raise StatregError(f"{self.labels.title} cannot absorb effects. Enter each as a term, factor(g).")
+
+    def unbiased(self, solution: Solution) -> Solution:
+        """Without any bias that it has from having few rows for each absorbed effect."""
+        return solution
 
     def solve_together(self, methods: Sequence[Self], design: Design) -> list[Solution] | None:
         """What `solve` gives for each of these variants of it, where that is quicker than one by one."""
@@ -194,12 +207,15 @@ class Method(ABC):
     def hat_inverse(self, solution: Solution) -> Array:
         """The inverse of X'WX with the loss's working weights, and with any penalty."""
 
-    def bread(self, estimate: "Estimate") -> Array:
-        return estimate.solution.inverse_hessian(estimate.solution.information)
+    def bread(self, estimate: "Estimate") -> Bread:
+        loss, working = estimate.loss, estimate.solution.working
+        return Bread.weighted(
+            estimate.solution, lambda block: times(loss.information(block, block.eta(working)), block.freq)
+        )
 
     def small_sample_bread(self, estimate: "Estimate") -> Bread:
         """For the covariances that are not the textbook's, and so are free to use a better one."""
-        return Bread(self.bread(estimate))
+        return self.bread(estimate)
 
     def small_sample_correction(self, estimate: "Estimate") -> Correction:
         return lambda block, eta, scores: scores

@@ -3,6 +3,8 @@
 from statreg.design import Design
 from statreg.design.block import times
 from statreg.methods.glm import GLM
+from statreg.methods.short_panels import unbiased
+from statreg.solvers.solution import Solution
 
 
 class BinaryGLM(GLM):
@@ -12,6 +14,9 @@ class BinaryGLM(GLM):
     @property
     def options(self) -> tuple[str, ...]:
         return ("link", "event")
+
+    def unbiased(self, solution: Solution) -> Solution:
+        return unbiased(solution)
 
     def _informative_rows(self, design: Design) -> float:
         """It is the rarer outcome that counts."""

@@ -1,18 +1,21 @@
 """The statistics of a method's fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statreg.covariance.base import Bread, Correction, WorkingModel
+from statreg.covariance.effects import within_effects
 from statreg.design import Block, Design
-from statreg.lazy import lazy
+from statreg.lazy import lazy, remembered
 from statreg.linalg import Array
 from statreg.losses import Loss
 from statreg.methods.base import Method
 from statreg.model_frame import TrainingData
-from statreg.solvers.solution import Solution
+from statreg.solvers.absorbed.perfect import informative_rows
+from statreg.solvers.absorbed.within import fitted_by
+from statreg.solvers.solution import NO_COLUMNS, Hat, Solution
 from statreg.tolerances import LEAST_DF
 
 
@@ -26,6 +29,7 @@ class Estimate:
     method: Method
     data: TrainingData
     solution: Solution
+    projection: Array | None = None  # of the columns on any effects, under the weights of a sandwich's bread
 
     @property
     def loss(self) -> Loss:
@@ -62,7 +66,9 @@ class Estimate:
 
     @property
     def df_model(self) -> float:
-        return max(self.nobs - self.df_resid - self.data.has_constant, 0)
+        """Absorbed effects do not count."""
+        absorption = self.solution.absorption
+        return max(self.nobs - self.df_resid - (absorption.rank if absorption else self.data.has_constant), 0)
 
     @property
     def reference_df(self) -> float:
@@ -95,12 +101,31 @@ class Estimate:
     @lazy
     def null_deviance(self) -> float:
         """Of the constant alone, or of nothing if the model has none."""
+        if self.conditional_null is not None:
+            return self.conditional_null
         design, count = self.data.design, int(self.data.has_constant)
         parts = design.parts.map(lambda block: block.replace(X=np.ones((len(block), count))))
         return self.method.null_deviance(self, Design(parts, design.totals, count, bool(count)))
 
+    @property
+    def conditional_null(self) -> float | None:
+        """For a conditional likelihood, its deviance without the slopes."""
+        return self.solution.absorption and self.solution.absorption.conditional_null
+
+    @lazy
+    def rsquared_within(self) -> float:
+        """The share that the slopes explain of the deviance that absorbed effects alone would leave."""
+        if not self.solution.absorption or self.zero_scale:
+            return math.nan
+        if (null := self.conditional_null) is None:
+            rows = informative_rows(self.data.design, self.loss).design.columns(NO_COLUMNS)
+            null = self.loss.deviance(fitted_by(rows, np.zeros(0), self.loss))
+        return math.nan if self.method.is_rounding(self, null) else 1 - self.deviance / null
+
     @lazy
     def llf(self) -> float:
+        if self.conditional_null is not None:
+            return -self.deviance / 2
         return math.nan if self.data.is_sampled else float(self.method.log_likelihood(self))
 
     @property
@@ -125,11 +150,19 @@ class Estimate:
     def hat_inverse(self) -> Array:
         return self.method.hat_inverse(self.solution)
 
-    def bread(self) -> Array:
+    @property
+    def hat(self) -> Hat:
+        return self.solution.hat(self.hat_inverse)
+
+    def bread(self) -> Bread:
         return self.method.bread(self)
 
+    @remembered
     def small_sample_bread(self) -> Bread:
         return self.method.small_sample_bread(self)
+
+    def for_bread(self, bread: Bread) -> "Estimate":
+        return self if bread.within is None else replace(self, projection=bread.within.projection)
 
     def small_sample_correction(self) -> Correction:
         return self.method.small_sample_correction(self)
@@ -138,7 +171,7 @@ class Estimate:
         return self.method.working_model(self)
 
     def scores(self, correct: Correction) -> Design:
-        scores = self.method.scores(self, correct)
+        scores = within_effects(self.method.scores(self, correct), self.projection)
         return scores.viewed(Block.as_observations) if self.data.is_sampled else scores
 
     def undetermined_directions(self) -> Array:

@@ -29,6 +29,7 @@ class Firth(BinaryGLM):
     name = "logistic"
     options = ("event", "firth")
     penalties = ()
+    absorbs = False
     likelihood_test = "penalised likelihood ratio"
     prefers_profile = True
 
@@ -49,10 +50,10 @@ class Firth(BinaryGLM):
         return FirthObjective(design, loss)
 
     def slopes(self, estimate: Estimate) -> Slopes:
-        loss, inverse = estimate.loss, estimate.hat_inverse
+        loss, hat = estimate.loss, estimate.hat
 
         def adjusted(block: Block, eta: Array) -> Array:
-            pull = unit_leverages(block, eta, loss, inverse) * (loss.link.inverse(eta) - 0.5)
+            pull = unit_leverages(block, eta, loss, hat) * (loss.link.inverse(eta) - 0.5)
             return loss.derivatives(block, eta)[1] + pull
 
         return adjusted

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from statreg.covariance import CovarianceEstimator, ModelBased
+from statreg.covariance.base import Bread
 from statreg.design import Design
 from statreg.errors import check_choice
 from statreg.lazy import lazy
@@ -147,8 +148,8 @@ class GLM(Method):
     def hat_inverse(self, solution: Solution) -> Array:
         return solution.inverse_hessian(solution.information)
 
-    def bread(self, estimate: Estimate) -> Array:
-        return estimate.hat_inverse
+    def bread(self, estimate: Estimate) -> Bread:
+        return Bread(estimate.hat_inverse)
 
 
 def _links_for(family: Family) -> dict[str, Link]:

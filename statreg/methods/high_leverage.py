@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from statreg.design import Block
-from statreg.design.matrix import as_dense, take_columns
+from statreg.design.matrix import as_dense, take_columns, without_effects
 from statreg.errors import counted
 from statreg.methods.estimate import Estimate
 from statreg.solvers.solution import unit_leverages
@@ -29,21 +29,21 @@ def _count(estimate: Estimate) -> int:
 
     A clump of such rows hides its own leverage, so each column is also judged by its median and MAD.
     """
-    raw, basis, n = estimate.data.design, estimate.solution.coefficients.basis, estimate.nobs
-    width, loss, inverse = estimate.solution.design.width, estimate.loss, estimate.hat_inverse
-    if width < 2:
+    raw, coefficients, n = estimate.data.design, estimate.solution.coefficients, estimate.nobs
+    width, loss, hat = estimate.solution.rank, estimate.loss, estimate.hat
+    if width < 2 or not raw.width:
         return 0
     limit = max(3 * width / n, min(ALWAYS_HIGH, (1 + chdtri(width - 1, FALSE_ALARMS)) / n))
     columns = np.arange(raw.width) if raw.is_coded is None else np.flatnonzero(~raw.is_coded)
-    sample = raw.columns(columns).sample(5000)
+    sample = raw.without_effects().columns(columns).sample(5000)
     rows = as_dense(sample.X)
     middle = np.quantile(rows, 0.5, axis=0, weights=sample.freq, method="inverted_cdf")
     reach = FAR * np.quantile(np.abs(rows - middle), 0.5, axis=0, weights=sample.freq, method="inverted_cdf")
     reach[reach == 0] = np.inf
 
     def count(block: Block) -> float:
-        leverage = unit_leverages(block.replace(X=basis.apply(block.X)), block.y, loss, inverse)
-        far = (np.abs(as_dense(take_columns(block.X, columns)) - middle) > reach).any(axis=1)
+        leverage = unit_leverages(coefficients.in_working_columns(block), block.y, loss, hat)
+        far = (np.abs(as_dense(take_columns(without_effects(block.X), columns)) - middle) > reach).any(axis=1)
         return block.total((leverage > limit) | far)
 
     found = int(raw.reduce(count))

@@ -6,7 +6,10 @@ from typing import cast
 import numpy as np
 
 from statreg.covariance import Covariance, CovarianceEstimator, EstimatingEquations
+from statreg.covariance.base import Bread
+from statreg.covariance.effects import EffectsCovariance
 from statreg.design import Block, Design
+from statreg.design.block import times
 from statreg.design.design import residuals_of
 from statreg.digits import significant
 from statreg.linalg import Array
@@ -61,9 +64,14 @@ class HuberRegression(DownweightingMethod):
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         return HuberH1()
 
-    def bread(self, estimate: Estimate) -> Array:
-        solution = estimate.solution
-        return solution.inverse_hessian(solution.information + LEAST_CURVATURE * solution.gram)
+    def bread(self, estimate: Estimate) -> Bread:
+        loss, working = estimate.loss, estimate.solution.working
+
+        def curvatures(block: Block) -> Array:
+            least = times(np.full(len(block), LEAST_CURVATURE), block.weights)
+            return times(loss.information(block, block.eta(working)) + least, block.freq)
+
+        return Bread.weighted(estimate.solution, curvatures)
 
     def notes(self, estimate: Estimate) -> list[str]:
         return high_leverage_notes(estimate)
@@ -75,19 +83,29 @@ class HuberH1(CovarianceEstimator):
     name = "nonrobust"
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
-        solution, nobs = equations.solution, equations.nobs
-        delta = cast(Huber, solution.loss).delta
-
-        def summarise(block: Block) -> tuple[float, float]:
-            size = np.abs(residuals_of(block))
-            return block.total(size <= delta), block.total(np.minimum(size, delta) ** 2)
-
-        inside, squares = solution.fitted.reduce(summarise)
-        share = max(inside, 0.5) / nobs  # the mean of psi'
-        correction = 1 + solution.edf / nobs * (1 - share) / share
+        solution, (variance, share) = equations.solution, _variance_and_share(equations)
         if not solution.is_shrunk:
             matrix = solution.gram_inverse / share**2
         else:
             bread = solution.inverse_hessian(share * solution.gram)
             matrix = bread @ solution.gram @ bread
-        return Covariance(correction**2 * squares / equations.df_resid * matrix, equations.reference_df, "Huber's H1")
+        return Covariance(variance * matrix, equations.reference_df, "Huber's H1")
+
+    def of_effects(self, equations: EstimatingEquations) -> EffectsCovariance:
+        variance, share = _variance_and_share(equations)
+        return EffectsCovariance.modelled(equations.solution, variance / share**2)
+
+
+def _variance_and_share(equations: EstimatingEquations) -> tuple[float, float]:
+    """Of psi, corrected; and the mean of psi'."""
+    solution, nobs = equations.solution, equations.nobs
+    delta = cast(Huber, solution.loss).delta
+
+    def summarise(block: Block) -> tuple[float, float]:
+        size = np.abs(residuals_of(block))
+        return block.total(size <= delta), block.total(np.minimum(size, delta) ** 2)
+
+    inside, squares = solution.fitted.reduce(summarise)
+    share = max(inside, 0.5) / nobs
+    correction = 1 + solution.edf / nobs * (1 - share) / share
+    return correction**2 * squares / equations.df_resid, share

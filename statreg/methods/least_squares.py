@@ -3,6 +3,7 @@
 import math
 
 from statreg.covariance import CovarianceEstimator, ModelBased
+from statreg.covariance.base import Bread
 from statreg.design import Design
 from statreg.linalg import Array
 from statreg.losses.location import Squared
@@ -45,7 +46,7 @@ class LeastSquares(LocationMethod):
         return self
 
     def has_rows_to_spare(self, design: Design) -> bool:
-        return design.totals.nobs - design.width >= min(max(design.width / 10, 5), 30)
+        return design.totals.nobs - design.width - sum(design.levels) >= min(max(design.width / 10, 5), 30)
 
     def sigma(self, estimate: Estimate) -> float:
         return math.sqrt(estimate.deviance / estimate.df_resid) if estimate.has_residual_df else math.nan
@@ -56,8 +57,8 @@ class LeastSquares(LocationMethod):
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         return _CLASSICAL
 
-    def bread(self, estimate: Estimate) -> Array:
-        return estimate.hat_inverse
+    def bread(self, estimate: Estimate) -> Bread:
+        return Bread(estimate.hat_inverse)
 
     def notes(self, estimate: Estimate) -> list[str]:
         if estimate.has_residual_df and self.is_rounding(estimate, estimate.deviance):

@@ -37,6 +37,7 @@ class MMRegression(DownweightingMethod):
     seed: int = 0
 
     name = "mm"
+    absorbs = False
     loss = Bisquare(1.0, EFFICIENT_C)
     labels = Labels(
         "MM regression",

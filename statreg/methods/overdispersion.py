@@ -55,20 +55,23 @@ class PooledSandwich(Sandwich):
         return _dispersion(equations.solution)
 
     def correction(self, equations: EstimatingEquations) -> Correction:
-        loss, inverse, pooled = equations.solution.loss, equations.hat_inverse, _dispersion(equations.solution)
+        loss, hat, pooled = equations.solution.loss, equations.hat, _dispersion(equations.solution)
 
         def blended(block: Block, eta: Array, scores: Array) -> Array:
-            leverage = leverages(block, eta, loss, inverse)
+            leverage = leverages(block, eta, loss, hat)
             return np.sqrt(scores * scores * (1 + leverage) + leverage * pooled * loss.information(block, eta))
 
         return blended
+
+    def row_factor(self, equations: EstimatingEquations) -> float:
+        return 1.0
 
     def meat(self, scores: Design, df_resid: float) -> Meat:
         return Meat(independent_meat(scores), "robust sandwich", df=df_resid)
 
     def variation(self, equations: EstimatingEquations) -> Meat:
         meat, model = super().variation(equations), equations.working_model()
-        rule = row_satterthwaite(model, cast(float, meat.df))
+        rule = row_satterthwaite(model, cast(float, meat.df), equations.hat)
         h = rule.spectra.values
         own = (1 - h * h) / (1 + h - h * h)  # the share of a row's term that is its own residual's, and so is noisy
         rule = replace(rule, stands_for=times(own * own, rule.stands_for))
@@ -80,7 +83,7 @@ class PooledSandwich(Sandwich):
 
 def _residual_df(solution: Solution) -> float:
     """Of the rows that separation has not set aside."""
-    return solution.design.totals.nobs - min(solution.edf, solution.design.width)
+    return solution.design.totals.nobs - min(solution.edf, solution.rank)
 
 
 def pearson_statistic(solution: Solution) -> float:
@@ -102,20 +105,21 @@ def excess_p_value(equations: EstimatingEquations) -> float:
         return 1.0
     loss, working = cast(GLMLoss, solution.loss), solution.working
     mean_leverage = 1 - _residual_df(solution) / totals.nobs
-    inverse = equations.hat_inverse if mean_leverage > NOTABLE_LEVERAGE else None
+    hat = equations.hat if mean_leverage > NOTABLE_LEVERAGE else None
 
     def cumulants(block: Block) -> Array:
-        eta = block.eta(working)
+        eta = block.eta(working) if block.predictor is None else block.predictor
         mean = loss.link.inverse(loss.link.bounded(eta))
         variance, error = loss.family.variance(mean) + TINY_ROOT, block.y - mean
         excess = (times(error, block.trials) - loss.family.variance_slope(mean)) * error / variance - 1
-        leverage = mean_leverage if inverse is None else leverages(block, eta, loss, inverse)
+        leverage = mean_leverage if hat is None else leverages(block, eta, loss, hat)
         size, spread = times(variance, block.trials), 2 if block.trials is None else 2 - 2 / block.trials
         weight, noise = np.sqrt(size), spread * (1 - leverage)
         terms = weight * (excess + leverage * spread / 2), size * noise, weight * noise * (4 * size + 2)
         return np.array([block.total(term) for term in terms])
 
-    statistic, second, third = solution.design.reduce(cumulants)
+    rows = solution.fitted if solution.absorption and hat is None else solution.design  # which is slow to demean
+    statistic, second, third = rows.reduce(cumulants)
     if second <= TINY_ROOT:  # every group has one trial
         return 1.0
     df = 8 * second * (second / third) ** 2

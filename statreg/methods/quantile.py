@@ -19,6 +19,8 @@ from statreg.methods.location import LocationMethod, conditioned
 from statreg.methods.quantile_density import ESTIMATORS, KERNEL, on_fit_floor, rows_on_fit
 from statreg.methods.quantile_uniqueness import not_unique
 from statreg.methods.quantile_window import WindowSandwich, window_bread
+from statreg.methods.short_panels import FEW_ROWS, few_rows, rows_per_effect
+from statreg.solvers.absorbed.within import rank_of
 from statreg.solvers.quantile import solve_quantile
 from statreg.solvers.quantile_process import solve_quantiles
 from statreg.solvers.solution import Coefficients, Solution
@@ -68,19 +70,28 @@ class QuantileRegression(LocationMethod):
             Solution.of(problem, stored, Coefficients.of(problem, working), method.loss) for method, working in pairs
         ]
 
+    def check_absorbs(self, design: Design) -> None:
+        design.whole("A quantile fit with absorbed effects")
+        rows = rows_per_effect(design, rank_of(design))
+        if rows < (needed := max(FEW_ROWS, LEAST_TAIL_ROWS / min(self.tau, 1 - self.tau))):
+            raise StatregError(
+                f"{few_rows(rows)}, quantile estimates would be biased (the incidental-parameter problem). This "
+                f'quantile needs {needed:.0f}. Use method="huber" or least squares, or absorb a coarser factor.'
+            )
+
     def _null_coef(self, loss: Loss, constant: Design) -> Array:
         return self.solve(constant).coefficients.finite
 
     def zero_scale(self, estimate: Estimate) -> bool:
         exact = rows_on_fit(estimate.solution)
-        return bool(2 * exact > estimate.nobs + estimate.solution.design.width or exact == estimate.nobs)
+        return bool(2 * exact > estimate.nobs + estimate.solution.rank or exact == estimate.nobs)
 
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         if name is None or name == WindowSandwich.name:
             return WindowSandwich()
         return KERNEL if name == "nonrobust" else ESTIMATORS[name]
 
-    def bread(self, estimate: Estimate) -> Array:
+    def bread(self, estimate: Estimate) -> Bread:
         return KERNEL.bread(estimate.solution)
 
     def small_sample_bread(self, estimate: Estimate) -> Bread:
@@ -96,7 +107,7 @@ class QuantileRegression(LocationMethod):
         return lambda block, eta: times((block.residuals(eta) < -floor) - tau, block.residual_scales)
 
     def warnings(self, estimate: Estimate) -> list[str]:
-        rows, width = round(min(self.tau, 1 - self.tau) * estimate.nobs, 6), estimate.solution.design.width
+        rows, width = round(min(self.tau, 1 - self.tau) * estimate.nobs, 6), estimate.solution.rank
         if estimate.is_penalised or rows >= LEAST_TAIL_ROWS * width or estimate.zero_scale:
             return []
         return [

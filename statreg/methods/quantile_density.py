@@ -12,9 +12,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from statreg.covariance import Covariance, CovarianceEstimator, EstimatingEquations, NoCovariance
+from statreg.covariance.base import Bread
+from statreg.covariance.effects import EffectsCovariance, within_effects
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.design import residuals_of
+from statreg.design.levels import of_slopes
 from statreg.lazy import remembered
 from statreg.linalg import Array
 from statreg.losses.location import Quantile, rounding_floor
@@ -44,8 +47,29 @@ def score_mass(block: Block) -> Array | None:
     return block.freq if block.scales is None else times(block.scales**2, block.freq)
 
 
-def score_gram(solution: Solution) -> Array:
+def score_gram(solution: Solution, bread: Bread | None = None) -> Array:
+    """With absorbed effects it depends on the `bread`, under whose weights they are taken out."""
+    if bread and bread.within:
+        return within_effects(solution.design, bread.within.projection).gram(score_mass)
     return solution.gram if _is_unweighted(solution.design) else solution.design.gram(score_mass)
+
+
+def density_sandwich(solution: Solution, bread: Bread) -> Array:
+    tau = cast(Quantile, solution.loss).tau
+    return tau * (1 - tau) * (bread.matrix @ score_gram(solution, bread) @ bread.matrix)
+
+
+def density_effects(solution: Solution, bread: Bread) -> EffectsCovariance:
+    """The same for absorbed effects."""
+    tau = cast(Quantile, solution.loss).tau
+    rows = within_effects(solution.design, bread.within.projection if bread.within else None)
+    return EffectsCovariance.sandwiched(
+        solution,
+        bread.matrix,
+        bread.within,
+        rows,
+        lambda block: times(np.full(len(block), tau * (1 - tau)), score_mass(block)),
+    )
 
 
 def _is_unweighted(design: Design) -> bool:
@@ -86,13 +110,13 @@ def _kernel_hessian(solution: Solution, tau: float) -> Array | None:
         u = np.minimum(np.abs(block.residuals(block.eta(working))) / bandwidth, KERNEL_REACH)
         return times(np.exp(-0.5 * u * u), score_mass(block))
 
-    return solution.design.gram(weights) / (bandwidth * ROOT_TWO_PI)
+    return solution.hessian(weights) * (1 / (bandwidth * ROOT_TWO_PI))
 
 
 def _iid_hessian(solution: Solution, tau: float) -> Array | None:
     """One density for all rows, from the slope of the sorted residuals nearest zero."""
     fitted, floor = solution.fitted, on_fit_floor(solution)
-    n, width = solution.design.totals.nobs, solution.design.width
+    n, width = solution.design.totals.nobs, solution.rank
 
     def sizes(block: Block) -> Array:
         return np.abs(residuals_of(block))
@@ -107,13 +131,15 @@ def _iid_hessian(solution: Solution, tau: float) -> Array | None:
     ordered = np.sort(r[np.argsort(np.abs(r), kind="stable")[:count]])
     line = Design.of(Block(np.vander(np.linspace(-1, 1, len(ordered)), 2, increasing=True), ordered), True)
     sparsity = solve_quantile(line, 0.5, np.zeros(2), line.gram())[1] * 2 / (len(ordered) - 1) * (n - width)
-    return score_gram(solution) / sparsity if sparsity > floor * n else None
+    if not sparsity > floor * n:
+        return None
+    return (solution.hessian(score_mass) if solution.absorption else score_gram(solution)) * (1 / sparsity)
 
 
 def _nid_hessian(solution: Solution, tau: float) -> Array | None:
     """Hendricks and Koenker's: a density for each row, from the fits at two neighbouring quantiles."""
-    design, width = solution.design, _inner_bandwidth(tau, solution.design.totals.nobs)
-    upper, lower = (solve_quantile(design, tau + side, solution.working, solution.gram) for side in (width, -width))
+    (design, start), width = solution.with_effects, _inner_bandwidth(tau, solution.design.totals.nobs)
+    upper, lower = (solve_quantile(design, tau + side, start, solution.gram) for side in (width, -width))
     floor = 1000 * on_fit_floor(solution)
 
     def weights(block: Block) -> Array:
@@ -121,7 +147,11 @@ def _nid_hessian(solution: Solution, tau: float) -> Array | None:
         return times((rise > floor) * 2 * width / np.maximum(rise, floor), score_mass(block))
 
     hessian = design.gram(weights)
-    return hessian if np.linalg.matrix_rank(solution.gram_inverse @ hessian) == len(hessian) else None
+    return (
+        hessian
+        if not design.width or np.linalg.matrix_rank(solution.gram_inverse @ of_slopes(hessian)) == design.width
+        else None
+    )
 
 
 @dataclass(frozen=True)
@@ -142,18 +172,21 @@ class DensitySandwich(CovarianceEstimator):
     def refits(self) -> bool:
         return self.needs_neighbours
 
-    def bread(self, solution: Solution) -> Array:
+    def bread(self, solution: Solution) -> Bread:
         hessian = self.hessian(solution, cast(Quantile, solution.loss).tau)
         if hessian is None:
             raise NoCovariance("too many residuals are tied to estimate their density")
-        return solution.inverse_hessian(hessian)
+        return Bread.of(solution, hessian)
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
         solution, n = equations.solution, equations.nobs
         tau, bread = cast(Quantile, solution.loss).tau, self.bread(solution)
         # A spacing over m order statistics has a relative variance of 1 / m, as a standard deviation has on m / 2 df.
         df = min(equations.reference_df, np.ceil(max(self.spanned(tau, n) * n / 2, 1.0)))
-        return Covariance(tau * (1 - tau) * (bread @ score_gram(solution) @ bread), df, self.label)
+        return Covariance(density_sandwich(solution, bread), df, self.label)
+
+    def of_effects(self, equations: EstimatingEquations) -> EffectsCovariance:
+        return density_effects(equations.solution, self.bread(equations.solution))
 
 
 KERNEL = DensitySandwich("ker", "kernel sandwich", _kernel_hessian, lambda tau, n: math.inf)

@@ -26,7 +26,7 @@ def joint_covariance(estimates: Sequence[Estimate], estimator: CovarianceEstimat
         return estimator.meat(_influences(estimates, estimator), estimates[0].df_resid).matrix
     taus = np.array([cast(Quantile, estimate.loss).tau for estimate in estimates])
     if isinstance(estimator, DensitySandwich):
-        breads = np.vstack([estimator.bread(estimate.solution) for estimate in estimates])
+        breads = np.vstack([estimator.bread(estimate.solution).matrix for estimate in estimates])
     else:
         breads = np.vstack([estimate.small_sample_bread().matrix for estimate in estimates])
     signs = np.minimum.outer(taus, taus) - np.outer(taus, taus)

@@ -33,7 +33,7 @@ def not_unique(solution: Solution, tau: float) -> Array:
         slopes = loss.derivatives(block, block.eta(working))[1]
         return times(slopes * ~on_fit(block), block.freq) @ block.X
 
-    if not design.width:
+    if not design.width or solution.absorption:  # whose effects are seldom unique
         return nothing
     tied = design.gather(on_fit)
     if len(tied) * design.width > MOST_CELLS:

@@ -14,13 +14,21 @@ import numpy as np
 
 from statreg.covariance import Covariance, CovarianceEstimator, EstimatingEquations
 from statreg.covariance.base import Bread
+from statreg.covariance.effects import EffectsCovariance
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.design import predictor, residuals_of
-from statreg.design.matrix import gram, quadratic_forms, take_rows
+from statreg.design.matrix import gram, take_rows
 from statreg.linalg import Array
 from statreg.losses.location import Quantile
-from statreg.methods.quantile_density import KERNEL, hall_sheather, on_fit_floor, rows_on_fit, score_gram
+from statreg.methods.quantile_density import (
+    KERNEL,
+    density_effects,
+    density_sandwich,
+    hall_sheather,
+    on_fit_floor,
+    rows_on_fit,
+)
 from statreg.solvers.solution import Solution
 from statreg.tolerances import TINY
 
@@ -42,18 +50,20 @@ class WindowSandwich(CovarianceEstimator):
     name = "window"
 
     def estimate(self, equations: EstimatingEquations) -> Covariance:
-        solution, (bread, df, warnings) = equations.solution, equations.small_sample_bread()
-        tau = cast(Quantile, solution.loss).tau
-        matrix = tau * (1 - tau) * (bread @ score_gram(solution) @ bread)
+        bread = equations.small_sample_bread()
         label, why = "rank-window sandwich", "which suits few rows and far quantiles"
-        if warnings:
+        if bread.warnings:
             label, why = KERNEL.label, "as responses are tied"
-        return Covariance(matrix, min(df, equations.reference_df), label, warnings=warnings, why=why)
+        matrix, df = density_sandwich(equations.solution, bread), min(bread.df, equations.reference_df)
+        return Covariance(matrix, df, label, warnings=bread.warnings, why=why)
+
+    def of_effects(self, equations: EstimatingEquations) -> EffectsCovariance:
+        return density_effects(equations.solution, equations.small_sample_bread())
 
 
 def window_bread(solution: Solution) -> Bread:
     """The kernel's, if tied responses leave no density to be seen in so narrow a window."""
-    tau, width, totals = cast(Quantile, solution.loss).tau, solution.design.width, solution.design.totals
+    tau, width, totals = cast(Quantile, solution.loss).tau, solution.rank, solution.design.totals
     rows, unit = _standardised(solution), totals.weight / totals.nobs
     n, tail = _effective_rows(solution.design), min(tau, 1 - tau)
     half = min(OF_HALL_SHEATHER * hall_sheather(tau, n), OF_THE_TAIL * tail)
@@ -62,7 +72,7 @@ def window_bread(solution: Solution) -> Bread:
     half = min(half + drawn / 2, WIDEST * tail)
     share = max(2 * half - drawn, 1 / n)
     low, high = rows.quantiles(residuals_of, [tau - half, tau + half])
-    floor, inverse = on_fit_floor(solution) / unit, solution.gram_inverse
+    floor, hat = on_fit_floor(solution) / unit, solution.hat(solution.gram_inverse)
 
     def in_window(block: Block) -> Array:
         """Those on the fit were put there, so they do not count."""
@@ -72,18 +82,18 @@ def window_bread(solution: Solution) -> Bread:
 
     inside = rows.reduce(lambda block: block.total(in_window(block))) / totals.nobs
     if not inside or high <= low or rows_on_fit(solution) / totals.nobs > 2 * width / n + share / 2:
-        return Bread(KERNEL.bread(solution), warnings=(TIED,))
+        return KERNEL.bread(solution)._replace(warnings=(TIED,))
 
     def densities(block: Block) -> Array:
-        rarity = quadratic_forms(block.X, inverse) * (POOLED_ROWS * totals.weight / (share * n))
+        rarity = hat.forms(block) * (POOLED_ROWS * totals.weight / (share * n))
         rarity[rarity < COMMON] = 0
         weights = times((in_window(block) / inside + rarity) / (1 + rarity) * block.scales, block.freq)
         if np.count_nonzero(weights) > len(block) / 2:
-            return gram(block.X, weights)
-        return gram(take_rows(block.X, np.flatnonzero(weights)), weights[weights != 0])
+            return gram(block.with_effects, weights)
+        return gram(take_rows(block.with_effects, np.flatnonzero(weights)), weights[weights != 0])
 
     hessian = rows.reduce(densities) * (unit * share / (high - low))
-    return Bread(solution.inverse_hessian(hessian), max(DF_PER_ROW * share * n, 1))
+    return Bread.of(solution, hessian)._replace(df=max(DF_PER_ROW * share * n, 1))
 
 
 def _effective_rows(design: Design) -> float:
@@ -111,13 +121,15 @@ def _standardised(solution: Solution) -> Design:
     def sums(block: Block) -> tuple[float, float, Array]:
         sizes = np.minimum(np.abs(residuals_of(block)), most)
         weighted = times(sizes, block.freq)
-        return weighted.sum(), weighted @ sizes, weighted @ block.X
+        return weighted.sum(), weighted @ sizes, weighted @ block.with_effects
 
     total, squares, products = rows.reduce(sums)
-    mean, slopes = total / totals.nobs + TINY, max(solution.design.width - 1, 1)
-    coef = solution.gram_inverse @ products * (totals.weight / totals.nobs)
-    explained = coef @ products - mean * total
-    by_chance = slopes * (squares - coef @ products) / max(totals.nobs - slopes - 1, 1)
+    mean, slopes = total / totals.nobs + TINY, max(solution.rank - 1, 1)
+    coef = solution.hat(solution.gram_inverse).solve(products) * (totals.weight / totals.nobs)
+    explained = float(coef @ products - mean * total)
+    by_chance = slopes * float(squares - coef @ products) / max(totals.nobs - slopes - 1, 1)
     kept = 1 - by_chance / explained if explained > max(by_chance, 0) else 0.0  # as James and Stein shrink
     coef *= kept / mean
-    return rows.changed(lambda block: block.replace(scales=1 / np.maximum(block.X @ coef + 1 - kept, LEAST_SPREAD)))
+    return rows.changed(
+        lambda block: block.replace(scales=1 / np.maximum(block.with_effects @ coef + 1 - kept, LEAST_SPREAD))
+    )

@@ -15,14 +15,16 @@ from statreg.data.levels import recode
 from statreg.data.values import Factor, as_factor, as_series, missing_rows
 from statreg.design import Block
 from statreg.design.block import cell_codes, times
-from statreg.design.matrix import Matrix
+from statreg.design.matrix import AbsorbedMatrix, Matrix
 from statreg.errors import StatregError, counted, warn
 from statreg.formula.interpreter import TransformState
 from statreg.formula.layout import Layout
 from statreg.formula.materializer import Evaluated
 from statreg.formula.model_spec import materialise
 from statreg.formula.operators import is_text
+from statreg.lazy import lazy
 from statreg.linalg import Array
+from statreg.model_frame.absorbed import indicators_of
 from statreg.model_frame.fill import Variables
 from statreg.model_frame.response import Response
 from statreg.model_frame.rows import GROUPINGS, Rows, group_codes, numeric_option, read_predictors, read_rows, time_kind
@@ -43,6 +45,22 @@ class Encoder:
     weights_scale_residuals: bool = False  # rather than their squares
     sampling_unit: float = 1.0  # the mean sampling weight
     sample: Sample | None = None
+    absorbed_levels: tuple[list[Any], ...] = ()
+
+    @lazy
+    def without_effects(self) -> "Encoder":
+        """One that neither reads nor encodes the absorbed factors."""
+        if not self.absorbed_levels:
+            return self
+        layout = replace(self.layout, plan=replace(self.layout.plan, absorbed=()))
+        return replace(self, layout=layout, absorbed_levels=())
+
+    def _matrix(self, rows: Rows) -> Matrix:
+        X = Variables(self.layout, self.levels, rows).matrix()
+        if not rows.absorbed:
+            return X
+        labels = self.layout.plan.absorbed_labels
+        return AbsorbedMatrix(X, indicators_of(rows.absorbed, self.absorbed_levels, labels, rows.kept))
 
     def read(self, frame: Frame) -> Rows:
         return read_rows(self.layout.plan, frame, self.state, self.options, self.response.is_binary)
@@ -56,7 +74,7 @@ class Encoder:
         clusters, strata = self._groups(rows)
         folds = as_factor(rows.options["folds"]) if self.fold_levels else None
         return Block(
-            Variables(self.layout, self.levels, rows).matrix(),
+            self._matrix(rows),
             y,
             weights if trials is None else times(trials, weights),
             freq if sampling is None else times(sampling, freq),
@@ -92,11 +110,13 @@ class Encoder:
         return replace(self, options=weights, fold_levels=[], sampling_unit=1.0).block(rows.close()), rows.kept
 
     def _lose_unseen(self, rows: Rows) -> None:
-        for variable, value in rows.variables.items():
-            if variable in self.levels:
-                factor, seen = as_factor(value), set(self.levels[variable])
-                if not seen.issuperset(factor.levels):
-                    rows.lose(factor.spread([level not in seen for level in factor.levels], False))
+        factors = [
+            (value, self.levels[variable]) for variable, value in rows.variables.items() if variable in self.levels
+        ]
+        for value, levels in [*factors, *zip(rows.absorbed, self.absorbed_levels)]:
+            factor, seen = as_factor(value), set(levels)
+            if not seen.issuperset(factor.levels):
+                rows.lose(factor.spread([level not in seen for level in factor.levels], False))
 
     def match_kinds(self, frame: Frame) -> None:
         """Read ISO text as dates where the fit had dates. Refuse numbers there, and the reverse: they would be days."""
@@ -118,7 +138,7 @@ class Encoder:
         """For new data: the matrix and offset of the complete rows, and their indices, or None if all are complete."""
         rows = self._new_rows(frame, warning, drop_unseen)
         offset = None if rows.offset is None else rows.used(rows.offset)
-        return Variables(self.layout, self.levels, rows).matrix(), offset, rows.kept
+        return self._matrix(rows), offset, rows.kept
 
     def _new_rows(self, frame: Frame, warning: bool = True, drop_unseen: bool = False) -> Rows:
         with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from statreg.data.levels import recode
 from statreg.data.values import Columns, Factor, as_factor, as_number
-from statreg.design.matrix import Matrix, SplitMatrix, take_columns
+from statreg.design.matrix import SplitMatrix, take_columns
 from statreg.errors import StatregError
 from statreg.formula.layout import Coding, Layout, Piece
 from statreg.formula.materializer import Evaluated
@@ -40,7 +40,7 @@ class Variables:
             else:
                 self.numbers[variable] = value.matrix.T if isinstance(value, Columns) else value
 
-    def matrix(self) -> Matrix:
+    def matrix(self) -> Array | SplitMatrix:
         """The design, for the rows that are kept."""
         layout = self.layout
         dense = [piece for piece in layout.pieces if not piece.coded]
@@ -61,7 +61,7 @@ class Variables:
 
         if self.count:
             parallel_map(fill, range(0, self.count, ROWS_PER_TASK))
-        X: Matrix = columns.T
+        X: Array | SplitMatrix = columns.T
         if layout.is_coded is not None:
             coded = sparse.hstack([self._sparse_product(piece) for piece in layout.pieces if piece.coded], format="csr")
             X = SplitMatrix(columns.T, sparse.csr_array(coded), layout.is_coded)

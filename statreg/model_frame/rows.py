@@ -17,6 +17,7 @@ from statreg.formula.interpreter import TransformState
 from statreg.formula.sample import check_basis_memory
 from statreg.formula.terms import Plan
 from statreg.linalg import Array
+from statreg.model_frame.absorbed import cells_of
 
 CLUSTERS = ("cluster", "second cluster")
 WEIGHTS = ("freq", "weights", "sampling_weights")
@@ -31,6 +32,7 @@ class Rows:
 
     frame: Frame
     variables: dict[int, Value] = field(default_factory=dict)
+    absorbed: list[Factor] = field(default_factory=list)
     response: Value | None = None
     offset: Array | None = None
     options: dict[str, Value] = field(default_factory=dict)
@@ -112,6 +114,11 @@ def read_predictors(
         if offset.ndim > 1:
             raise term.error("An offset must be one column.")
         rows.offset = offset if rows.offset is None else rows.offset + offset
+    for factor in plan.absorbed:
+        values = [evaluate(variable, frame, state, fitting) for variable in factor]
+        for variable, value in zip(factor, values):
+            rows.admit(variable, value)
+        rows.absorbed.append(cells_of(values))
     return rows
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from statreg.data.frames import Frame
 from statreg.data.values import Factor, Value
-from statreg.design.matrix import Matrix, SplitMatrix
+from statreg.design.matrix import Matrix, SplitMatrix, without_effects
 from statreg.formula.layout import Layout
 from statreg.linalg import Array
 
@@ -15,6 +15,7 @@ class Snapshot(Mapping[str, Value]):
     """A float column that the design holds as it is, is read back from there, so a tall fit needs no second copy."""
 
     def __init__(self, frame: Frame, inputs: Iterable[str], layout: Layout, X: Matrix, kept: Array | None) -> None:
+        X = without_effects(X)
         self.dense, self.kept, self.length = X.dense if isinstance(X, SplitMatrix) else X, kept, frame.length
         self.indices: dict[str, int] = {}
         self.copies: dict[str, Value] = {}

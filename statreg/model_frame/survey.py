@@ -24,7 +24,7 @@ class Survey:
     longest: int
     dropped: dict[str, int]
     invalid: dict[str, int]
-    tallies: dict[Any, Tally] = field(default_factory=dict)  # by variable, "response" or "folds"
+    tallies: dict[Any, Tally] = field(default_factory=dict)  # by variable, "response", "folds" or ("absorbed", place)
     bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
     dated: dict[str, str] = field(default_factory=dict)
     observations: float = 0  # the rows, counted by their frequencies but not by any sampling weights as in `totals`
@@ -59,6 +59,10 @@ def survey_rows(rows: Rows, sample_columns: dict[str, str] | None) -> Survey:
     if not rows.count:
         return survey
     values: dict[Any, Any] = rows.variables | {"response": rows.response}
+    for place, factor in enumerate(rows.absorbed):
+        if not factor.meant and factor.levels and isinstance(factor.levels[0], str):
+            check_spellings(factor.name, factor.levels)
+        values["absorbed", place] = factor
     if "folds" in rows.options:
         values["folds"] = replace(as_factor(rows.options["folds"]), meant=True, logical=False)
     for key, value in values.items():

@@ -112,10 +112,10 @@ class TrainingData:
 
     @lazy
     def has_constant(self) -> bool:
-        """An intercept, or columns that add up to one, as those of a factor with all its levels do."""
+        """An intercept, absorbed effects, or columns that add up to one, as all of a factor's levels do."""
         design = self.design
-        if design.intercept or not design.width:
-            return design.intercept
+        if design.intercept or design.levels or not design.width:
+            return design.intercept or bool(design.levels)
         if design.width >= min(design.totals.rows, MOST_COLUMNS_SEARCHED):  # so many might span anything
             return any(all(coding.indicated is not None for coding in piece.codings) for piece in self.layout.pieces)
         return spans_constant(design)
@@ -166,7 +166,7 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
         raise StatregError(f"The formula comes first, as text such as 'y ~ x', not as a {type(formula).__name__}.")
     columns, given = _option_columns(source, options.columns)
     plan, state = _read_formula(formula, source, context.reserved.union(columns.values()), context)
-    if "cluster" in options.columns:
+    if "cluster" in options.columns or plan.absorbed:
         _check_lags(plan, state)
     inputs = [*plan.inputs, *(name for name in columns.values() if name not in given)]
     frames = source.frames(inputs, options.in_order)
@@ -188,7 +188,8 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
         kept = parts.value.kept
         source = source.holding(Snapshot(parts.value.frame, inputs, layout, blocks.value.X, kept))
     totals = survey.normalised_totals if "sampling_weights" in columns else survey.totals
-    design = Design(blocks, totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence)
+    levels = tuple(map(len, encoder.absorbed_levels))
+    design = Design(blocks, totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence, None, levels)
     invalid = [
         f"{label} has no value in {counted(count, 'row')} whose inputs are present; dropped as missing."
         for label, count in survey.invalid.items()
@@ -223,7 +224,7 @@ def _check_lags(plan: Plan, state: TransformState) -> None:
         for call in calls:
             if called_name(call, {"lag"}) and len(call.args) < 3 and "by" not in (word.arg for word in call.keywords):
                 raise expression.error(
-                    "The rows are clustered, and lag() would take a unit's first value from the unit before it. "
+                    "The rows are in groups, and lag() would take a unit's first value from the unit before it. "
                     "Name the units with by=, as in lag(x, by=firm), or write by=NULL if the rows are one series."
                 )
 
@@ -281,6 +282,7 @@ def _learn_encoder(
     tally = tallies.pop("response", None)
     response = learn_response(plan.response.label, options.response, tally, options.event, "weights" in columns)
     fold_levels = tallies.pop("folds").learn("folds") if "folds" in tallies else []
+    absorbed = tuple(tallies.pop(("absorbed", place)).in_order() for place in range(len(plan.absorbed)))
     kinds: dict[int, Kind] = {variable: Multicolumn(names) for variable, names in survey.bases.items()}
     levels = {}
     for variable, tally in tallies.items():
@@ -289,4 +291,4 @@ def _learn_encoder(
     layout = lay_out(plan, kinds, survey.longest)
     sample = None if survey.units is None else Sample.of(survey.units, "cluster" in columns)
     weighting = options.weights_scale_residuals, survey.sampling_unit, sample
-    return Encoder(layout, state, levels, response, columns, fold_levels, survey.dated, *weighting)
+    return Encoder(layout, state, levels, response, columns, fold_levels, survey.dated, *weighting, absorbed)

@@ -32,7 +32,7 @@ def comparison_table(
     """
     estimates = [fit.estimates for fit in fits.values()]
     coefficients = Coefficients(estimates)
-    indicators, replaced = coefficients.indicated(style.indicate)
+    indicators, replaced = coefficients.indicated(style.indicate, labels)
     if style.is_wide and style.exponentiate and style.terms is None and len(coefficients.names) > 1:
         replaced.add("Intercept")  # which is no ratio
     names, hidden, _ = coefficients.choose(style.terms, labels, replaced)
@@ -106,7 +106,11 @@ def _models(fits: Mapping[str, Compared], labels: Labels, with_method: bool) -> 
 
 def _statistics(fits: Mapping[str, Compared], statistics: Mapping[str, str], style: Style) -> list[Row]:
     def cell(name: str, value: float) -> Cell:
-        return BLANK if name == "lam" and math.isnan(value) else statistic_cell(name, value, style, True).centred()
+        return (
+            BLANK
+            if name in ("lam", "rsquared_within") and math.isnan(value)
+            else statistic_cell(name, value, style, True).centred()
+        )
 
     return [
         Row(label, tuple(cell(name, fit.statistics[name]) for fit in fits.values()), typeset=typeset(label))

@@ -30,6 +30,7 @@ class CoefficientTable:
     uses_t: bool  # rather than the normal
     ratio: str | None  # what an exponentiated coefficient is
     exponentiated: bool
+    absorbed: Sequence[str]  # the factors
 
     @property
     def heading(self) -> str:

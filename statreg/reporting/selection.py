@@ -7,7 +7,7 @@ import numpy as np
 
 from statreg.errors import StatregError, counted, listing
 from statreg.linalg import Array
-from statreg.naming import find
+from statreg.naming import find, matches
 from statreg.parameters import INTERCEPT
 from statreg.reporting.cells import Cell, Row
 from statreg.reporting.description import CoefficientTable
@@ -58,18 +58,42 @@ class Coefficients:
             dict.fromkeys(name for k in find(option, wanted, list(groups), list(aliases)) for name in listed[k])
         )
 
-    def indicated(self, indicate: Mapping[str, Names] | None) -> tuple[list[Row], set[str]]:
-        """Rows that say which fits have some terms, and the coefficients that those rows replace."""
-        rows, replaced = [], set()
-        owned = list(map(self._in_use, self.fits)) if indicate else []
-        for text, wanted in (indicate or {}).items():
-            if not (terms := [set(self.named("indicate=", term)) for term in as_list(wanted)]):
+    def indicated(self, indicate: Mapping[str, Names] | None, labels: Labels) -> tuple[list[Row], set[str]]:
+        """Rows that say which fits have some terms, and the coefficients that those rows replace.
+
+        An absorbed factor gets one unasked, in which a fit that has it among its terms counts too.
+        """
+        absorbed = list(dict.fromkeys(name for fit in self.fits for name in fit.absorbed))
+        if not indicate and not absorbed:
+            return [], set()
+        wanted = {str(text): list(map(str, as_list(terms))) for text, terms in (indicate or {}).items()}
+        asked = {absorbed[k] for terms in wanted.values() for term in terms for k in matches(term, absorbed)}
+        unasked = [name for name in absorbed if name not in asked]
+        texts = [" × ".join(map(labels.variable, name.split(":"))) + " effects" for name in unasked]
+        rows, replaced, owned = [], set(), list(map(self._in_use, self.fits))
+        for text, terms in [*wanted.items(), *((text, [name]) for text, name in zip(texts, unasked))]:
+            if not terms:
                 raise StatregError(f"indicate= gives no terms for {text!r}.")
-            present = [[not term.isdisjoint(own) for term in terms] for own in owned]
-            answers = ["Yes" if all(has) else "Some" if any(has) else "No" for has in present]
-            rows.append(Row(str(text), tuple(map(Cell, answers))))
-            replaced |= set().union(*terms)
+            members = [self._of_term(term, is_absorbed=bool(matches(term, absorbed))) for term in terms]
+            present = [
+                [bool(matches(term, fit.absorbed)) or not names.isdisjoint(own) for term, names in zip(terms, members)]
+                for fit, own in zip(self.fits, owned)
+            ]
+            rows.append(Row(text, tuple(Cell("Yes" if all(has) else "Some" if any(has) else "No") for has in present)))
+            replaced |= set().union(*members) if text in wanted else set()
         return rows, replaced
+
+    def _of_term(self, term: str, is_absorbed: bool) -> set[str]:
+        if not is_absorbed:
+            return set(self.named("indicate=", term))
+        indices = (fit.parameters for fit in self.fits)
+        return {
+            self._first[name]
+            for index in indices
+            for name, parts in zip(index.names, index.parts)
+            if parts and all(part.variable in index.levels for part in parts)
+            if matches(term, [":".join(index.inputs.get(part.variable, part.variable) for part in parts)])
+        }
 
     def _in_use(self, fit: CoefficientTable) -> set[str]:
         pairs = zip(fit.parameters.names, fit.params.tolist())

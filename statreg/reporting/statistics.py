@@ -15,6 +15,7 @@ LABELS = {
     "df_resid": "Residual df",
     "rsquared": "R2",
     "rsquared_adj": "Adjusted R2",
+    "rsquared_within": "Within R2",
     "sigma": "Residual scale",
     "dispersion": "Dispersion",
     "deviance": "Deviance",
@@ -50,7 +51,7 @@ def statistic_cell(name: str, value: float, style: Style, brief: bool = False) -
         return style.p_value(value)
     if name in (*CRITERIA, "deviance", "null_deviance") and abs(value) >= 1:
         return cells.decimal(value, 1 if brief else 2)  # it is their differences that matter
-    if name in ("rsquared", "rsquared_adj"):
+    if name.startswith("rsquared"):
         usual = 3 if brief else style.digits
         return cells.decimal(value, usual if style.decimals is None else max(style.decimals, 2))
     return cells.number(value, style.digits) if name in ("lam", "tau") else style.number(value)

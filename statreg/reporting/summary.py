@@ -14,7 +14,7 @@ from statreg.reporting.table import Table
 def summary_table(summary: Summary, style: Style, labels: Labels) -> Table:
     fit = summary.estimates
     coefficients = Coefficients([fit])
-    indicators, replaced = coefficients.indicated(style.indicate)
+    indicators, replaced = coefficients.indicated(style.indicate, labels)
     names, hidden, _ = coefficients.choose(style.terms, labels, replaced)
     shown = {"se"} if fit.penalised else style.shows("both") | {"statistic", "p"}
     headings = Headings(fit.heading, "t" if fit.uses_t else "z", style.alpha)

@@ -14,6 +14,7 @@ from statreg.linalg import Array
 from statreg.losses import Loss
 from statreg.losses.glm import GLMLoss
 from statreg.losses.kernels import glm_loss
+from statreg.solvers.absorbed.perfect import absorbed_direction, absorbed_separation
 from statreg.solvers.conditioning import Conditioned, condition
 from statreg.solvers.newton import Newton, StalledError
 from statreg.solvers.objective import Objective
@@ -33,7 +34,7 @@ def condition_for(design: Design, loss: Loss) -> Conditioned:
 def _prepare(design: Design, loss: Loss) -> tuple[Conditioned, Newton]:
     """On many rows a sample shows that the design is sound, and its fit and Hessian save most of the passes."""
     size = max(SAMPLE_ROWS_PER_COLUMN * design.width, 10_000)
-    if design.totals.rows >= 4 * size:
+    if design.totals.rows >= 4 * size and not design.levels:
         sample = Design.of(design.sample(size), design.intercept)
         growth, rough = design.totals.weight / sample.totals.weight, condition_for(sample, loss)
         squares = design.reduce(column_squares)
@@ -79,9 +80,10 @@ def _if_separated(
     """The fit in the limit, if the coefficients `reached` are on their way to infinity."""
     if not design.reduce(lambda block: np.count_nonzero(loss.escapes(block.y, block.eta(reached.working)))):
         return None
-    kept = problem.basis.kept
+    kept, width = problem.basis.kept, problem.raw.width
     raw = problem.raw.columns(kept).stored()
-    direction = separating_direction(raw, loss, reached.finite[kept])
+    coef = np.delete(reached.finite, reached.aliased)
+    direction = (absorbed_direction if raw.levels else separating_direction)(raw, loss, coef)
     if direction is None:
         return None
     others = raw.filtered(lambda block: cancelled_product(block.X, direction) == 0)
@@ -92,8 +94,11 @@ def _if_separated(
         )
     rest = condition_for(others, loss)
     solution = _maximise(rest, rest.design.stored(), loss, Newton(rest.start))
-    limiting = replace(solution.coefficients, separation=describe_separation(raw, loss, direction, rest))
-    coefficients = replace(limiting.embedded(kept, problem.raw.width), aliased=reached.aliased)
+    separation = (
+        absorbed_separation(raw, direction, rest) if raw.levels else describe_separation(raw, loss, direction, rest)
+    )
+    limiting = replace(solution.coefficients, separation=separation)
+    coefficients = replace(limiting.embedded(kept, width), aliased=reached.aliased)
     return replace(solution, coefficients=coefficients, known_edf=len(kept) + loss.extra_parameters)
 
 

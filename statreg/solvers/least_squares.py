@@ -35,7 +35,8 @@ def solve_least_squares(problem: Conditioned) -> LeastSquaresFit:
     working, rss = problem.start + step, rss - step @ slope
     coef = problem.basis.expand(working)
     raw = problem.raw
-    if not problem.basis.is_identity and raw.is_coded is None and raw.totals.rows * raw.width <= SMALL_CELLS:
+    is_dense = raw.is_coded is None and not raw.levels
+    if not problem.basis.is_identity and is_dense and raw.totals.rows * raw.width <= SMALL_CELLS:
         coef, rss = _refine_accurately(problem, coef)
     return LeastSquaresFit(working, coef, max(float(rss), 0.0))
 

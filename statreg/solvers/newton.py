@@ -19,7 +19,7 @@ from scipy.linalg.blas import dnrm2
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array
 from statreg.solvers.line_search import Landing, Line
-from statreg.solvers.objective import FREE, Local, Objective, StepRule
+from statreg.solvers.objective import FREE, EliminatingStep, Local, Objective, StepRule
 
 # Squared lengths of a step, in standard errors.
 TOLERANCE = 1e-14
@@ -94,6 +94,8 @@ class Newton:
     least_damping: float = LEAST_DAMPING
 
     def minimise(self, objective: Objective, rule: StepRule = FREE, tolerance: float = TOLERANCE) -> Array:
+        if objective.design.levels:
+            rule = EliminatingStep(rule, objective.design.width)
         here = objective(self.coef, self.damping if self.hessian is None else None)
         previous, close_steps, convex = math.inf, 0, objective.loss.is_convex
         for _ in range(MOST_STEPS):

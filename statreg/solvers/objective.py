@@ -1,15 +1,18 @@
 """What Newton's loop minimises: a loss summed over a design, and a rule that adds a penalty or a constraint."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import gram
+from statreg.design.matrix import AbsorbedMatrix, gram
 from statreg.linalg import Array, solve_positive
 from statreg.losses import Loss
 
 CHEAP_HESSIAN_WORK = 1e6  # multiplications
+FLAT = 0.01  # a level's curvature, as a share of the weight that is sure to descend
 
 
 class Local(NamedTuple):
@@ -33,7 +36,8 @@ class Objective:
     @property
     def cheap_hessian(self) -> bool:
         """Whether a Hessian costs little beyond the pass that finds the gradient."""
-        return not self.design.in_memory or self.design.totals.rows * self.design.width**2 < CHEAP_HESSIAN_WORK
+        design = self.design
+        return not design.in_memory or bool(design.levels) or design.totals.rows * design.width**2 < CHEAP_HESSIAN_WORK
 
     def __call__(self, coef: Array, damping: float | None = None) -> Local:
         """With a Hessian, damped by that much, unless `damping` is None."""
@@ -43,7 +47,24 @@ class Objective:
             hessian = None if curvature is None else gram(block.X, times(curvature, block.freq))
             return block.total(value), times(slope, block.freq) @ block.X, hessian
 
-        return Local(*self.design.reduce(summarise))
+        local = Local(*self.design.reduce(summarise))
+        if self.design.levels and damping is not None and self.loss.piecewise_quadratic:
+            return local._replace(hessian=self._with_flat_levels_damped(local.hessian, coef))
+        return local
+
+    def _with_flat_levels_damped(self, hessian: Any, coef: Array) -> Any:
+        """A level with no row where the loss curves would take a wild step, and cut short those of all the others."""
+
+        def step_weights(block: Block) -> Array:
+            assert isinstance(block.X, AbsorbedMatrix)
+            return block.X.levels.sums(
+                times(np.asarray(self.loss.derivatives(block, block.eta(coef), 1.0)[2]), block.freq)
+            )
+
+        diagonal, safe = hessian.levels.diagonal, self.design.reduce(step_weights)
+        return replace(
+            hessian, levels=replace(hessian.levels, diagonal=np.where(diagonal < FLAT * safe, safe, diagonal))
+        )
 
     @property
     def has_line_minimum(self) -> bool:
@@ -86,6 +107,27 @@ class SubspaceStep(FreeStep):
     def step(self, hessian: Array, gradient: Array, coef: Array) -> Array | None:
         solved = solve_positive(self.directions.T @ hessian @ self.directions, -gradient @ self.directions)
         return None if solved is None else self.directions @ solved
+
+
+@dataclass(eq=False)
+class EliminatingStep:
+    """For absorbed effects: another rule takes the slopes' step, with the effects at their best for each."""
+
+    rule: StepRule
+    slopes: int  # their number
+
+    def step(self, hessian: Any, gradient: Array, coef: Array) -> Array | None:
+        if not np.isfinite(hessian.diagonal()).all():
+            return None
+        eliminated = hessian.eliminated
+        step = self.rule.step(eliminated.schur, eliminated.reduced(gradient), coef[: self.slopes])
+        return None if step is None else eliminated.completed(step, -gradient)
+
+    def penalty_value(self, coef: Array) -> float:
+        return self.rule.penalty_value(coef[: self.slopes])
+
+    def penalty_along(self, coef: Array, step: Array) -> tuple[float, float]:
+        return self.rule.penalty_along(coef[: self.slopes], step[: self.slopes])
 
 
 FREE = FreeStep()

@@ -16,6 +16,7 @@ from statreg.design.matrix import as_dense, quadratic_forms, scale_rows
 from statreg.design.parts import add
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.location import SmoothQuantile
+from statreg.solvers.absorbed.quantile import solve_absorbed_rows
 from statreg.solvers.newton import Newton, StalledError
 from statreg.solvers.objective import Objective
 from statreg.solvers.vertex import SingularRowsError, Vertex, solve_vertex
@@ -29,6 +30,10 @@ ROUNDING = 1e-14  # in a fitted value
 
 def solve_quantile(design: Design, tau: float, start: Array, gram: Array, l1: Array | None = None) -> Array:
     """Minimise the check loss, plus the sum of l1 * |coef|. With `l1`, `start` should solve a neighbouring problem."""
+    if design.levels:
+        block = design.whole("A quantile fit with absorbed effects")
+        weights, tilt = loss_weights(block), _tilt(tau, design.totals.nobs, len(block))
+        return solve_absorbed_rows(scale_rows(block.X, weights), times(block.target, weights), tilt, start, l1)
     rows, width = design.totals.rows, design.width
     band = int(2 * np.sqrt(rows * width)) + 8 * width
     if rows < max(4 * band, 4000) or not width:
@@ -51,6 +56,11 @@ def loss_weights(block: Block) -> Array | None:
     return block.freq if scales is None else times(scales, block.freq)
 
 
+def _tilt(tau: float, nobs: float, rows: int) -> Array:
+    """Leaning tau a hair down picks the lowest of equally good fits, whatever the order of the rows."""
+    return np.full(rows, 2 * tau - 1 - LEAN * min(tau, 0.5) / nobs)
+
+
 def solve_rows(
     block: Block,
     tau: float,
@@ -65,8 +75,7 @@ def solve_rows(
     X, y = scale_rows(as_dense(block.X), weights), times(block.target, weights)
     if merged is not None:
         X, y = np.hstack([X.T, merged[:, :-1].T]).T, np.append(y, merged[:, -1])
-    # Leaning tau a hair down picks the lowest of equally good fits, whatever the order of the rows.
-    tilt = np.full(len(y), 2 * tau - 1 - LEAN * min(tau, 0.5) / nobs)
+    tilt = _tilt(tau, nobs, len(y))
     if l1 is None:
         return solve_vertex(X, y, tilt, start)
     penalised, count = np.flatnonzero(l1), len(y)

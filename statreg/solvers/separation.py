@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from statreg.design import Block, Design
-from statreg.design.matrix import Matrix, magnitudes
+from statreg.design.matrix import Matrix, coefficient_count, magnitudes
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array
 from statreg.losses.glm import GLMLoss
@@ -33,7 +33,7 @@ class Separation:
 
     def limit(self, X: Matrix) -> Array:
         """What to add to each row's finite linear predictor."""
-        push = cancelled_product(X, self.direction)
+        push = cancelled_product(X, self.direction[: coefficient_count(X)])
         return np.select([push > 0, push < 0, self.moves(X)], [np.inf, -np.inf, np.nan], 0.0)
 
     def moves(self, X: Matrix) -> Array:
@@ -49,8 +49,8 @@ def cancelled_product(X: Matrix, directions: Array) -> Array:
 
 
 def moves_along(X: Matrix, directions: Array) -> Array:
-    """Which rows change along any of the directions, which are its columns."""
-    return np.count_nonzero(cancelled_product(X, directions), axis=1) > 0
+    """Which rows change along any of the directions, which are its columns. X may lack their part in the effects."""
+    return np.count_nonzero(cancelled_product(X, directions[: coefficient_count(X)]), axis=1) > 0
 
 
 def separating_direction(design: Design, loss: GLMLoss, coef: Array) -> Array | None:

@@ -1,15 +1,20 @@
 """What a solver found: the coefficients, and the rows and coordinates in which it found them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from statreg.design import Basis, Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import Matrix, gram, quadratic_forms
+from statreg.design.levels import LevelSystem
+from statreg.design.matrix import AbsorbedMatrix, Matrix, gram, quadratic_forms
 from statreg.lazy import lazy
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses import Loss
+from statreg.solvers.absorbed.effects import Effects
+from statreg.solvers.absorbed.large_factor import LargeFactor
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.separation import Separation
 
@@ -25,6 +30,7 @@ class Coefficients:
     finite: Array  # in the data's units, with zero for a column that is aliased or left out
     aliased: Array
     separation: Separation | None = None
+    effects: Effects | None = None
 
     @staticmethod
     def of(problem: Conditioned, working: Array, finite: Array | None = None) -> "Coefficients":
@@ -46,21 +52,61 @@ class Coefficients:
 
     def eta(self, X: Matrix, offset: Array | None) -> Array:
         """The linear predictor of any rows, infinite for those that separation decides."""
-        eta = X @ self.finite if self.separation is None else X @ self.finite + self.separation.limit(X)
+        if self.effects and isinstance(X, AbsorbedMatrix):
+            limit, moved = self.effects.limit(X.levels), self.separation.limit(X) if self.separation else 0
+            eta = X @ np.append(self.finite, self.effects.finite) + np.where(
+                np.isinf(limit) | (moved == 0), limit, moved
+            )
+        else:
+            eta = X @ self.finite if self.separation is None else X @ self.finite + self.separation.limit(X)
         return eta if offset is None else eta + offset
 
+    def in_working_columns(self, block: Block) -> Block:
+        """Rows of the design, with any effects taken out of their columns."""
+        X = self.basis.apply(block.X)
+        return (
+            block.replace(X=X.within(self.effects.projection), levels=X.levels) if self.effects else block.replace(X=X)
+        )
+
     def embedded(self, columns: Array, width: int) -> "Coefficients":
-        """These, for some columns, among those of a wider design."""
+        """These, for some columns, among those of a wider design. Any effects stay at the end."""
 
         def widened(values: Array) -> Array:
             wide = np.zeros((width, *values.shape[1:]))
-            wide[columns] = values
-            return wide
+            wide[columns] = values[: len(columns)]
+            return np.concatenate([wide, values[len(columns) :]])
 
         old = self.separation
         separation = old and Separation(widened(old.direction), widened(old.null), widened(old.limits), old.rows)
         basis = replace(self.basis, width=width, columns=columns[self.basis.kept])
-        return Coefficients(basis, self.working, widened(self.finite), columns[self.aliased], separation)
+        return Coefficients(basis, self.working, widened(self.finite), columns[self.aliased], separation, self.effects)
+
+
+class Absorption(NamedTuple):
+    """How a solution came by its effects."""
+
+    design: Design  # with the factors still beside the working columns
+    coef: Array  # for that
+    rank: int  # the number of effects that the likelihood has
+    rows_set_aside: int = 0  # as their level's responses are all at one end of their range
+    are_reported: bool = False  # as the coefficients of a plain factor
+    correction: str = ""  # a note on how the bias of short panels was removed, if it was
+    conditional_null: float | None = None  # for a conditional likelihood, its deviance without the slopes
+
+
+class Hat(NamedTuple):
+    """The inverse of X'WX in the hat matrix, for working columns and for any effects that they are orthogonal to."""
+
+    inverse: Array
+    system: LevelSystem | None = None
+
+    def forms(self, block: Block) -> Array:
+        forms = quadratic_forms(block.X, self.inverse)
+        return forms if self.system is None or block.levels is None else forms + self.system.forms(block.levels)
+
+    def solve(self, right: Array) -> Array:
+        slopes = self.inverse @ right[: len(self.inverse)]
+        return slopes if self.system is None else np.append(slopes, self.system.solve(right[len(slopes) :]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +124,9 @@ class Solution:
     penalty_hessian: Array | None = None
     active: Array | None = None  # the columns that a penalty has left in the model
     initial: Array | None = None  # the working coefficients of a first stage that the errors must allow for
+    known_information: Array | None = None
+    absorption: Absorption | None = None
+    eliminated: "Eliminated | None" = None  # where a large plain factor was solved for by absorbing it
 
     @staticmethod
     def of(
@@ -106,10 +155,38 @@ class Solution:
     def edf(self) -> float:
         return self.design.width + self.loss.extra_parameters if self.known_edf is None else self.known_edf
 
+    @property
+    def rank(self) -> int:
+        """The number of coefficients, effects included, that `design`'s rows were fitted with."""
+        return self.design.width + (self.coefficients.effects.system.rank if self.coefficients.effects else 0)
+
+    @property
+    def absorbed(self) -> tuple[Absorption, Effects]:
+        """For a solution that is known to have effects."""
+        assert self.absorption is not None
+        assert self.coefficients.effects is not None
+        return self.absorption, self.coefficients.effects
+
+    def hat(self, inverse: Array) -> Hat:
+        return Hat(inverse, self.coefficients.effects.system if self.coefficients.effects else None)
+
+    @property
+    def with_effects(self) -> tuple[Design, Array]:
+        """For fitting again: the design with any absorbed factors beside it, and the coefficients for that."""
+        if self.absorption is None:
+            return self.design, self.working
+        levels = self.absorption.design.levels
+        design = self.design.viewed(lambda block: block.replace(X=block.with_effects, levels=None))
+        return replace(design, levels=levels), np.append(self.working, np.zeros(sum(levels)))
+
+    def hessian(self, weights: Callable[[Block], Array | None]) -> Any:
+        """X'WX with other weights, under which the columns are no longer orthogonal to any effects."""
+        return self.design.reduce(lambda block: gram(block.with_effects, weights(block)))
+
     @lazy
     def fitted(self) -> Design:
         """The rows with their linear predictor."""
-        return self.design.at(self.working)
+        return self.absorption.design.at(self.absorption.coef) if self.absorption else self.design.at(self.working)
 
     @lazy
     def deviance(self) -> float:
@@ -127,6 +204,8 @@ class Solution:
     @lazy
     def information(self) -> Array:
         """X'WX with the loss's curvature, or for a likelihood its expectation, as the weights."""
+        if self.known_information is not None:
+            return self.known_information
         return self.gram if self.loss.is_quadratic else information_matrix(self.design, self.loss, self.working)
 
     def inverse_hessian(self, information: Array) -> Array:
@@ -142,15 +221,21 @@ class Solution:
         return replace(self, coefficients=self.coefficients.embedded(columns, width))
 
 
-def information_matrix(design: Design, loss: Loss, coef: Array) -> Array:
+class Eliminated(NamedTuple):
+    factor: LargeFactor
+    design: Design  # the model's, with that factor absorbed
+    solution: Solution  # of that
+
+
+def information_matrix(design: Design, loss: Loss, coef: Array) -> Any:
     return design.reduce(lambda block: gram(block.X, times(loss.information(block, block.eta(coef)), block.freq)))
 
 
-def unit_leverages(block: Block, eta: Array, loss: Loss, hat_inverse: Array) -> Array:
+def unit_leverages(block: Block, eta: Array, loss: Loss, hat: Hat) -> Array:
     """The hat matrix's diagonal for each unit of a row's frequency, for a block in working coordinates."""
-    return times(quadratic_forms(block.X, hat_inverse), loss.working_weights(block, eta))
+    return times(hat.forms(block), loss.working_weights(block, eta))
 
 
-def leverages(block: Block, eta: Array, loss: Loss, hat_inverse: Array) -> Array:
+def leverages(block: Block, eta: Array, loss: Loss, hat: Hat) -> Array:
     """The same for one observation, which carries its sampling weight."""
-    return times(unit_leverages(block, eta, loss, hat_inverse), block.sampling)
+    return times(unit_leverages(block, eta, loss, hat), block.sampling)

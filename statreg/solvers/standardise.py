@@ -5,7 +5,7 @@ from scipy import sparse
 
 from statreg.design import Basis, Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import SplitMatrix, as_dense, take_columns
+from statreg.design.matrix import SplitMatrix, as_dense, take_columns, without_effects
 from statreg.linalg import Array, merge_qr_r, qr_r
 from statreg.penalties import ElasticNet, GroupLasso, Penalty
 from statreg.solvers.conditioning import weighted_rows
@@ -16,17 +16,18 @@ RANK_TOLERANCE = 1e-10  # on a group's singular values, relative to the largest
 
 
 def standardise(
-    design: Design, penalty: Penalty, columns: Array, scaled: bool, centred: Array
+    design: Design, penalty: Penalty, columns: Array, scaled: bool, centred: Array, has_effects: bool = False
 ) -> tuple[Basis, Penalty]:
     """A basis for `columns`, and the penalty on its working columns.
 
     The design's column 0 is the constant, whether or not the model has an intercept. If it has, the columns marked
-    `centred` are centred. Columns that never vary are left out, so their coefficients are zero.
+    `centred` are centred. Columns that never vary are left out, so their coefficients are zero. Absorbed
+    effects hold the constant, so they count as an intercept that needs no centring.
     """
     means, variances = _moments(design)
     intercept = len(columns) > 0 and columns[0] == 0
     constant = variances <= CONSTANT * means * means
-    variances[constant] = 0 if intercept else means[constant] ** 2
+    variances[constant] = 0 if intercept or has_effects else means[constant] ** 2
     variances[0] = 1
     varying = variances[columns] > 0
     columns, penalty = columns[varying], penalty.on(np.flatnonzero(varying))
@@ -35,7 +36,7 @@ def standardise(
     basis = Basis(design.width, columns, shift, scales)
     if isinstance(penalty, GroupLasso):
         if penalty.sizes.max(initial=1) > 1:
-            return _orthonormalise(design, basis, penalty, means)
+            return _orthonormalise(design, basis, penalty, means, has_effects)
         return basis, ElasticNet(1.0, penalty.penalised)  # on single columns it is the lasso, whose solver is exact
     if not penalty.l1_ratio and np.count_nonzero(penalty.penalised) > design.totals.rows:
         return _row_space(design, basis, penalty)
@@ -43,7 +44,7 @@ def standardise(
 
 
 def column_squares(block: Block) -> Array:
-    X, mass = block.X, np.ones(len(block)) if block.mass is None else block.mass
+    X, mass = without_effects(block.X), np.ones(len(block)) if block.mass is None else block.mass
     if isinstance(X, SplitMatrix):
         return X.interleave(mass @ X.dense**2, X.coded.power(2).T @ mass)
     return np.einsum("ij,ij->j", X, X) if block.mass is None else np.einsum("ij,ij,i->j", X, X, mass)
@@ -67,11 +68,13 @@ def _moments(design: Design) -> tuple[Array, Array]:
     return means, variances
 
 
-def _orthonormalise(design: Design, basis: Basis, penalty: GroupLasso, means: Array) -> tuple[Basis, Penalty]:
+def _orthonormalise(
+    design: Design, basis: Basis, penalty: GroupLasso, means: Array, has_effects: bool
+) -> tuple[Basis, Penalty]:
     """Give each group uncorrelated columns of unit variance, as many as its rank."""
     spans = [np.arange(start, start + size) for start, size in zip(penalty.starts, penalty.sizes)]
     shift = None if basis.shift is None else np.append(0, means[basis.kept[1:]])
-    centred = Basis(basis.width, basis.kept, shift, basis.transform)
+    centred = Basis(basis.width, basis.kept, means[basis.kept] if has_effects else shift, basis.transform)
     blocks = []
     for span in spans:
         if len(span) == 1:
@@ -103,7 +106,7 @@ def active_part(design: Design, basis: Basis, penalty: Penalty, coef: Array) -> 
 def _row_space(design: Design, basis: Basis, penalty: Penalty, coef: Array | None = None) -> tuple[Basis, Penalty]:
     """A ridge penalty ignores rotations, so wide data needs only the span of its rows, and of `coef` if given."""
     free, penalised = np.flatnonzero(~penalty.penalised), np.flatnonzero(penalty.penalised)
-    rows = as_dense(basis.restrict(penalised).apply(design.sample(design.totals.rows).X))
+    rows = as_dense(basis.restrict(penalised).apply(design.without_effects().sample(design.totals.rows).X))
     rows = rows if coef is None else np.vstack([rows, coef[penalised]])
     transform = np.zeros((len(basis.kept), len(free) + len(rows)))
     transform[free, np.arange(len(free))] = 1

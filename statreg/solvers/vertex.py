@@ -11,7 +11,8 @@ from scipy.linalg import lapack
 from scipy.linalg.blas import daxpy, dger
 
 from statreg.errors import ConvergenceError
-from statreg.linalg import Array, cholesky, solve_positive
+from statreg.linalg import Array, solve_positive
+from statreg.solvers.interior_point import interior_point
 from statreg.tolerances import TINY_ROOT
 
 INTERIOR_POINT_CELLS = 12_000
@@ -21,11 +22,9 @@ _JITTER = np.random.default_rng(0).uniform(0.25, 1, 8191) * np.resize([1, -1], 8
 ON_FIT = 1e-7
 JITTERS = (1e-9, 1e-12)
 OPTIMAL = 1e-12  # the most that a residual may disagree with its slope
-DUALITY_GAP = 1e-9  # at which the interior-point method hands over
 
 LEAST_RESIDUAL = 1e-5  # as a share of the response
 SLOPE_TOLERANCE, SUM_ROUNDING, ENTRY_ROUNDING = 1e-11, 1e-15, 1e-16
-TO_THE_BOUNDARY = 0.9995  # the share of the way that an interior-point step may go
 TIED_MAGNIFIER = 1e5  # of the typical residual, where most rows lie on the fit
 FAR_OUT = 1e7  # typical residuals; beyond it, rows are all as bad a choice for the basis
 REWEIGHTING_FLOORS, LENGTHENING = (0.08, 0.04, 0.02), 2.2
@@ -49,12 +48,13 @@ def solve_vertex(
     if not X.shape[1]:
         return Vertex(start, np.zeros(0, int), np.sign(y) + tilt)
     r = y - X @ start
-    size = _typical(r, y)
+    size = typical_residual(r, y)
     if warm and np.count_nonzero(np.abs(r) > ON_FIT * size) < len(r) / 4:
         size *= TIED_MAGNIFIER  # most rows lie on the fit, so a jitter must stand well clear of the rounding in y
     pull = tilt @ X
     if not warm:
-        r = _interior_point(X, r, tilt, size) if X.size > INTERIOR_POINT_CELLS else _reweight(X, r, pull, size)
+        is_large = X.size > INTERIOR_POINT_CELLS
+        r = interior_point(X, r, tilt, size).residuals if is_large else _reweight(X, r, pull, size)
     basis = _nearest_basis(X, r, size) if basis is None else basis.copy()
     # Tied residuals would stall the pivots. A basis that is optimal for jittered responses is optimal for the true
     # ones as long as no residual changes sign; else the jitter is made smaller.
@@ -69,7 +69,7 @@ def solve_vertex(
     return Vertex(coef, basis, slopes + tilt)
 
 
-def _typical(r: Array, y: Array) -> float:
+def typical_residual(r: Array, y: Array) -> float:
     """The size of a residual, never so small that rounding in y would swamp a jitter."""
     sizes = np.abs(r) + LEAST_RESIDUAL * np.abs(y)
     sizes = sizes[sizes > 0]
@@ -88,38 +88,6 @@ def _reweight(X: Array, r: Array, pull: Array, size: float) -> Array:
             break
         r = r - X.dot(LENGTHENING * step)
     return r
-
-
-def _interior_point(X: Array, r: Array, tilt: Array, size: float) -> Array:
-    """Mehrotra's predictor and corrector on the dual, as in Portnoy and Koenker (1997). Returns the residuals."""
-    room = np.array([1 + tilt, 1 - tilt])  # from each slope up to +1 and down to -1
-    parts = np.array([np.maximum(r, 0), np.maximum(-r, 0)]) + size / 2  # r is their difference
-    sides = np.array([[-1.0], [1.0]])
-    for _ in range(60):
-        gap = np.vdot(room, parts) / room.size
-        ratios = parts / room
-        weights = 1 / ratios.sum(axis=0)
-        scaled = X * np.sqrt(weights)[:, None]
-        root = cholesky(scaled.T @ scaled)
-        if root is None or gap < DUALITY_GAP * size:
-            break
-        aim = -parts
-        for corrected in (False, True):
-            excess = aim[1] - aim[0]
-            move = X @ lapack.dpotrs(root, (weights * excess) @ X)[0]
-            room_step = sides * (weights * (excess - move))
-            parts_step = aim - ratios * room_step
-            dual, primal = _step_length(room, room_step), _step_length(parts, parts_step)
-            if not corrected:
-                reached = np.vdot(room + dual * room_step, parts + primal * parts_step) / room.size
-                aim = (gap * (reached / gap) ** 3 - room_step * parts_step) / room - parts
-        room, parts, r = room + dual * room_step, parts + primal * parts_step, r - primal * move
-    return r
-
-
-def _step_length(values: Array, step: Array) -> float:
-    """At most one, and short enough for the values to stay positive."""
-    return TO_THE_BOUNDARY / max(TO_THE_BOUNDARY, -(step / values).min())
 
 
 def _nearest_basis(X: Array, r: Array, size: float) -> Array:

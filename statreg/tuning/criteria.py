@@ -16,6 +16,7 @@ class Criteria:
     nobs: float
     candidates: int  # columns other than the intercept
     sparse: bool
+    effects: int = 0  # the number that are absorbed
 
     @property
     def extended(self) -> bool:
@@ -23,7 +24,8 @@ class Criteria:
 
     @property
     def most_edf(self) -> float:
-        return self.nobs / (max(math.log(self.nobs), 2) if self.candidates > self.nobs else 2)
+        room = self.nobs - self.effects
+        return self.effects + room / (max(math.log(self.nobs), 2) if self.candidates > room else 2)
 
     def charge(self, rule: Rule, edf: Array, selected: Array) -> Array:
         """What is added to -2 log-likelihood. The extended BIC is Chen and Chen's (2008), with gamma = 1."""
@@ -42,7 +44,7 @@ class Criteria:
 
     def describe(self, rule: Rule) -> str:
         name = "extended BIC" if rule is Rule.BIC and self.extended else rule.name
-        if self.candidates + 1 <= self.most_edf:
+        if self.candidates + max(self.effects, 1) <= self.most_edf:
             return name
         cap = "n/log n" if self.candidates > self.nobs else "n/2"
         return f"{name}, among fits with edf <= {cap} = {self.most_edf:.1f}"

@@ -11,6 +11,7 @@ from statreg.lazy import lazy
 from statreg.linalg import Array
 from statreg.losses import Loss, Support
 from statreg.progress import Tick
+from statreg.solvers.absorbed.within import fitted_by
 from statreg.solvers.paths import Point, RidgePath
 from statreg.solvers.paths.working_set import WorkingSetPath
 from statreg.tuning.criteria import Criteria
@@ -53,7 +54,7 @@ class LambdaPath:
         whole, points = self._fits
         path = whole.path
         selected = np.array([np.count_nonzero(point.coef[path.penalty.penalised]) for point in points])
-        fit, edf = goodness(path.design, points), path.edf(points, self.lams)
+        fit, edf = goodness(path.design, points), path.edf(points, self.lams) + self.criteria.effects
         return path_table({"lam": self.lams}, self.criteria, edf, selected, fit, self.errors)
 
     @property
@@ -145,7 +146,7 @@ class LambdaSearch:
         path = self.whole.path
         if path.loss.support is not Support.BINARY:
             return False
-        fitted, even = path.design.at(self.whole.solve(lam).coef), path.loss.link(np.array(0.5))
+        fitted, even = fitted_by(path.design, *self.whole.solve(lam)), path.loss.link(np.array(0.5))
         return not fitted.total(lambda block, eta: (block.y != (eta > even)) * 1.0)
 
     def _is_saturated(self, lam: float) -> bool:
@@ -153,7 +154,9 @@ class LambdaSearch:
             return False
         path = self.whole.path
         assert isinstance(path, WorkingSetPath)
-        left, null = (path.loss.deviance(path.design.at(point.coef)) for point in (self.whole.solve(lam), path.null))
+        left, null = (
+            path.loss.deviance(fitted_by(path.design, *point)) for point in (self.whole.solve(lam), path.null)
+        )
         return left <= SATURATED * null
 
     def _scores(self, path: LambdaPath) -> Array:
@@ -168,7 +171,7 @@ class LambdaSearch:
         ridge = self.whole.path
         assert isinstance(ridge, RidgePath)
         if self.rule is Rule.GCV:
-            return replace(path, errors=generalised_errors(ridge, self.rows, path.lams))
+            return replace(path, errors=generalised_errors(ridge, self.rows, path.lams, self.criteria.effects))
         return replace(path, errors=leave_one_out_errors(ridge, self.whole.basis, self.rows, path.lams))
 
     def _validate(self, lams: Array, new: Array) -> Errors:

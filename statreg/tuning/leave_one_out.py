@@ -9,15 +9,17 @@ import numpy as np
 from statreg.design import Basis, Block, Design
 from statreg.design.block import times
 from statreg.linalg import Array
+from statreg.solvers.absorbed.within import least_squares_within
 from statreg.solvers.paths import RidgePath
+from statreg.tolerances import LEVERAGE_ONE
 from statreg.tuning.validation import Errors
 
 
-def generalised_errors(ridge: RidgePath, rows: Design, lams: Array) -> Errors:
+def generalised_errors(ridge: RidgePath, rows: Design, lams: Array, effects: int) -> Errors:
     (directions, _, response), removed = ridge.spectrum, ridge.shrinkage(lams)
     block, totals = ridge.design.block, rows.totals
     rss = np.sum((block.y - block.X @ (directions @ response)) ** 2) + response**2 @ removed**2
-    df_resid = totals.nobs - len(response) + removed.sum(axis=0)
+    df_resid = totals.nobs - effects - len(response) + removed.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return Errors(rss / totals.weight / (df_resid / totals.nobs) ** 2, np.full(len(lams), np.nan))
 
@@ -26,6 +28,7 @@ def leave_one_out_errors(ridge: RidgePath, basis: Basis, rows: Design, lams: Arr
     """`rows` is the design before compression, and `basis` its standardisation."""
     (directions, _, response), removed = ridge.spectrum, ridge.shrinkage(lams)
     centred = rows.in_basis(Basis(basis.width, basis.columns, basis.shift))
+    centred, system = least_squares_within(centred) if rows.levels else (centred, None)
     rotation = Basis(len(basis.kept), transform=basis.transform).expand(directions)
 
     def summarise(block: Block) -> Array:
@@ -36,7 +39,11 @@ def leave_one_out_errors(ridge: RidgePath, basis: Basis, rows: Design, lams: Arr
         residuals += (block.target - U @ response)[:, None]
         U *= U
         room = U @ removed  # one less the leverage, over the row's weight
-        room += np.maximum(1 / weights - U.sum(axis=1, keepdims=True), 0)
+        whole = 1 / weights
+        if system and block.levels is not None:
+            whole = whole - system.forms(block.levels)[:, None]
+            whole[whole * weights < 1 - LEVERAGE_ONE] = np.inf  # a level's only row has no prediction to score
+        room += np.maximum(whole - U.sum(axis=1, keepdims=True), 0)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             squares = np.square(np.divide(residuals, room, out=residuals), out=residuals)
             shares = times(1 / weights[:, 0], block.copies)

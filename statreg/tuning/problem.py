@@ -10,7 +10,7 @@ from statreg.losses import Loss
 from statreg.penalties import Penalty
 from statreg.solvers.paths import Path, Point, open_path
 from statreg.solvers.standardise import standardise
-from statreg.tuning.validation import Trace
+from statreg.tuning.validation import Trace, ready
 
 
 @dataclass(eq=False)
@@ -43,5 +43,8 @@ class Problem:
     centred: Array
 
     def on(self, design: Design) -> Standardised:
-        basis, penalty = standardise(design, self.penalty, self.columns, self.scaled, self.centred)
-        return Standardised(design, basis, open_path(design.in_basis(basis).stored(), self.loss, penalty))
+        columns = design.without_effects()
+        basis, penalty = standardise(
+            columns, self.penalty, self.columns, self.scaled, self.centred, bool(design.levels)
+        )
+        return Standardised(design, basis, open_path(ready(design.in_basis(basis), self.loss), self.loss, penalty))

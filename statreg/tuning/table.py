@@ -8,6 +8,7 @@ import numpy as np
 from statreg.design import Design
 from statreg.linalg import Array
 from statreg.losses import Loss
+from statreg.solvers.absorbed.within import fitted_by
 from statreg.tuning.criteria import Criteria
 from statreg.tuning.rules import Rule
 from statreg.tuning.validation import Errors
@@ -24,7 +25,7 @@ def goodness(design: Design, fits: Iterable[tuple[Array, Loss]]) -> Goodness:
     """Of each set of coefficients, by the loss that goes with it."""
     rows = []
     for coef, loss in fits:
-        fitted = design.at(coef)
+        fitted = fitted_by(design, coef, loss)
         deviance = loss.deviance(fitted)
         rows.append((deviance, loss.log_likelihood(fitted, deviance)))
     return Goodness(*np.array(rows).T)

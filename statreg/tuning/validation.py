@@ -9,15 +9,18 @@ import numpy as np
 from statreg.design import Block, Design
 from statreg.design.design import Totals, block_totals
 from statreg.design.matrix import take_columns
-from statreg.errors import StatregError
+from statreg.errors import SeparationError, StatregError
 from statreg.linalg import Array
 from statreg.losses import Loss, Support
 from statreg.parallel import parallel_map
 from statreg.progress import Tick
+from statreg.solvers.absorbed.perfect import informative_rows, levels_of
+from statreg.solvers.absorbed.within import fitted_by, least_squares_within
 from statreg.solvers.least_squares import compress
-from statreg.tuning.folds import assign_folds
+from statreg.tuning.folds import DEFAULT_FOLDS, assign_folds
 from statreg.tuning.rules import Rule, Tuning
 
+LEAST_IN_FOLDS = 100  # rows for each absorbed level, for those to be shared out among the folds
 NEEDS_ROWS = "Tuning, or searching subsets, with a loss other than least squares"
 
 
@@ -36,7 +39,12 @@ class Trace(NamedTuple):
     losses: list[Loss]
 
     def deviances(self, design: Design, loss: Loss) -> Array:
-        """On other rows, by one loss for all the fits."""
+        """On other rows, by one loss for all the fits. Any absorbed effects are fitted to those rows."""
+        if design.levels:
+            rows = ready(design.columns(self.columns), loss)
+            if not rows.totals.rows:
+                return np.zeros(len(self.losses))
+            return np.array([loss.deviance(fitted_by(rows, coef, loss)) for coef in self.coefs.T])
 
         def summarise(block: Block) -> Array:
             etas = (take_columns(block.X, self.columns) @ self.coefs).T
@@ -59,11 +67,13 @@ class Folded:
         if tuning.uses_folds:
             if tuning.labelled_folds:
                 count = _count_labelled(design)
+            elif design.levels and not clustered and _has_small_groups(design):
+                design, count = _by_group(design, tuning.folds, seed)
             else:
                 design, count = assign_folds(design, tuning.folds, seed, loss.support is Support.BINARY, clustered)
             found = design.parts.reduce(lambda block: tuple(_fold_totals(block, fold) for fold in range(count)))
             totals = [Totals(*sums) for sums in found]
-        if loss.is_quadratic:
+        if loss.is_quadratic and not design.levels:
             return Folded(_standing_for(compress(design, count), design.totals, design.intercept), totals)
         if tuning.rule:
             design.whole(NEEDS_ROWS)
@@ -74,6 +84,31 @@ class Folded:
         inside = np.array(self.totals[fold])
         totals = Totals(*(inside if held_out else np.array(self.design.totals) - inside))
         return _standing_for(block.take((np.asarray(block.folds) == fold) == held_out), totals, self.design.intercept)
+
+
+def ready(design: Design, loss: Loss) -> Design:
+    """For a path. With absorbed effects, least squares takes them out and compresses, and a likelihood sheds rows."""
+    if not design.levels:
+        return design.stored()
+    if loss.is_quadratic:
+        return _standing_for(compress(least_squares_within(design)[0]), design.totals, False)
+    try:
+        rows = informative_rows(design, loss).design.stored()
+    except SeparationError:
+        rows = design.filtered(lambda block: np.zeros(len(block), bool))
+    return replace(rows, totals=design.totals._replace(rows=rows.totals.rows))
+
+
+def _has_small_groups(design: Design) -> bool:
+    return DEFAULT_FOLDS <= max(design.levels) > design.totals.nobs / LEAST_IN_FOLDS
+
+
+def _by_group(design: Design, count: int | None, seed: int) -> tuple[Design, int]:
+    """Folds of whole levels of the largest absorbed factor, so that each fold can fit its own effects."""
+    block = design.block
+    groups = levels_of(block).codes[int(np.argmax(design.levels))].astype(np.uint64)
+    folded, count = assign_folds(design.on(block.replace(clusters=groups[:, None])), count, seed, False, True)
+    return design.changed(lambda rows: rows.replace(folds=folded.block.folds)), count
 
 
 def _standing_for(block: Block, totals: Totals, intercept: bool) -> Design:

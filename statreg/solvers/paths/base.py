@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.design import Basis, Design
+from statreg.design.levels import of_slopes
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses import Loss
 from statreg.penalties import Penalty
+from statreg.solvers.absorbed.within import completed
 from statreg.solvers.solution import information_matrix
 from statreg.solvers.standardise import active_part
 
@@ -47,5 +49,6 @@ class Path(ABC):
         if self.penalty.is_piecewise_linear:
             return float(len(self.penalty.active(point.coef)))
         basis, penalty, coef = active_part(self.design, Basis(self.design.width), self.penalty, point.coef)
-        information = information_matrix(self.design.in_basis(basis), point.loss, coef)
+        rows = self.design.in_basis(basis)
+        information = of_slopes(information_matrix(rows, point.loss, completed(rows, point.loss, coef)))
         return float(np.vdot(invert_symmetric(information + self.n * lam * penalty.hessian(coef)), information))

@@ -29,8 +29,9 @@ class QuantilePath(RowPath):
             on_all_rows = self.outside.any() or rows <= SIMPLEX_ROWS  # screening needs every row's slope
         else:
             on_all_rows = self.outside.any() and rows < SCREENED_NULL_ROWS
-        if not (on_all_rows and self.design.in_memory):
-            self.coef = solve_quantile(self.working, self.loss.tau, self.coef, self.gram, l1 if penalised else None)
+        if not (on_all_rows and self.design.in_memory) or self.design.levels:
+            start, l1s = self.with_effects, l1 if penalised else None
+            self.with_effects = solve_quantile(self.working, self.loss.tau, start, self.gram, l1s)
         elif penalised:
             vertex = solve_rows(self.working.block, self.loss.tau, self.coef, self.n, l1, basis=earlier)
             self.coef, self.basis, self.slopes = vertex
@@ -38,6 +39,8 @@ class QuantilePath(RowPath):
             self.coef, _, self.slopes = solve_rows(self.working.block, self.loss.tau, self.coef, self.n, l1)
 
     def gradient(self, points: list[Point], exact: bool) -> Array:
+        if self.design.levels:
+            return self.absorbed_gradient()
         if self.slopes is None:  # needed only to start the grid, so the rows on the fit may be left out
             coef = points[0].coef
             return self.design.reduce(

@@ -1,13 +1,17 @@
 """Penalised likelihoods and Huber's loss: Newton's loop with a penalised step at each lambda."""
 
+from typing import cast
+
 import numpy as np
 
 from statreg.design import Block
 from statreg.design.block import times
+from statreg.design.levels import of_slopes
 from statreg.design.matrix import as_dense, take_columns
 from statreg.linalg import Array
 from statreg.losses import Loss, roots
 from statreg.losses.location import mad_scale, rounding_floor
+from statreg.solvers.absorbed.within import completed
 from statreg.solvers.dual import DualStep, RowObjective
 from statreg.solvers.newton import TOLERANCE, Newton
 from statreg.solvers.objective import Objective
@@ -28,7 +32,7 @@ class SmoothPath(RowPath):
         self.history: list[tuple[float, Array, float | None]] = []  # the last two strengths, fits and scales
         self.least_scale = 0.0
         if self.loss.scale_follows_residuals:
-            spread = mad_scale(self.working.at(self.coef))
+            spread = mad_scale(self.working.at(self.with_effects))
             self.least_scale = max(rounding_floor(self.working), LEAST_SCALE * spread)
             self.loss = self.loss.at_scale(max(spread, self.least_scale))
 
@@ -39,7 +43,8 @@ class SmoothPath(RowPath):
 
     def solve(self, exact: bool) -> None:
         start, self.loss = self._forecast()
-        newton, rule = Newton(start, self.hessian), self.dual or self.step
+        self.coef = start
+        newton, rule = Newton(self.with_effects, self.hessian), self.dual or self.step
         rule.strength, objective = self.step.strength, RowObjective if self.dual else Objective
 
         tolerance = TOLERANCE if exact else ROUGH_STEP * min(len(self.coef), self.design.totals.rows)
@@ -47,7 +52,7 @@ class SmoothPath(RowPath):
         def minimise(loss: Loss) -> Array:
             return newton.minimise(objective(self.working, loss), rule, tolerance)
 
-        self.coef, self.loss = settle_scale(
+        self.with_effects, self.loss = settle_scale(
             self.working, self.loss, newton, minimise, roots.TOLERANCE if exact else ROUGH_SCALE, self.least_scale
         )
         self.hessian = newton.hessian
@@ -77,6 +82,8 @@ class SmoothPath(RowPath):
         return Point(guess * (guess * self.coef > 0), loss)
 
     def gradient(self, points: list[Point], exact: bool) -> Array:
+        if self.design.levels:
+            return self.absorbed_gradient()
         coefs = np.array([point.coef[self.columns] for point in points]).T
 
         def summarise(block: Block) -> Array:
@@ -92,5 +99,6 @@ class SmoothPath(RowPath):
     def span(self) -> tuple[float, float]:
         if self.penalty.l1_ratio:
             return super().span()
-        hessian = np.asarray(Objective(self.design, self.null.loss)(self.null.coef, 1.0).hessian)
+        coef, loss = self.null
+        hessian = of_slopes(cast(Array, Objective(self.design, loss)(completed(self.design, loss, coef), 1.0).hessian))
         return ridge_span(np.linalg.eigvalsh(hessian[np.ix_(*[self.penalty.penalised] * 2)]) / self.n)

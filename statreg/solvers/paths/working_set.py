@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from statreg.design import Design
+from statreg.design.block import times
 from statreg.linalg import Array
 from statreg.losses import Loss
 from statreg.penalties import Penalty
@@ -43,14 +44,15 @@ class WorkingSetPath(Path):
         self.entries = penalty.lambda_max(self.gradient([self.null], True)) / self.n  # at the lambdas last checked
         self.first_entries, self.largest = self.entries[0], float(self.entries.max(initial=0))
         self.checked = np.array([self.largest or 1.0])
-        if not penalty.l1_ratio or not design.in_memory or design.width <= min(design.totals.rows, self.narrow):
+        is_narrow = design.width <= min(design.totals.rows, self.narrow)
+        if not penalty.l1_ratio or not design.in_memory or design.levels or is_narrow:
             self.admit(np.flatnonzero(self.outside))
 
     @property
     def crowded(self) -> bool:
         """Whether an elastic net has so many columns that it is quicker to work in the dimension of the rows."""
         many = len(self.columns) > max(3 * self.design.totals.rows, 600)
-        return many and 0 < self.penalty.l1_ratio < 1 and self.design.in_memory
+        return many and 0 < self.penalty.l1_ratio < 1 and self.design.in_memory and not self.design.levels
 
     @property
     def successor(self) -> Path | None:
@@ -138,10 +140,31 @@ class WorkingSetPath(Path):
 class RowPath(WorkingSetPath):
     """For losses that need the rows themselves, which `working` holds on the working set."""
 
+    effects = np.zeros(0)
+
     def extend(self, new: Array) -> None:
         in_order = np.array_equal(self.columns, np.arange(self.design.width))
         self.working = self.design if in_order else self.design.columns(self.columns).stored()
 
     def begin(self) -> None:
         problem = condition_for(self.working, self.loss)
-        self.coef = problem.basis.expand(problem.start)
+        self.with_effects = problem.basis.expand(problem.start)
+
+    @property
+    def with_effects(self) -> Array:
+        """`coef`, followed by any absorbed effects."""
+        return np.append(self.coef, self.effects) if len(self.effects) else self.coef
+
+    @with_effects.setter
+    def with_effects(self, coef: Array) -> None:
+        self.coef, self.effects = coef[: len(self.columns)], coef[len(self.columns) :]
+
+    def absorbed_gradient(self) -> Array:
+        """At the last fit, with the effects taken out of the columns, since a quantile's slopes need not balance."""
+        coef, loss = np.zeros(self.design.width), self.loss
+        coef[self.columns] = self.coef
+        coef = np.append(coef, self.effects)
+        gradient = self.design.reduce(
+            lambda block: times(loss.derivatives(block, block.eta(coef))[1], block.freq) @ block.X
+        )
+        return self.design.gram().eliminated.reduced(gradient)[None]
