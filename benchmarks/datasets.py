@@ -38,3 +38,25 @@ def sparse(seed, n, d, kind="real", rho=0.5):
     eta = X[:, np.linspace(0, d - 1, 10).astype(int)].sum(axis=1)
     y = eta + rng.normal(0, eta.std() / np.sqrt(3), n) if kind == "real" else respond(rng, eta, kind)
     return pd.concat([frame(X), pd.Series(y, name="y")], axis=1)
+
+
+def panel(seed, n, levels, d=5, kind="real"):
+    """Numeric columns that go with the effects of some factors, whose levels are numbers."""
+    rng = np.random.default_rng(seed)
+    return with_effects(rng, [rng.integers(count, size=n) for count in levels], d, kind)
+
+
+def workers(seed, n, people, firms, d=5):
+    """Each worker moves among a few neighbouring firms, so that the firms form one long chain."""
+    rng = np.random.default_rng(seed)
+    worker = rng.integers(people, size=n)
+    return with_effects(
+        rng, [worker, np.minimum(worker * firms // people + rng.integers(3, size=n), firms - 1)], d, "real"
+    )
+
+
+def with_effects(rng, codes, d, kind):
+    effects = sum(rng.normal(0, 0.5, each.max() + 1)[each] for each in codes)
+    X = gaussian(rng, len(effects), d, 0.5) + effects[:, None] / 2
+    y = respond(rng, X @ rng.normal(0, 1 / np.sqrt(d), d) + effects, kind)
+    return frame(X).assign(**dict(zip("gh", codes)), y=y)

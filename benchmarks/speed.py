@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import absorbed
 import calls
 import pandas as pd
 import targets
@@ -64,7 +65,7 @@ def main():
         "| Workload | statreg | Fastest peer | Ratio | Target | Peak MB | Difference |\n|---|--:|---|--:|--:|--:|--:|"
     )
     agreed = True
-    for workload in targets.WORKLOADS + calls.WORKLOADS:
+    for workload in targets.WORKLOADS + absorbed.WORKLOADS + calls.WORKLOADS:
         if re.search(arguments.only, workload.name):
             rows = pd.DataFrame([measure(workload, seed, not arguments.alone) for seed in arguments.seeds])
             agreed &= "agrees" not in rows or rows["agrees"].all()

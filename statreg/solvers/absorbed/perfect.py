@@ -66,7 +66,7 @@ def absorbed_direction(design: Design, loss: GLMLoss, coef: Array) -> Array | No
     for _ in range(MOST_TRIES):
         others, direction = design.filtered(lambda block: signs(block) == 0), coef
         if others.totals.rows:
-            rest = condition(others, lambda block: block.X @ coef)
+            rest = condition(others.changed(lambda block: block.replace(y=block.X @ coef, offset=None)))
             direction = coef - rest.basis.expand(rest.start)
         direction = np.where(np.abs(direction) * _reach(design) > NO_MOVE, direction, 0)
 
