@@ -27,6 +27,10 @@ def independent_meat(scores: Design) -> Array:
 
 
 def sum_by_label(X: Matrix, labels: Array, weights: Array) -> tuple[Array, Array]:
+    if len(labels) and (count := int(labels.max()) + 1) < len(labels) // 8:  # small numbers need no hashing
+        which = labels.astype(np.intp)
+        distinct = np.flatnonzero(np.bincount(which))
+        return distinct.astype(labels.dtype), group_sums(X, which, count, weights)[distinct]
     which, distinct = pd.factorize(labels)
     check_memory(len(distinct), X.shape[1], "The clusters' scores", "Use fewer columns or larger clusters.")
     return distinct, group_sums(X, which, len(distinct), weights)

@@ -42,7 +42,7 @@ class Tally:
     def in_order(self, unused: bool = False) -> list[Any]:
         """The levels that occur, or with `unused` all of them."""
         factor = self.factor
-        wanted = [level for level, count in zip(factor.levels, self.counts.tolist()) if count or unused]
+        wanted = list(factor.levels if unused else itertools.compress(factor.levels, self.counts.tolist()))
         if not self.orders:
             return sorted(wanted, key=factor.sort_keys and factor.sort_keys.__getitem__)  # type: ignore[arg-type]
         if self.orders == [factor.levels]:

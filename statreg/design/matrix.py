@@ -13,6 +13,7 @@ from statreg.design.levels import BorderedGram, Indicators
 from statreg.limits import check_memory
 from statreg.linalg import Array
 
+FEW_COLUMNS = 8
 ABSORB_INSTEAD = "Absorb a large factor, as in y ~ x | g."
 
 
@@ -217,6 +218,8 @@ def row_products(X: Matrix, table: Array, which: Array) -> Array:
 
 def group_sums(X: Matrix, groups: Array, count: int, weights: Array) -> Array:
     """The weighted sum of the rows in each of `count` groups."""
+    if isinstance(X, np.ndarray) and 0 < X.shape[1] <= FEW_COLUMNS and X.strides[0] == X.itemsize:
+        return np.column_stack([np.bincount(groups, column * weights, count) for column in X.T])
     members = sparse.csc_array((weights, groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))
     if isinstance(X, AbsorbedMatrix):
         return np.hstack([group_sums(X.inner, groups, count, weights), (members @ X.levels.as_sparse()).toarray()])

@@ -7,7 +7,7 @@ from statreg.design import Block
 from statreg.design.matrix import as_dense, take_columns, without_effects
 from statreg.errors import counted
 from statreg.methods.estimate import Estimate
-from statreg.solvers.solution import unit_leverages
+from statreg.solvers.solution import Hat, unit_leverages
 
 FALSE_ALARMS = 1e-4  # the share of rows of normal predictors that pass the limit on leverage
 FEW_ROWS = 3e-4  # a share of rows that is not worth a note
@@ -30,8 +30,9 @@ def _count(estimate: Estimate) -> int:
     A clump of such rows hides its own leverage, so each column is also judged by its median and MAD.
     """
     raw, coefficients, n = estimate.data.design, estimate.solution.coefficients, estimate.nobs
-    width, loss, hat = estimate.solution.rank, estimate.loss, estimate.hat
-    if width < 2 or not raw.width:
+    width, loss = estimate.solution.design.width + bool(raw.levels), estimate.loss
+    hat = Hat(estimate.hat_inverse)  # of the slopes alone, as it is no fault of a row that its level is small
+    if width < 2:
         return 0
     limit = max(3 * width / n, min(ALWAYS_HIGH, (1 + chdtri(width - 1, FALSE_ALARMS)) / n))
     columns = np.arange(raw.width) if raw.is_coded is None else np.flatnonzero(~raw.is_coded)

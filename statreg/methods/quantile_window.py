@@ -38,6 +38,7 @@ CLIPPED = 4  # median absolute residuals; larger ones count as this much in the 
 LEAST_SPREAD = 0.25  # of the mean spread
 POOLED_ROWS = 2  # the common density counts as this many rows like a row's own in the window
 COMMON = 0.02  # a row whose density would take less than this from the common one takes none
+FEW_SLOPES = 20
 DF_PER_ROW = 2  # in the window
 TIED = (
     "Many responses are tied at this quantile, so there is no density for the standard errors to rest on. They come "
@@ -67,11 +68,13 @@ def window_bread(solution: Solution) -> Bread:
     rows, unit = _standardised(solution), totals.weight / totals.nobs
     n, tail = _effective_rows(solution.design), min(tau, 1 - tau)
     half = min(OF_HALL_SHEATHER * hall_sheather(tau, n), OF_THE_TAIL * tail)
-    # The fit draws one residual for each slope to zero. Taking half of them out of the count leaves little bias.
-    drawn = max(width - 1, 0) / (2 * n)
+    # The fit draws one residual for each slope to zero. Taking half of them out of the count leaves little bias. Those
+    # of a factor's many levels come from all over their own rows, so they are all taken out.
+    many = max(width - 1 - FEW_SLOPES, 0)
+    drawn = (max(width - 1, 0) + many) / (2 * n)
     half = min(half + drawn / 2, WIDEST * tail)
-    share = max(2 * half - drawn, 1 / n)
-    low, high = rows.quantiles(residuals_of, [tau - half, tau + half])
+    share, centre = max(2 * half - drawn, 1 / n), _rank_of_the_fit(solution, rows) if many else tau
+    low, high = rows.quantiles(residuals_of, [max(centre - half, 0), min(centre + half, 1)])
     floor, hat = on_fit_floor(solution) / unit, solution.hat(solution.gram_inverse)
 
     def in_window(block: Block) -> Array:
@@ -94,6 +97,17 @@ def window_bread(solution: Solution) -> Bread:
 
     hessian = rows.reduce(densities) * (unit * share / (high - low))
     return Bread.of(solution, hessian)._replace(df=max(DF_PER_ROW * share * n, 1))
+
+
+def _rank_of_the_fit(solution: Solution, rows: Design) -> float:
+    """The middle of the rows that lie on it, as a share of all. Where they are many, it can be well off tau."""
+    floor = on_fit_floor(solution)
+
+    def below(block: Block) -> float:
+        residuals = block.y - predictor(block)
+        return block.total((residuals < -floor) * 0.5 + (residuals <= floor) * 0.5)
+
+    return rows.reduce(below) / solution.design.totals.nobs
 
 
 def _effective_rows(design: Design) -> float:

@@ -37,5 +37,4 @@ def indicators_of(
         recode(factor, factor.codes if kept is None else factor.codes[kept], known, label)
         for factor, known, label in zip(factors, levels, labels)
     )
-    # A copy, as the caller may still write to the array behind a categorical column.
-    return Indicators(tuple(np.array(each, np.intp) for each in codes), tuple(map(len, levels)))
+    return Indicators(tuple(np.asarray(each, np.intp) for each in codes), tuple(map(len, levels)))

@@ -9,6 +9,7 @@ from scipy import sparse
 from statreg.linalg import Array
 
 DENSE_CELLS = 2**18  # up to so many, a cross-tabulation is an array from the start
+SHORT_ROWS = 16  # entries
 LOOSE_ENTRIES = 2**23  # beyond so many, those of one cell are added up, so that memory does not grow with the rows
 
 
@@ -98,6 +99,7 @@ class Crossing:
             first, *later = (len(rows) for rows, _, _ in total.cells)
             if sum(later) > first + LOOSE_ENTRIES:
                 summed = sparse.coo_array(total.matrix())
+                summed.sum_duplicates()
                 return Crossing(self.shape, [(summed.row, summed.col, summed.data)])
         return total
 
@@ -112,7 +114,11 @@ class Crossing:
         rows, columns, weights = zip(*self.cells)
         places = np.concatenate(rows, dtype=np.int32), np.concatenate(columns, dtype=np.int32)
         entries = sparse.coo_array((np.concatenate(weights), places), self.shape)
-        return entries.toarray() if self.shape[0] * self.shape[1] <= 4 * entries.nnz else entries.tocsr()
+        if self.shape[0] * self.shape[1] <= 4 * entries.nnz:
+            return entries.toarray()
+        # Products do not need a cell's entries added up, and for short rows that costs more than it saves.
+        entries.has_canonical_format = entries.nnz < SHORT_ROWS * self.shape[0]
+        return entries.tocsr()
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,6 +77,7 @@ class DenseRemainder:
 class IterativeRemainder:
     def __init__(self, among: Any, cross: Any, inverse_weights: Array, free: Array) -> None:
         self._among, self._cross, self._inverse_weights = among, cross, inverse_weights
+        cross.sum_duplicates()
         diagonal = among.diagonal() - cross.power(2).T @ inverse_weights
         self.free = free & (diagonal > DEPENDENT * among.diagonal())
         self.inverse_diagonal = np.divide(1, diagonal, out=np.zeros(len(free)), where=self.free)

@@ -1,7 +1,7 @@
 """Quantile regression with absorbed effects, by the interior-point method with the effects eliminated in each step.
 
-Once it is near, only a band of rows round the fit takes part. With few enough levels, simplex steps then finish at a
-vertex. With more, the rows that are all but on the fit are put exactly on it.
+Once it is near, only a band of rows round the fit takes part. The rows that end all but on the fit are put
+exactly on it, and with few enough levels, simplex steps finish at the vertex that the dummies would give.
 """
 
 from contextlib import suppress
@@ -40,10 +40,9 @@ def solve_absorbed_rows(X: AbsorbedMatrix, y: Array, tilt: Array, start: Array, 
     )
     spreads[count:] = np.inf
     coef = _interior(X, y, tilt, start, size, np.sqrt(spreads), len(free))
+    coef = _polished(X, y, tilt, coef, size)
     if len(free) <= MOST_VERTEX_COLUMNS:
         coef = _vertex(X, y, tilt, coef, free, spreads)
-    else:
-        coef = _polished(X, y, tilt, coef, size)
     coef[penalised[np.abs(y - X @ coef)[count:] <= ON_FIT * size]] = 0
     return coef
 
