@@ -11,7 +11,8 @@ from statreg.linalg import Array
 from statreg.losses import Support
 from statreg.methods.base import Statistic
 from statreg.methods.estimate import Estimate
-from statreg.methods.glm import GLM
+from statreg.methods.glm import GLM, INFORMATION
+from statreg.methods.overdispersion import UnlessOverfitted
 
 
 class PoissonRegression(GLM):
@@ -26,6 +27,9 @@ class NegativeBinomialRegression(GLM):
     """theta is estimated by maximum likelihood, in turn with the coefficients."""
 
     _family_statistics = (Statistic("Theta", "theta"), Statistic("Theta's std. error", "theta_se"))
+
+    def covariance(self, name: str | None = None) -> CovarianceEstimator:
+        return super().covariance(name) if name else UnlessOverfitted(INFORMATION.label)
 
     def theta(self, estimate: Estimate) -> float:
         alpha = estimate.loss.free_scale

@@ -26,8 +26,8 @@ from statreg.solvers.objective import Objective
 from statreg.solvers.solution import Solution
 
 ROWS_PER_COEFFICIENT = 8  # from which maximum likelihood is nearly unbiased
-_INFORMATION = ModelBased("expected information")
-_UNLESS_OVERDISPERSED = UnlessOverdispersed(_INFORMATION.label)
+INFORMATION = ModelBased("expected information")
+_UNLESS_OVERDISPERSED = UnlessOverdispersed(INFORMATION.label)
 _FOR_WEIGHTS = PooledSandwich(
     "as the rows are weighted",
     "The family fixes the dispersion, so the weights' size alone would set the size of the model's standard errors. "
@@ -140,10 +140,10 @@ class GLM(Method):
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         if name == PooledSandwich.name:
             return PooledSandwich()
-        return _UNLESS_OVERDISPERSED if name is None and self.may_be_overdispersed else _INFORMATION
+        return _UNLESS_OVERDISPERSED if name is None and self.may_be_overdispersed else INFORMATION
 
     def weighted_covariance(self) -> CovarianceEstimator:
-        return _INFORMATION if self.estimates_scale else _FOR_WEIGHTS
+        return INFORMATION if self.estimates_scale else _FOR_WEIGHTS
 
     def hat_inverse(self, solution: Solution) -> Array:
         return solution.inverse_hessian(solution.information)

@@ -21,6 +21,7 @@ from statreg.tolerances import LEAST_DF, TINY_ROOT
 
 FALSE_ALARMS = 0.075  # the test's level. It is high because to miss an excess costs more than to allow for none.
 NOTABLE_LEVERAGE = 0.02  # below this mean, the test takes each row to have it, which saves most of its work
+MANY_COEFFICIENTS, FEW_ROWS_EACH = 30, 15
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,22 @@ class UnlessOverdispersed(ModelBased):
             "as the counts are overdispersed",
             f"The counts vary more than the model allows (Pearson's dispersion is {excess:.3g}), so the standard "
             'errors and tests allow for that. cov_type="nonrobust" gives those that do not.',
+        )
+
+
+@dataclass(frozen=True)
+class UnlessOverfitted(ModelBased):
+    """The negative binomial's own errors, unless the coefficients have taken up the variation that theta measures."""
+
+    def settled(self, equations: EstimatingEquations) -> CovarianceEstimator:
+        solution = equations.solution
+        rows_each = solution.design.totals.nobs / max(solution.rank, 1)
+        if solution.is_shrunk or solution.rank < MANY_COEFFICIENTS or rows_each >= FEW_ROWS_EACH:
+            return self
+        return PooledSandwich(
+            "as theta is overstated",
+            f"With {rows_each:.1f} rows for each coefficient or effect, theta comes out too large, so the standard "
+            'errors and tests do not rely on it. cov_type="nonrobust" gives those that do.',
         )
 
 

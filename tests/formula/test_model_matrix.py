@@ -88,7 +88,7 @@ def test_a_formula_object_is_read_as_its_text(formula):
 
 @pytest.mark.parametrize(
     ("formula", "cause"),
-    [("y ~ I(k^(2 + x))", "exclusive or"), ("y + z ~ x", "one variable"), ("y ~ x | g", "parts"), ("x", "no response")],
+    [("y ~ I(k^(2 + x))", "exclusive or"), ("y + z ~ x", "one variable"), ("y | k ~ x", "parts"), ("x", "no response")],
 )
 def test_a_formula_object_that_could_mislead_is_refused(formula, cause):
     with pytest.raises(sr.StatregError, match=cause):
