@@ -63,7 +63,7 @@ def test_the_manual_has_the_table_of_pairs_and_every_member():
 def test_the_vignettes_run_and_their_pages_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "vignettes/render.py", tmp_path], check=True)
     pages = sorted(tmp_path.glob("*.md"))
-    assert len(pages) == 7
+    assert len(pages) == 8
     for page in pages:
         assert blocks(page, "python") == blocks(ROOT / "vignettes" / page.name, "python")
         (words, numbers), (shown_words, shown_numbers) = map(printed, (page, ROOT / "vignettes" / page.name))

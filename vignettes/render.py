@@ -12,7 +12,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 HERE = Path(__file__).resolve().parent
-NAMES = ["tour", "outliers", "ridge", "sparsity", "logistic", "experiment", "report"]
+NAMES = ["tour", "outliers", "ridge", "sparsity", "logistic", "experiment", "panel", "report"]
 
 
 def run(code, namespace):

@@ -1,0 +1,74 @@
+"""With few rows for each absorbed effect, a fit removes its bias or is refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from statsmodels.discrete.conditional_models import ConditionalLogit
+
+import statreg as sr
+
+pytestmark = pytest.mark.filterwarnings("ignore::statreg.StatregWarning", "ignore:Dropped .* groups")
+
+
+def short_panel(units, periods, seed=0):
+    rng, (unit, period) = np.random.default_rng(seed), np.divmod(np.arange(units * periods), periods)
+    effects = rng.normal(0, 0.6, units)[unit]
+    x, z = effects / 2 + rng.normal(size=len(unit)), rng.normal(size=len(unit))
+    eta = x - z / 2 + effects
+    return pd.DataFrame({"unit": unit, "period": period, "x": x, "z": z}).assign(
+        y=eta + rng.normal(size=len(unit)),
+        event=(eta + rng.logistic(size=len(unit)) > 0) * 1,
+        count=rng.poisson(np.exp(eta) * rng.gamma(2, 0.5, len(unit))),
+        k=rng.integers(1, 3, len(unit)),
+    )
+
+
+def conditional(d, columns):
+    return ConditionalLogit(d.event, columns, groups=d.unit).fit(method="newton", disp=False)
+
+
+@pytest.mark.parametrize("factors", ["unit", "period + unit"])
+def test_logistic_is_conditional(factors):
+    d = short_panel(120, 4)
+    dummies = [pd.get_dummies(d.period, drop_first=True, dtype=float)] * ("period" in factors)
+    m = sr.fit(f"event ~ x + z | {factors}", d, "logistic")
+    theirs = conditional(d, pd.concat([d[["x", "z"]], *dummies], axis=1))
+    assert_allclose([*m.params, *m.bse, m.llf], [*theirs.params[:2], *theirs.bse[:2], theirs.llf], rtol=1e-5)
+    assert any("conditional likelihood" in note for note in m.notes)
+
+
+def test_frequencies_and_trials_are_repeated_rows():
+    d = short_panel(100, 3)
+    repeated = d.loc[d.index.repeat(d.k)].reset_index()
+    theirs = conditional(repeated, repeated[["x", "z"]])
+    for m in (
+        sr.fit("event ~ x + z | unit", d, "logistic", freq="k"),
+        sr.fit("cbind(event * k, (1 - event) * k) ~ x + z | unit", d, "logistic", cov_type="nonrobust"),
+    ):
+        assert_allclose([*m.params, *m.bse], [*theirs.params, *theirs.bse], rtol=1e-5)
+
+
+def test_probit_is_corrected():
+    d = short_panel(3000, 8)
+    assert sr.fit("I(y > 0) ~ x + z + factor(unit)", d, "probit").params["x"] > 1.2
+    m = sr.fit("I(y > 0) ~ x + z | unit", d, "probit")
+    assert m.params["x"] == pytest.approx(1, abs=0.05)
+    assert any("corrected" in note for note in m.notes)
+
+
+@pytest.mark.parametrize(
+    ("response", "method", "options"),
+    [("event", "probit", {}), ("event", "logistic", {"penalty": "ridge", "lam": 0.1}), ("y", "lad", {})],
+)
+def test_a_bias_that_cannot_be_removed_is_refused(response, method, options):
+    with pytest.raises(sr.StatregError, match="rows for each absorbed effect"):
+        sr.fit(f"{response} ~ x + z | unit", short_panel(200, 3), method, **options)
+
+
+@pytest.mark.parametrize("terms", ["x + z | unit", "x + z + factor(unit)"])
+def test_negative_binomial_errors_do_not_trust_theta(terms):
+    fits = [sr.fit(f"count ~ {terms}", short_panel(80, 2, seed), "negbin") for seed in range(60)]
+    assert np.std([(m.params["x"] - 1) / m.bse["x"] for m in fits]) == pytest.approx(1, abs=0.2)
+    assert fits[0].cov_type == "robust"
+    assert sr.fit(f"count ~ {terms}", short_panel(40, 30), "negbin").cov_type == "nonrobust"
