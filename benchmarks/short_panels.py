@@ -29,6 +29,7 @@ CELLS = [
     *(("quantile", {"tau": tau}, shape) for tau in (0.5, 0.8) for shape in LONG),
     *((method, {"cluster": "unit"}, (60, 12)) for method in ("ols", "huber", "quantile", "logistic", "poisson")),
     *(("ols", {"cluster": "across"}, shape) for shape in [(3000, 2), (1500, 5)]),
+    ("ols", {"cluster": "employer"}, (1000, 8)),
 ]
 
 
@@ -36,11 +37,13 @@ def outcome(seed, method, options, units, periods):
     """Both factors are absorbed, and x goes with both. The clusters `across` take no account of the units."""
     rng, (unit, period) = np.random.default_rng(seed), np.divmod(np.arange(units * periods), periods)
     effects = rng.normal(0, 0.6, units)[unit] + rng.normal(0, 0.3, periods)[period]
-    x = effects / 2 + rng.normal(size=len(unit))
+    employer = rng.integers(100, size=(units, 2))[unit, 2 * period // periods]  # each unit moves once
+    noise = rng.normal(size=len(unit))
+    x = effects / 2 + (noise[employer] if options.get("cluster") == "employer" else noise)
     y, across = RESPONSES[method](rng, SLOPE * x + effects), rng.integers(40, size=len(unit))
     m = sr.fit(
         "y ~ x | unit + period",
-        pd.DataFrame({"y": y, "x": x, "unit": unit, "period": period, "across": across}),
+        pd.DataFrame({"y": y, "x": x, "unit": unit, "period": period, "across": across, "employer": employer}),
         method,
         **options,
     )

@@ -15,7 +15,7 @@ def exponent(value: float, digits: int) -> int:
 
 
 def fixed(value: float, places: int) -> str:
-    return f"{round(value, places) + 0.0:.{places}f}"  # adding zero drops the sign of -0.0
+    return f"{value:z.{places}f}"
 
 
 def places_for(value: float, digits: int) -> int:

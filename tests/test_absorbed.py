@@ -122,6 +122,14 @@ def test_one_treated_cluster_has_no_error(panel, kind):
     ]
 
 
+@pytest.mark.parametrize("method", ["ols", "poisson"])
+def test_an_event_study_is_against_the_reference_level(panel, method):
+    d = panel.query("firm >= 3").assign(treated=lambda d: d.firm % 2)
+    short, full = (fit(method, d, f"x + treated{sign}relevel(factor(year), '2002') | firm + year") for sign in ":*")
+    assert short.params.index[short.params.isna()].str.endswith("[2002]").tolist() == [True]
+    assert_allclose(short.params.dropna(), full.params.dropna())
+
+
 @pytest.mark.parametrize("method", ["ols", "huber", "gamma", "poisson", "logistic"])
 @pytest.mark.parametrize("factors", [["firm"], ["firm", "site"]])
 def test_findings_equal_the_dummies(method, factors):

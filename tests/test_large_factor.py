@@ -99,7 +99,8 @@ def test_levels_without_events(both, panel, empty):
     agree(fits, "params", "bse", "llf", "fittedvalues", lambda m: m.predict(d[:50]))
 
 
-def test_a_term_that_the_factor_explains(both, panel):
+def test_a_term_that_the_factor_explains(both, panel, monkeypatch):
+    monkeypatch.setattr("statreg.estimation.large_factor.DENSE_UP_TO", 0)
     fits = both("ols", panel, "size + x + factor(firm)")
     assert fits[0].params.index[fits[0].params.isna()].tolist() == ["size"]
     agree(fits, "params", "bse", "df_resid")

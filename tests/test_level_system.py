@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::statreg.StatregWarning")
 def workers(reach, people=900, firms=300, seed=0):
     """Each moves among the `reach` firms next to their first, so a small reach makes a long chain."""
     rng, person = np.random.default_rng(seed), np.repeat(np.arange(people), 5)
-    firm = np.minimum(person * firms // people + rng.integers(reach, size=len(person)), 2 * firms) % (firms + 2)
+    firm = (person * firms // people + rng.integers(reach, size=len(person))) % (firms + 2)
     effects = np.sin(firm / 20) + rng.normal(size=people)[person] / 2
     x = effects + rng.normal(size=len(person))
     d = pd.DataFrame({"person": person, "firm": firm, "year": np.arange(len(person)) % 5, "x": x})
@@ -65,10 +65,12 @@ def test_a_median_with_too_many_effects_for_a_vertex():
     assert m.resid.abs().sum() == pytest.approx(-dual.fun, rel=1e-9)
 
 
-def test_cr2_is_near_the_exact_one_where_a_large_factor_crosses_the_clusters(monkeypatch):
-    d = workers(300, people=300, firms=30)
-    exact = sr.fit("y ~ x + factor(person)", d, cluster="firm")
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"freq": "k"}], ids=str)
+@pytest.mark.parametrize("reach", [2, 30])
+def test_cr2_is_near_the_exact_one_where_a_large_factor_crosses_the_clusters(monkeypatch, reach, options):
+    d = workers(reach, people=300, firms=30).eval("x = sin(firm)").eval("w = 1 + year / 2").eval("k = 1 + year % 2")
+    exact = sr.fit("y ~ x + factor(person)", d, cluster="firm", **options)
     monkeypatch.setattr("statreg.covariance.nesting.AFFORDABLE_WORK", 0)
-    m = sr.fit("y ~ x | person", d, cluster="firm")
+    m = sr.fit("y ~ x | person", d, cluster="firm", **options)
     assert m.bse["x"] != pytest.approx(exact.bse["x"], rel=1e-6)
     assert m.bse["x"] == pytest.approx(exact.bse["x"], rel=0.02)

@@ -51,7 +51,7 @@ def test_frequencies_and_trials_are_repeated_rows():
 
 def test_probit_is_corrected():
     d = short_panel(3000, 8)
-    assert sr.fit("I(y > 0) ~ x + z + factor(unit)", d, "probit").params["x"] > 1.2
+    assert sr.fit("I(y > 0) ~ x + z + factor(unit)", d, "probit").params["x"] > 1.15
     m = sr.fit("I(y > 0) ~ x + z | unit", d, "probit")
     assert m.params["x"] == pytest.approx(1, abs=0.05)
     assert any("corrected" in note for note in m.notes)

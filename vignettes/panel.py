@@ -23,10 +23,10 @@ d["rent"] = 700 * np.exp(d["dearness"] + 0.03 * d["since"] + effect + drift + rn
 #
 # Factors after the bar are absorbed. A town's shocks last for years, so the errors are clustered by town.
 
-formulas = ["log(rent) ~ station", "log(rent) ~ station | town", "log(rent) ~ station | town + year"]
-fits = sr.fit(formulas, d, cluster="town")
+effects = {"Pooled": "", "Within towns": "| town", "Two-way": "| town + year"}
+fits = {name: sr.fit(f"log(rent) ~ station {bar}", d, cluster="town") for name, bar in effects.items()}
 labels = {"station": "Has a station", "town": "Town", "year": "Year"}
-print(fits.summary(labels=labels, terms=["station"], decimals=3))
+print(sr.compare(fits, labels=labels, terms=["station"], stats=["nobs", "rsquared_within"], decimals=3))
 
 # The first column credits the station with the towns' dearness, and the second with the general rise. The third
 # compares changes with changes. The truth, averaged over the six years, is 0.05.
@@ -34,15 +34,15 @@ print(fits.summary(labels=labels, terms=["station"], decimals=3))
 # ## The event study
 #
 # That comparison presumes that the chosen towns would otherwise have kept in step. So each year gets a coefficient of
-# its own, against the year before the opening.
+# its own, against the year before the opening. That year is the one left out, as the warning says.
 
 d["since"] = pd.Categorical(d["since"], [-1, *range(-5, -1), *range(6)])
-events = sr.fit("log(rent) ~ chosen * since - chosen - since | town + year", d, cluster="town")
-events.plot("event_study", "since", labels={"since": "Years since the opening", "rent": "Rent"})
+events = sr.fit("log(rent) ~ chosen:since | town + year", d, cluster="town")
+events.plot("event_study", "since", labels={"since": "Years since the opening", "chosen": "Chosen"})
 
-# The years before the opening show no drift, singly or together:
+# One early year strays a little, as one of four may by chance. Their joint test finds no drift; this is its p-value:
 
-print(events.test([f"chosen:since[{year}]" for year in range(-5, -1)]))
+print(events.test([f"chosen:since[{year}]" for year in range(-5, -1)])["p_value"].round(2).item())
 
 # All these towns got their station in the same year. Where the dates differ and the effect grows, this regression
 # also compares late towns with early ones, which biases it. Then give each cohort coefficients of its own.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.covariance.base import EstimatingEquations, WorkingModel
-from statreg.covariance.meat import cluster_labels, merge_sums, sum_by_label
+from statreg.covariance.meat import cluster_labels, merge_sums, position_of, sum_by_label
 from statreg.covariance.nesting import beside_effects
 from statreg.covariance.satterthwaite import Satterthwaite
 from statreg.covariance.spectra import Owned, Spectra, cluster_rows, spectra_of
@@ -92,9 +92,8 @@ def row_satterthwaite(model: WorkingModel, most: float, hat: Hat | None = None) 
 
 def position_among(labels: Array, grouping: int) -> Callable[[Block], Array]:
     """Where each row's cluster stands among `labels`, or -1."""
-    index = pd.Index(labels)
-    index.get_indexer(labels[:1])  # this builds its hash table, which threads could not safely do at once
-    return lambda block: index.get_indexer(cluster_labels(block, grouping))
+    position = position_of(labels)
+    return lambda block: position(cluster_labels(block, grouping))
 
 
 def rows_of(model: WorkingModel, grouping: int, labels: Array) -> Owned:

@@ -3,7 +3,7 @@
 Each function takes a design whose blocks have a `score`, the multiple of its x that is each row's score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,13 @@ def merge_sums(pieces: list[list[tuple[Array, Array]]]) -> list[tuple[Array, Arr
         labels, sums = map(np.concatenate, zip(*way))
         merged.append(sum_by_label(sums, labels, np.ones(len(labels))))
     return merged
+
+
+def position_of(labels: Array) -> Callable[[Array], Array]:
+    """Where each of some labels stands among these, or -1."""
+    index = pd.Index(labels)
+    index.get_indexer(labels[:1])  # this builds its hash table, which threads could not safely do at once
+    return index.get_indexer
 
 
 def cluster_labels(block: Block, grouping: int) -> Array:

@@ -2,10 +2,11 @@
 
 A factor that is nested in the clusters can be left out of their blocks of the hat matrix, once it is taken out of the
 other columns (Pustejovsky and Tipton 2018, theorem 2). One that is not, and has few levels, goes back in as dummies. Of
-any other, only each row's own leverage is allowed for.
+any other, the leverage of each level within each cluster is allowed for, apart from the rest.
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,15 +14,16 @@ import numpy as np
 from scipy.linalg import block_diag, lapack
 
 from statreg.covariance.base import DegreesOfFreedom, WorkingModel
-from statreg.covariance.meat import cluster_labels
+from statreg.covariance.meat import cluster_labels, merge_sums, position_of, sum_by_label
 from statreg.design import Block, Design
-from statreg.design.block import times
+from statreg.design.block import cell_codes, times
 from statreg.design.levels import Indicators, of_slopes
 from statreg.design.levels.indicators import spans
 from statreg.design.matrix import AbsorbedMatrix, Matrix, as_dense, gram, take_columns
 from statreg.linalg import Array, invert_symmetric
 from statreg.solvers.absorbed.perfect import levels_of
 from statreg.solvers.solution import Solution
+from statreg.tolerances import TINY
 
 FEW_LEVELS, AFFORDABLE_WORK = 100, 2e9  # dummies go back in up to that many, or while rows x dummies^2 is below this
 DEPENDENT = 1e-9
@@ -70,7 +72,7 @@ def effects_across_clusters(solution: Solution, ways: int) -> int:
 def beside_effects(solution: Solution, model: WorkingModel, grouping: int, power: float = 0.0) -> WorkingModel:
     """The working model for one way of clustering, whose first columns are the slopes'.
 
-    Its rows keep any scores, which are multiplied by (1 - h)^-`power` for the leverage h that it leaves out.
+    Its rows keep any scores, which are multiplied by (I - H)^-`power` for each factor whose hat matrix it leaves out.
     """
     if solution.absorption is None or (effects := solution.coefficients.effects) is None:
         return model
@@ -81,13 +83,16 @@ def beside_effects(solution: Solution, model: WorkingModel, grouping: int, power
     most = max(FEW_LEVELS, np.sqrt(AFFORDABLE_WORK / model.design.totals.rows))
     few = crossed[: np.searchsorted(np.cumsum([sizes[k] for k in crossed]), most, "right")]
     inverse_weights = np.concatenate(straddling) / np.where(effects.is_known, effects.system.diagonal, np.inf)
+    changes = [
+        _change_by_cell(model, grouping, k, inverse_weights[spans(sizes)[k]], power)
+        for k in (crossed[len(few) :] if power else [])
+    ]
 
     def widened(block: Block) -> Block:
         levels, mass, score = block.levels, times(np.ones(len(block)), weights(block)), block.score
         assert levels is not None
-        for k in crossed[len(few) :] if power else []:
-            leverage = inverse_weights[spans(sizes)[k]][levels.codes[k]] * mass / block.observations
-            score = score / (1 - np.minimum(leverage, MOST_LEVERAGE)) ** power
+        for change in changes:
+            score = score + change(block) * mass / times(np.ones(len(block)), block.freq)
         X = np.hstack([np.asarray(block.X), _some(levels, few).as_sparse().toarray(order="F")]) if few else block.X
         return block.replace(X=X, weights=mass, score=score, levels=_some(levels, nested) if nested else None)
 
@@ -106,6 +111,31 @@ def beside_effects(solution: Solution, model: WorkingModel, grouping: int, power
         matrix = matrix + block_diag(solution.penalty_hessian, np.zeros((len(kept) - width,) * 2))
     design = replace(rows.viewed(demeaned), width=len(kept))
     return WorkingModel(design, lambda block: block.weights, invert_symmetric(matrix))
+
+
+def _change_by_cell(
+    model: WorkingModel, grouping: int, factor: int, inverse_weights: Array, power: float
+) -> Callable[[Block], Array]:
+    """What is added to each row's residual. A cell's mean has as its leverage the cell's share of its level."""
+
+    def codes(block: Block) -> Array:
+        assert block.levels is not None
+        return block.levels.codes[factor]
+
+    def cells(block: Block) -> Array:
+        return cell_codes(codes(block).astype(np.uint64), cluster_labels(block, grouping))
+
+    def sums(block: Block) -> list[tuple[Array, Array]]:
+        ones = np.ones(len(block))
+        mass = times(ones, model.weights(block))
+        columns = np.array([mass, mass * inverse_weights[codes(block)], times(np.asarray(block.score), block.freq)])
+        return [sum_by_label(columns.T, cells(block), ones)]
+
+    [(labels, totals)] = model.design.reduce(sums, merge_sums)
+    mass, leverage, score = totals.T
+    growth = (1 - np.minimum(leverage, MOST_LEVERAGE)) ** -power - 1
+    changes, position = growth * score / (mass + TINY), position_of(labels)
+    return lambda block: changes[position(cells(block))]
 
 
 def _some(levels: Indicators, factors: list[int]) -> Indicators:

@@ -170,7 +170,8 @@ class Layout:
 
         A term that a factor explains should be NaN, rather than one of the factor's levels. So factors come first, the
         finest first; then their cells; then their slopes, with what those contain; and then the rest. A lone two-level
-        factor is one column like any other.
+        factor is one column like any other. Where absorbed effects explain the sum of a term's columns, as in
+        treated:factor(time) | unit, the reference level's column is the one to go.
         """
 
         factors = self.factors
@@ -199,8 +200,20 @@ class Layout:
             return (cells if variables else intercept), 0
 
         ranks = list(map(rank, self.column_pieces))
-        order = sorted(range(len(ranks)), key=ranks.__getitem__)
+        places = np.arange(len(ranks), dtype=float)
+        for columns in self._with_reference() if self.plan.absorbed_labels else []:
+            places[columns[0]] = columns[-1] + 0.5
+        order = sorted(range(len(ranks)), key=lambda j: (ranks[j], places[j]))
         return None if order == sorted(order) else np.argsort(order)
+
+    def _with_reference(self) -> list[list[int]]:
+        """The columns of each piece that has one for every level of a factor."""
+        runs = itertools.groupby(range(len(self.names)), self.column_pieces.__getitem__)
+        return [
+            list(columns)
+            for piece, columns in runs
+            if any(one.is_factor and not one.reduced and len(one.names) == piece.width for one in piece.codings)
+        ]
 
     def label(self, term: int) -> str:
         return self.plan.label(term)

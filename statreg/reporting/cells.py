@@ -10,6 +10,7 @@ from statreg.digits import MISSING, fixed, places_for, scientific, significant
 
 NEGLIGIBLE, HUGE = 1e-9, 1e9
 SMALL, SMALL_IF_CROWDED = 1e-6, 1e-4  # below which an exponent is used
+_WHOLE_PART = re.compile(r"\(?[-<]?(?:inf|[\d,]*\d)")
 
 
 class Cell(NamedTuple):
@@ -22,12 +23,12 @@ class Cell(NamedTuple):
     @property
     def halves(self) -> tuple[str, str]:
         """Up to that point, and from it on."""
-        whole = re.match(r"\(?[-<]?(?:inf|[\d,]*\d)", self.text)
+        whole = _WHOLE_PART.match(self.text)
         point = whole.end() if whole else len(self.text)
         return self.text[:point], self.text[point:]
 
     def marked(self, before: str = "", after: str = "") -> "Cell":
-        return self if self.text == MISSING else self._replace(text=before + self.text + after)
+        return self if self.text == MISSING else Cell(before + self.text + after, self.value, self.aligned)
 
     def centred(self) -> "Cell":
         return self._replace(aligned=False)

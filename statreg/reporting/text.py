@@ -2,7 +2,7 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from statreg.digits import MISSING
 from statreg.reporting.arrangement import panels_of
@@ -53,27 +53,27 @@ def _grid(table: Content) -> list[str]:
     def texts(row: Row) -> list[str]:
         return [cell.text.replace(MISSING, "-") + " " * int(after) for cell, (_, after) in zip(row.cells, spaces(row))]
 
-    padded = list(map(texts, rows))
+    padded = {id(row): texts(row) for row in rows}
     widths = [
-        max([min(display_width(name), LONGEST_HEADING), *(display_width(row[j]) for row in padded)])
+        max([min(display_width(name), LONGEST_HEADING), *(display_width(row[j]) for row in padded.values())])
         for j, name in enumerate(table.header)
     ]
     longest = max(map(display_width, [table.corner, *map(_indented, rows)]))
     lines: list[str] = []
     for panel in panels_of([width + GAP for width in widths], WIDTH - min(longest, LEAST_LABEL)):
-        lines += [*[""] * bool(lines), *_panel(table, {j: widths[j] for j in panel}, longest, texts)]
+        lines += [*[""] * bool(lines), *_panel(table, {j: widths[j] for j in panel}, longest, padded)]
     return lines
 
 
-def _panel(table: Content, widths: dict[int, int], longest: int, texts: Callable[[Row], list[str]]) -> list[str]:
-    used = sum(widths.values())
+def _panel(table: Content, widths: dict[int, int], longest: int, padded: dict[int, list[str]]) -> list[str]:
+    used, first_column = sum(widths.values()), min(widths)
     label = min(longest, WIDTH - used - GAP * len(widths))
     gap = min((WIDTH - label - used) // len(widths), WIDEST_GAP)
     label = WIDTH - used - gap * len(widths) if gap < WIDEST_GAP else label
 
     def lines_of(first: str, others: Sequence[str]) -> list[str]:
         *above, beside = [first] if display_width(first) <= label else [*_wrap(first), ""]
-        cells = (pad(text, width + gap, True) for text, width in zip(others, widths.values()))
+        cells = [pad(text, width + gap, True) for text, width in zip(others, widths.values())]
         return [*above, pad(beside, label) + "".join(cells)]
 
     heads = [[table.corner], *(_wrap(table.header[j], width) for j, width in widths.items())]
@@ -83,7 +83,7 @@ def _panel(table: Content, widths: dict[int, int], longest: int, texts: Callable
     for number, group in enumerate(groups_in(table, widths)):
         lines += ["-" * WIDTH] * bool(number)
         for row in group:
-            lines += lines_of(_indented(row), texts(row)[min(widths) :]) if row.cells else _wrap(_indented(row))
+            lines += lines_of(_indented(row), padded[id(row)][first_column:]) if row.cells else _wrap(_indented(row))
     return lines
 
 
