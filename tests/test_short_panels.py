@@ -50,10 +50,10 @@ def test_frequencies_and_trials_are_repeated_rows():
 
 
 def test_probit_is_corrected():
-    d = short_panel(3000, 8)
-    assert sr.fit("I(y > 0) ~ x + z + factor(unit)", d, "probit").params["x"] > 1.15
+    d = short_panel(3000, 12)
+    assert sr.fit("I(y > 0) ~ x + z + factor(unit)", d, "probit").params["x"] > 1.08
     m = sr.fit("I(y > 0) ~ x + z | unit", d, "probit")
-    assert m.params["x"] == pytest.approx(1, abs=0.05)
+    assert m.params["x"] == pytest.approx(1, abs=0.03)
     assert any("corrected" in note for note in m.notes)
 
 
@@ -64,6 +64,11 @@ def test_probit_is_corrected():
 def test_a_bias_that_cannot_be_removed_is_refused(response, method, options):
     with pytest.raises(sr.StatregError, match="rows for each absorbed effect"):
         sr.fit(f"{response} ~ x + z | unit", short_panel(200, 3), method, **options)
+
+
+def test_a_correction_that_would_overshoot_is_refused():
+    with pytest.raises(sr.StatregError, match="badly biased"):
+        sr.fit("I(y + x > 0) ~ x + z | unit", short_panel(1500, 7), "probit")
 
 
 @pytest.mark.parametrize("terms", ["x + z | unit", "x + z + factor(unit)"])

@@ -19,9 +19,11 @@ from statreg.solvers.absorbed.effects import Effects
 from statreg.solvers.absorbed.within import completed, within
 from statreg.solvers.newton import Newton
 from statreg.solvers.solution import Absorption, Coefficients, Solution
+from statreg.tolerances import TINY
 
 FEW_ROWS, TOO_FEW_TO_CORRECT = 10, 6  # for each effect
 NOTABLE_BIAS = 0.75  # standard errors
+LARGE_CORRECTION = 0.14  # of the slopes, whose square is 2%
 MOST_WORK, MOST_CELLS = 2e9, 1e8  # for the conditional likelihood: in one step, and in its design
 CERTAIN = 1e-15
 
@@ -45,12 +47,16 @@ def unbiased(solution: Solution) -> Solution:
     if rows >= FEW_ROWS and (np.abs(solution.working) / rows < NOTABLE_BIAS / 3 * np.sqrt(inverse.diagonal())).all():
         return solution
     bias, back = inverse @ _expected_score(solution, effects), solution.coefficients.back_transform
-    if rows >= FEW_ROWS and (np.abs(back @ bias) < NOTABLE_BIAS * np.sqrt((back @ inverse @ back.T).diagonal())).all():
+    in_errors = np.max(np.abs(back @ bias) / (np.sqrt((back @ inverse @ back.T).diagonal()) + TINY))
+    if rows >= FEW_ROWS and in_errors < NOTABLE_BIAS:
         return solution
     lead = f"{few_rows(rows)}, maximum likelihood would be biased, so"
     if conditional := _conditional(solution, absorption, effects, f"{lead} this is the conditional likelihood's fit."):
         return conditional
-    if rows < TOO_FEW_TO_CORRECT or solution.is_shrunk:
+    # A correction by some share of the slopes can leave that share of itself behind.
+    information, working = solution.information, solution.working
+    share = np.sqrt(bias @ information @ bias / (working @ information @ working + TINY))
+    if rows < TOO_FEW_TO_CORRECT or solution.is_shrunk or (share > LARGE_CORRECTION and share * in_errors > 1):
         raise StatregError(
             f"{few_rows(rows)}, these estimates would be badly biased (the incidental-parameter problem). Use "
             'method="logistic" on data in memory, without weights and with one large factor, or else least squares.'
