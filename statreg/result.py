@@ -55,7 +55,7 @@ _ELSEWHERE = {
     **{"vcov": "cov_params()", "confint": "conf_int()", "fitted": "fittedvalues", "residuals": "resid"},
     **{"AIC": "aic", "BIC": "bic", "df_residual": "df_resid", "scale": "dispersion or sigma", "drop1": "anova()"},
     **{"get_prediction": "predict(interval=...)", "get_margeff": "margins()", "ssr": "deviance"},
-    **{"fixef": "fixed_effects()"},
+    "fixef": "fixed_effects()",
     **{"emmeans": "means()", "lsmeans": "means()", "pairs": "contrasts()", "lincom": "estimate()"},
 }
 

@@ -83,15 +83,14 @@ class EffectsCovariance:
             if isinstance(effects, Indicators):
                 return self.scale * self.system.forms(effects)
             return self.scale * np.einsum("ml,lm->m", effects, self.system.solve(effects.T))
-        squares = self.squares(effects)
-        unknown = squares @ (1.0 * np.isnan(self.own)) > ROUNDING * (
-            squares @ np.ones(len(self.own)) + (slopes * slopes).sum(axis=1)
-        )
+        squares = _squares(effects)
+        size = squares @ np.ones(len(self.own)) + (slopes * slopes).sum(axis=1)
+        unknown = squares @ (1.0 * np.isnan(self.own)) > ROUNDING * size
         shared = 0 if self.cross is None else 2 * (slopes * (effects @ self.cross)).sum(axis=1)
         return np.where(unknown, np.nan, squares @ np.nan_to_num(self.own) + shared)
 
-    @staticmethod
-    def squares(effects: Any) -> Any:
-        return (
-            effects if isinstance(effects, Indicators) else effects.power(2) if sparse.issparse(effects) else effects**2
-        )
+
+def _squares(effects: Any) -> Any:
+    if isinstance(effects, Indicators):
+        return effects
+    return effects.power(2) if sparse.issparse(effects) else effects**2

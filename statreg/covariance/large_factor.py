@@ -58,10 +58,10 @@ class LevelsMatrix:
 
     @property
     def _known(self) -> tuple[Array, Array]:
-        cross = self.effects.cross
-        return np.nan_to_num(np.asarray(self.effects.own)), np.zeros(
-            self.effects.projection.shape
-        ) if cross is None else cross
+        """The levels' variances, and their covariances with the slopes."""
+        effects = self.effects
+        cross = np.zeros(effects.projection.shape) if effects.cross is None else effects.cross
+        return np.nan_to_num(np.asarray(effects.own)), cross
 
     def against_a_constant(self, slopes: Array, effects: Array) -> float:
         """Wald's statistic for the working slopes' being zero and the effects' being equal."""
@@ -90,9 +90,8 @@ class LevelsMatrix:
         slopes, effects = self.parts(contrasts)
         if abs(effects).max() < 1e-9 * np.abs(slopes).max(initial=0):
             return min(rule.joint_df(slopes) for rule in self.slopes.small_sample)
-        return min(
-            len(contrasts) * (len(contrasts) + 1) / (2 * (1 / self.df(contrasts)).sum()), self.slopes.denominator_df
-        )
+        count = len(contrasts)
+        return min(count * (count + 1) / (2 * (1 / self.df(contrasts)).sum()), self.slopes.denominator_df)
 
 
 def _as_sparse(X: Matrix) -> sparse.csr_array:

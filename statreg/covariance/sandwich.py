@@ -63,11 +63,9 @@ class Sandwich(CovarianceEstimator):
     def residual_df(self, equations: EstimatingEquations) -> float:
         """Separated rows and columns are set aside."""
         solution = equations.solution
-        fitted_df = (
-            solution.rank
-            if solution.absorption and not solution.is_shrunk
-            else min(equations.nobs - equations.df_resid, solution.rank)
-        )
+        fitted_df: float = solution.rank
+        if solution.is_shrunk or not solution.absorption:
+            fitted_df = min(equations.nobs - equations.df_resid, fitted_df)
         return max(solution.design.totals.nobs - fitted_df, LEAST_DF)
 
     def variation(self, equations: EstimatingEquations) -> Meat:

@@ -23,12 +23,9 @@ def coefficient_table(fit: Regression) -> pd.DataFrame:
 
 def rsquared_keys(fit: Regression) -> dict[str, str]:
     """Only least squares has the R2 that readers take that name for."""
-    is_ordinary = fit.method.labels.rsquared_kind == "ordinary"
-    return (
-        {"r2": "rsquared", "adj_r2": "rsquared_adj", "r2_within": "rsquared_within"}
-        if is_ordinary
-        else {"pseudo_r2": "rsquared"}
-    )
+    if fit.method.labels.rsquared_kind != "ordinary":
+        return {"pseudo_r2": "rsquared"}
+    return {"r2": "rsquared", "adj_r2": "rsquared_adj", "r2_within": "rsquared_within"}
 
 
 def statistic_by_key(fit: Regression, key: str) -> float | str | None:

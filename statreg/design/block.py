@@ -136,9 +136,8 @@ class Block:
     def _chunks(self) -> list["Block"]:
         width = self.X.shape[1]
         if (levels := self.X.levels if isinstance(self.X, AbsorbedMatrix) else self.levels) is not None:
-            pairs = max(
-                len(self) // max(CHUNK_CELLS // 4, 6 * sum(levels.sizes)), 1
-            )  # so that two threads end together
+            # Each chunk costs a pass over the levels. They come in pairs, so that two threads end together.
+            pairs = max(len(self) // max(CHUNK_CELLS // 4, 6 * sum(levels.sizes)), 1)
             size = max(-(-len(self) // (2 * pairs)), CHUNK_CELLS // 16)
         elif isinstance(self.X, SplitMatrix):
             size = max(CHUNK_CELLS // 16, min(width * width // 8, CHUNK_CELLS // 2))

@@ -153,6 +153,11 @@ class Design:
         precedence = self.precedence[basis.kept] if self.precedence is not None and not rotated else None
         return Design(self.parts, self.totals, width, intercept, is_coded, precedence, view, self.levels)
 
+    @property
+    def coefficient_count(self) -> int:
+        """With one for each absorbed level."""
+        return self.width + sum(self.levels)
+
     def without_effects(self) -> "Design":
         if not self.levels:
             return self

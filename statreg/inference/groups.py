@@ -44,7 +44,7 @@ class Groups:
         cells = np.zeros(known.sum(), int)
         for place, values in zip(places, levels.values()):
             _, firsts, cells = np.unique(cells * len(values) + place[known], return_index=True, return_inverse=True)
-        width = fit.data.design.width + sum(fit.data.design.levels)
+        width = fit.data.design.coefficient_count
         check_memory(len(firsts), width, "The groups' gradients", "Use fewer groups in by=.")
         codes, rows = np.full(len(known), len(firsts)), np.flatnonzero(known)[firsts]
         codes[known] = cells

@@ -190,9 +190,8 @@ class _Input:
     def _average(self, setting: Value, present: Array) -> _Average:
         scenario, coefficients, (X, offset) = self.scenario, self.fit.coefficients, self._with(setting)
         if coefficients.separation:  # an infinite linear predictor cannot be taken apart
-            eta = coefficients.eta(
-                replace(scenario.X, inner=without_effects(X)) if isinstance(scenario.X, AbsorbedMatrix) else X, offset
-            )
+            whole = replace(scenario.X, inner=without_effects(X)) if isinstance(scenario.X, AbsorbedMatrix) else X
+            eta = coefficients.eta(whole, offset)
         else:
             eta = scenario.eta - present + self._moved(X, offset)
         weights = scenario.shares * self.fit.predictor.link.derivatives(eta)[0]
@@ -285,10 +284,7 @@ def _effects(scenario: _Scenario, name: str) -> list[Effect]:
 
 def _tabulate(fit: Regression, effects: list[Effect], groups: Groups, as_ratios: bool, alpha: float) -> pd.DataFrame:
     """The rows go by group, and then by effect."""
-    names, width = (
-        [effect.name for effect in effects] * groups.count,
-        fit.data.design.width + sum(fit.data.design.levels),
-    )
+    names, width = [effect.name for effect in effects] * groups.count, fit.data.design.coefficient_count
     estimates = np.array([effect.estimates for effect in effects]).T.ravel()
     by_effect = np.reshape([effect.gradients for effect in effects], (len(effects), groups.count, width))
     gradients = by_effect.transpose(1, 0, 2).reshape(len(names), width)

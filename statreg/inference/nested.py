@@ -55,12 +55,9 @@ def _check_comparable(small: Regression, large: Regression) -> None:
 
 def _nested_test(small: Regression, large: Regression, tester: Tester) -> Outcome:
     """That the larger fit's coefficients lie where the smaller model confines them."""
-    if (
-        not tester.likelihood
-        and large.coefficients.separation
-        and large.solution.design.totals.rows < small.solution.design.totals.rows
-    ):
-        raise Untestable(SEPARATED)  # as the larger fit sets more rows aside
+    sets_more_aside = large.solution.design.totals.rows < small.solution.design.totals.rows
+    if not tester.likelihood and large.coefficients.separation and sets_more_aside:
+        raise Untestable(SEPARATED)
     if set(small.layout.plan.absorbed_labels) != set(large.layout.plan.absorbed_labels):
         return _of_effects(small, large, tester)
     by_span = small.data.design.in_memory and large.data.design.in_memory and not large.data.design.levels

@@ -113,7 +113,7 @@ def _absorption_notes(fit: Regression) -> list[str]:
         counts = {label: int(np.count_nonzero(effects.push[span])) for label, span in by_factor}
         levels = listing(f"{counted(count, 'level')} of {label}" for label, count in counts.items() if count)
         notes.append(
-            f"Set aside: {levels} ({counted(absorption.rows_set_aside, 'row')}), whose responses do not vary from one "
+            f"Set aside: {levels} ({counted(absorption.rows_set_aside, 'row')}), whose responses are all at one "
             "end of their range. Their effects are infinite, and they say nothing of the slopes."
         )
     return notes

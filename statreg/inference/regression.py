@@ -84,7 +84,7 @@ class Regression:
 def _aliased_directions(fit: Regression) -> Array:
     """With absorbed factors, each ends in its part in their effects."""
     solution, design, eliminated = fit.equations.solution, fit.equations.data.design, fit.solution.eliminated
-    coefficients, count = solution.coefficients, design.width + sum(design.levels)
+    coefficients, count = solution.coefficients, design.coefficient_count
     directions = np.zeros((count, len(aliased := coefficients.aliased)))
     if len(aliased):
         in_model = coefficients.basis.kept

@@ -65,11 +65,9 @@ class Tester:
         solution = self.fit.solution
         if self.likelihood:
             return np.sqrt(self.likelihood.metric.diagonal())
-        return (
-            1 / np.sqrt(solution.design.reduce(column_squares))
-            if solution.eliminated
-            else np.sqrt(solution.gram_inverse.diagonal())
-        )
+        if solution.eliminated:
+            return 1 / np.sqrt(solution.design.reduce(column_squares))
+        return np.sqrt(solution.gram_inverse.diagonal())
 
     def working(self, contrasts: Array, values: Array) -> tuple[Array, Array]:
         """The constraints in working coordinates, orthonormal and without repeats."""

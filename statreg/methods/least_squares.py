@@ -46,7 +46,7 @@ class LeastSquares(LocationMethod):
         return self
 
     def has_rows_to_spare(self, design: Design) -> bool:
-        return design.totals.nobs - design.width - sum(design.levels) >= min(max(design.width / 10, 5), 30)
+        return design.totals.nobs - design.coefficient_count >= min(max(design.width / 10, 5), 30)
 
     def sigma(self, estimate: Estimate) -> float:
         return math.sqrt(estimate.deviance / estimate.df_resid) if estimate.has_residual_df else math.nan

@@ -147,11 +147,9 @@ def _nid_hessian(solution: Solution, tau: float) -> Array | None:
         return times((rise > floor) * 2 * width / np.maximum(rise, floor), score_mass(block))
 
     hessian = design.gram(weights)
-    return (
-        hessian
-        if not design.width or np.linalg.matrix_rank(solution.gram_inverse @ of_slopes(hessian)) == design.width
-        else None
-    )
+    if design.width and np.linalg.matrix_rank(solution.gram_inverse @ of_slopes(hessian)) < design.width:
+        return None
+    return hessian
 
 
 @dataclass(frozen=True)

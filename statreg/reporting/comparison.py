@@ -106,11 +106,9 @@ def _models(fits: Mapping[str, Compared], labels: Labels, with_method: bool) -> 
 
 def _statistics(fits: Mapping[str, Compared], statistics: Mapping[str, str], style: Style) -> list[Row]:
     def cell(name: str, value: float) -> Cell:
-        return (
-            BLANK
-            if name in ("lam", "rsquared_within") and math.isnan(value)
-            else statistic_cell(name, value, style, True).centred()
-        )
+        if name in ("lam", "rsquared_within") and math.isnan(value):
+            return BLANK
+        return statistic_cell(name, value, style, True).centred()
 
     return [
         Row(label, tuple(cell(name, fit.statistics[name]) for fit in fits.values()), typeset=typeset(label))

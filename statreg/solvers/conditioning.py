@@ -57,9 +57,8 @@ def condition(design: Design, target: Target = lambda block: block.target) -> Co
     products, right = _normal_equations(design, target)
     norms = np.sqrt(products.diagonal())
     small = design.totals.rows * design.width <= SMALL_CELLS
-    inverse = (_eliminated if design.levels else invert_positive)(
-        products, INFLATION_SMALL if small else INFLATION_LARGE
-    )
+    invert = _eliminated if design.levels else invert_positive
+    inverse = invert(products, INFLATION_SMALL if small else INFLATION_LARGE)
     if inverse is not None:
         return Conditioned(design, Basis(design.width), design, products, inverse, inverse @ right, norms)
     if not np.isfinite(norms).all():
@@ -150,7 +149,7 @@ def null_space(conditioned: Conditioned) -> Array:
     """For each aliased column, the change of coefficients that adds one to it and leaves the fit as it is."""
     raw, basis = conditioned.raw, conditioned.basis
     aliased = np.setdiff1d(np.arange(raw.width), basis.kept)
-    null = np.zeros((raw.width + sum(raw.levels), len(aliased)))
+    null = np.zeros((raw.coefficient_count, len(aliased)))
     null[aliased, np.arange(len(aliased))] = 1
 
     def leftover(block: Block) -> Array:

@@ -57,14 +57,12 @@ class Objective:
 
         def step_weights(block: Block) -> Array:
             assert isinstance(block.X, AbsorbedMatrix)
-            return block.X.levels.sums(
-                times(np.asarray(self.loss.derivatives(block, block.eta(coef), 1.0)[2]), block.freq)
-            )
+            weights = np.asarray(self.loss.derivatives(block, block.eta(coef), 1.0)[2])
+            return block.X.levels.sums(times(weights, block.freq))
 
         diagonal, safe = hessian.levels.diagonal, self.design.reduce(step_weights)
-        return replace(
-            hessian, levels=replace(hessian.levels, diagonal=np.where(diagonal < FLAT * safe, safe, diagonal))
-        )
+        damped = np.where(diagonal < FLAT * safe, safe, diagonal)
+        return replace(hessian, levels=replace(hessian.levels, diagonal=damped))
 
     @property
     def has_line_minimum(self) -> bool:

@@ -54,9 +54,8 @@ class Coefficients:
         """The linear predictor of any rows, infinite for those that separation decides."""
         if self.effects and isinstance(X, AbsorbedMatrix):
             limit, moved = self.effects.limit(X.levels), self.separation.limit(X) if self.separation else 0
-            eta = X @ np.append(self.finite, self.effects.finite) + np.where(
-                np.isinf(limit) | (moved == 0), limit, moved
-            )
+            eta = X @ np.append(self.finite, self.effects.finite)
+            eta += np.where(np.isinf(limit) | (moved == 0), limit, moved)
         else:
             eta = X @ self.finite if self.separation is None else X @ self.finite + self.separation.limit(X)
         return eta if offset is None else eta + offset
@@ -64,9 +63,9 @@ class Coefficients:
     def in_working_columns(self, block: Block) -> Block:
         """Rows of the design, with any effects taken out of their columns."""
         X = self.basis.apply(block.X)
-        return (
-            block.replace(X=X.within(self.effects.projection), levels=X.levels) if self.effects else block.replace(X=X)
-        )
+        if self.effects is None:
+            return block.replace(X=X)
+        return block.replace(X=X.within(self.effects.projection), levels=X.levels)
 
     def embedded(self, columns: Array, width: int) -> "Coefficients":
         """These, for some columns, among those of a wider design. Any effects stay at the end."""

@@ -119,12 +119,8 @@ class IterativeRemainder:
         direction, before = np.zeros(residuals.shape), np.ones(len(going))
         for _ in range(most):
             if not (unmet := self._sizes(residuals) > floor[going]).all():
-                going, residuals, direction, before = (
-                    going[unmet],
-                    residuals[:, unmet],
-                    direction[:, unmet],
-                    before[unmet],
-                )
+                going, before = going[unmet], before[unmet]
+                residuals, direction = residuals[:, unmet], direction[:, unmet]
             if not len(going):
                 return solution
             scaled = self._preconditioned(residuals)

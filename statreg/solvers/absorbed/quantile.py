@@ -35,9 +35,8 @@ def solve_absorbed_rows(X: AbsorbedMatrix, y: Array, tilt: Array, start: Array, 
     system, size = LevelSystem(X.levels.gram(None)), typical_residual(y - X @ start, y)
     free = np.flatnonzero(np.append(np.ones(X.shape[1], bool), system.free))
     # A row's fit varies less where its levels have more rows.
-    spreads = np.abs(
-        X.levels @ np.divide(1, system.diagonal, out=np.zeros(len(system.free)), where=system.diagonal > 0)
-    )
+    rarities = np.divide(1, system.diagonal, out=np.zeros(len(system.free)), where=system.diagonal > 0)
+    spreads = np.abs(X.levels @ rarities)
     spreads[count:] = np.inf
     coef = _interior(X, y, tilt, start, size, np.sqrt(spreads), len(free))
     coef = _polished(X, y, tilt, coef, size)
