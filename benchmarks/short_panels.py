@@ -21,10 +21,11 @@ RESPONSES = {
     "poisson": lambda rng, eta: rng.poisson(np.exp(eta)),
     "negbin": lambda rng, eta: rng.poisson(np.exp(eta) * rng.gamma(2, 0.5, len(eta))),
     "gamma": lambda rng, eta: np.exp(eta) * rng.gamma(3, size=len(eta)),
+    "inverse_gaussian": lambda rng, eta: rng.wald(np.exp(eta), 4),
 }
 SHORT, LONG = [(300, 2), (200, 5), (60, 12), (200, 30)], [(100, 12), (200, 30), (20, 60)]
 CELLS = [
-    *((method, {}, shape) for method in ("ols", "huber", "logistic", "poisson", "negbin", "gamma") for shape in SHORT),
+    *((method, {}, shape) for method in RESPONSES if method not in ("quantile", "probit") for shape in SHORT),
     *(("probit", {}, shape) for shape in [(200, 8), *LONG]),
     *(("quantile", {"tau": tau}, shape) for tau in (0.5, 0.8) for shape in LONG),
     *((method, {"cluster": "unit"}, (60, 12)) for method in ("ols", "huber", "quantile", "logistic", "poisson")),

@@ -146,7 +146,7 @@ def fit(
         is given like the weights, by the name of an index level, or as "a:b" for the cells of two columns.
     cov_type, lags
         "nonrobust" for the textbook's errors, "HC0" to "HC3", "HAC" with its number of lags, or with clusters "CR1",
-        "CR2" (the default) or "CR3". Counts and binary responses also take "robust", and quantile fits "ker", "iid"
+        "CR2" (the default) or "CR3". Generalised linear models also take "robust", and quantile fits "ker", "iid"
         and "nid".
     missing
         "drop" rows with missing values, or "raise".

@@ -324,6 +324,39 @@ def test_the_effects_can_be_tested(panel, method):
     assert_allclose(sr.anova(small, absorbed), sr.anova(small, dummies), rtol=1e-6)
 
 
+@pytest.mark.parametrize("method", ["ols", "gamma"])
+@pytest.mark.parametrize(
+    ("small", "large"),
+    [
+        (("x", ["firm"]), ("poly(x, 2)", ["firm"])),
+        (("x", ["industry"]), ("x + z", ["firm"])),
+        (("x", ["industry", "year"]), ("x", ["industry:year"])),
+        (("x", ["industry:site"]), ("x + z", ["site:industry"])),
+    ],
+)
+def test_nesting_goes_by_what_the_models_span(panel, method, small, large):
+    fits = [both(method, panel, factors, terms, cov_type="nonrobust") for terms, factors in (small, large)]
+    absorbed, dummies = (sr.anova(*pair) for pair in zip(*fits))
+    assert_allclose(absorbed, dummies, rtol=1e-6)
+
+
+def test_other_factors_are_not_nested(panel):
+    with pytest.raises(sr.StatregError, match="not nested"):
+        sr.anova(sr.fit("y ~ x | site", panel), sr.fit("y ~ x | firm", panel))
+
+
+def test_means_over_unconnected_or_infinite_effects(panel):
+    absorbed, dummies = both("ols", panel)
+    with pytest.warns(sr.StatregWarning, match='weights="observed"'):
+        assert absorbed.means("g").estimate.isna().all()
+    assert dummies.means("g").estimate.isna().all()
+    assert_allclose(absorbed.means("g", weights="observed").estimate, dummies.means("g", weights="observed").estimate)
+    m = sr.fit("I(count * (firm != 5)) ~ g | firm", panel, "poisson")
+    with pytest.warns(sr.StatregWarning, match="effects are infinite"):
+        assert m.means("g").estimate.isna().all()
+    assert m.contrasts("g").std_error.notna().all()
+
+
 def test_tables_and_plots(panel):
     fits = [fit("ols", panel, terms) for terms in ("x", "x | firm", "x + factor(firm) | year")]
     frame = sr.compare(fits, labels={"firm": "Firm"}, indicate={"Years": "year"}).to_frame()

@@ -84,6 +84,7 @@ def test_what_follows_a_fit(both, panel, method):
         lambda m: m.predict(panel[:9], interval="confidence"),
         lambda m: m.augment(),
         lambda m: m.anova(),
+        lambda m: m.vif(),
         lambda m: m.test(["factor(firm)[3] = factor(firm)[7]", "x = 0.4"]),
         lambda m: m.margins("x"),
         lambda m: m.means("g"),
@@ -96,7 +97,7 @@ def test_levels_without_events(both, panel, empty):
     d = panel.assign(count=panel["count"].where(~panel.firm.isin(empty), 0))
     fits = both("poisson", d, cov_type="nonrobust")
     assert np.isinf(fits[0].params).any()
-    agree(fits, "params", "bse", "llf", "fittedvalues", lambda m: m.predict(d[:50]))
+    agree(fits, "params", "bse", "llf", "fittedvalues", lambda m: m.predict(d[:50]), lambda m: m.margins(["x", "g"]))
 
 
 def test_a_term_that_the_factor_explains(both, panel, monkeypatch):
@@ -104,3 +105,9 @@ def test_a_term_that_the_factor_explains(both, panel, monkeypatch):
     fits = both("ols", panel, "size + x + factor(firm)")
     assert fits[0].params.index[fits[0].params.isna()].tolist() == ["size"]
     agree(fits, "params", "bse", "df_resid")
+
+
+def test_noisy_variances_of_levels_cannot_test_the_whole_factor(panel):
+    m = fit("poisson", panel, TERMS, cov_type="robust")
+    with pytest.warns(sr.StatregWarning, match="cannot test 209 restrictions"):
+        assert m.anova().p_value.isna().tolist() == [False, True, False, False]

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
@@ -77,3 +79,68 @@ def test_negative_binomial_errors_do_not_trust_theta(terms):
     assert np.std([(m.params["x"] - 1) / m.bse["x"] for m in fits]) == pytest.approx(1, abs=0.2)
     assert fits[0].cov_type == "robust"
     assert sr.fit(f"count ~ {terms}", short_panel(40, 30), "negbin").cov_type == "nonrobust"
+
+
+@pytest.mark.parametrize("terms", ["x + z | unit", "x + z + factor(unit)"])
+@pytest.mark.parametrize("options", [{}, {"delta": 1.0}])
+def test_levels_of_one_row_do_not_shrink_huber_s_scale(terms, options):
+    long, single = short_panel(30, 10), short_panel(400, 1, seed=1)
+    m = sr.fit(f"y ~ {terms}", pd.concat([long, single.assign(unit=single.unit + 30)]), "huber", **options)
+    without = sr.fit("y ~ x + z + factor(unit)", long, "huber", **options)
+    assert_allclose([m.params["x"], m.bse["x"], m.sigma], [without.params["x"], without.bse["x"], without.sigma], 1e-6)
+    if not options:
+        theirs = smf.rlm("y ~ x + z + C(unit)", long).fit(tol=1e-12, maxiter=500)
+        assert_allclose([m.params["x"], m.bse["x"]], [theirs.params["x"], theirs.bse["x"]], rtol=1e-4)
+        shrunk = sr.fit(
+            "y ~ x + z | unit",
+            pd.concat([long, single.assign(unit=single.unit + 30)]),
+            "huber",
+            penalty="ridge",
+            lam=1e-9,
+        )
+        assert shrunk.sigma == pytest.approx(without.sigma, rel=1e-5)
+
+
+def test_a_few_large_units_do_not_hide_the_bias_of_many_pairs():
+    pairs, large = short_panel(3000, 2), short_panel(5, 4000, seed=1)
+    m = sr.fit("I(y > 0) ~ x + z | unit", pd.concat([pairs, large.assign(unit=large.unit + 3000)]), "probit")
+    assert any("corrected" in note for note in m.notes)
+
+
+def test_weights_of_one_leave_the_conditional_likelihood():
+    d = short_panel(100, 3).assign(w=1.0)
+    assert_allclose(
+        sr.fit("event ~ x + z | unit", d, "logistic", weights="w").params, conditional(d, d[["x", "z"]]).params, 1e-5
+    )
+
+
+def amounts(method, seed, units=60, periods=2):
+    d, rng = short_panel(units, periods, seed), np.random.default_rng([seed, 1])
+    mean = np.exp(d.x / 2 + np.sin(d.unit) / 2)
+    return d.assign(amount=mean * rng.gamma(1, size=len(d)) if method == "gamma" else rng.wald(mean, 2))
+
+
+@pytest.mark.parametrize("method", ["gamma", "inverse_gaussian"])
+@pytest.mark.parametrize("options", [{}, {"cluster": "unit"}])
+def test_errors_of_amounts_hold_on_pairs(method, options):
+    fits = [sr.fit("amount ~ x | unit", amounts(method, seed, 200), method, **options) for seed in range(80)]
+    assert np.std([(m.params["x"] - 0.5) / m.bse["x"] for m in fits]) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("terms", ["x | unit", "x + factor(unit)"])
+def test_errors_of_amounts_are_hc2_on_the_observed_information(terms):
+    d = amounts("gamma", 0, periods=3)
+    theirs = smf.glm("amount ~ x + C(unit)", d, family=sm.families.Gamma(sm.families.links.Log())).fit(tol=1e-13)
+    X, ratio = theirs.model.exog, (d.amount / theirs.mu).to_numpy()
+    pulls = np.linalg.solve((X.T * ratio) @ X, X.T)
+    leverage = ratio * np.einsum("ij,ji->i", X, pulls)
+    m = sr.fit(f"amount ~ {terms}", d, "gamma")
+    assert m.cov_type == "robust"
+    assert m.bse["x"] == pytest.approx(np.sqrt(pulls[-1] ** 2 @ ((ratio - 1) ** 2 / (1 - leverage))), rel=1e-5)
+    assert m.update(cov_type="nonrobust").bse["x"] == pytest.approx(theirs.bse["x"], rel=1e-5)
+
+
+def test_a_conditional_fit_cannot_test_its_effects():
+    fits = [sr.fit(f"event ~ {terms}", short_panel(100, 3), "logistic") for terms in ("x", "x | unit")]
+    with pytest.raises(sr.StatregError, match="conditional likelihood"):
+        sr.anova(*fits)

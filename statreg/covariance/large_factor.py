@@ -19,6 +19,12 @@ from statreg.solvers.absorbed.perfect import levels_of
 from statreg.solvers.solution import Eliminated
 from statreg.tolerances import TINY
 
+MOST_RESTRICTIONS = 20  # on levels, each of whose variances is noisy. A test of hundreds rejects twice too often.
+
+
+def too_many_restrictions(count: int) -> str:
+    return f"These standard errors cannot test {count:,} restrictions at once."
+
 
 @dataclass(frozen=True, eq=False)
 class LevelsMatrix:
@@ -81,7 +87,9 @@ class LevelsMatrix:
     def df(self, contrasts: Matrix | None) -> Array:
         slopes, effects = self.parts(contrasts)
         of_slopes, (own, _) = np.nan_to_num(self.slopes.variances(slopes)), self._known
-        spread = of_slopes**2 / self.slopes.df(slopes) + effects.power(4) @ (own * own / np.maximum(self.rows, 1))
+        spread = of_slopes**2 / self.slopes.prediction_df(slopes) + effects.power(4) @ (
+            own * own / np.maximum(self.rows, 1)
+        )
         return np.clip((of_slopes + effects.power(2) @ own) ** 2 / (spread + TINY), 1, self.slopes.denominator_df)
 
     prediction_df = df
@@ -90,7 +98,8 @@ class LevelsMatrix:
         slopes, effects = self.parts(contrasts)
         if abs(effects).max() < 1e-9 * np.abs(slopes).max(initial=0):
             return min(rule.joint_df(slopes) for rule in self.slopes.small_sample)
-        count = len(contrasts)
+        if (count := len(contrasts)) > MOST_RESTRICTIONS:
+            raise Untestable(too_many_restrictions(count))
         return min(count * (count + 1) / (2 * (1 / self.df(contrasts)).sum()), self.slopes.denominator_df)
 
 

@@ -118,7 +118,7 @@ def recode(factor: Factor, codes: Array, levels: list[Any], name: str) -> Array:
     recoded = np.array(_lookup(factor, levels), np.int32)[codes]
     if recoded.min(initial=0) < 0:
         unseen = [factor.levels[code] for code in np.unique(codes[recoded < 0])]
-        hint = suggestion(unseen[0], map(str, levels))
+        hint = suggestion(unseen[0], map(str, levels)) if isinstance(unseen[0], str) else ""
         hint = " Text and numbers are different levels." if str(unseen[0]) in map(str, levels) else hint
         raise StatregError(
             f"{name} has the level {listing(map(repr, unseen))}, which the fit has not seen."

@@ -139,6 +139,11 @@ def _check_free_columns(data: TrainingData, free: Array, method: Method) -> Arra
     coefficients = method.solve(design).coefficients
     if coefficients.separation:
         names = listing(data.layout.names[j] for j in columns[coefficients.separation.limits != 0])
+        if not names:
+            raise SeparationError(
+                "Some absorbed effects would be infinite, through separation by the factors together. Drop the rows "
+                "that the unpenalised fit predicts perfectly, or absorb fewer factors."
+            )
         raise SeparationError(f"The unpenalised {names} would be infinite, through separation. Take it out of keep=.")
     return columns[coefficients.aliased]
 

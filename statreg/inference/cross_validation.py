@@ -25,7 +25,7 @@ from statreg.model_frame.rows import WEIGHTS
 from statreg.progress import progress_bar
 from statreg.tuning.folds import assign_folds
 
-UNSEEN = "Each has a level that the other folds lack."
+UNSEEN = "Each has a level that the other folds lack. Give folds= a column of labels that cuts across the levels."
 REFIT = "A refit keeps its terms in every fold, so these scores are too good; validate the penalised fit instead."
 _Outcome = tuple[Array, Predicted] | StatregError  # of one fit in one fold
 

@@ -67,17 +67,35 @@ def row_diagnostics(fit: Regression) -> dict[str, Array]:
 def variance_inflation(fit: Regression) -> pd.DataFrame:
     """Fox and Monette's (1992) generalised factors, from the model-based correlations of the coefficients."""
     require_unpenalised(fit, "Variance inflation")
-    layout, kept = fit.layout, fit.coefficients.basis.kept
-    first = int(layout.plan.intercept)
-    if not first and not layout.plan.absorbed:
+    layout = fit.layout
+    if not layout.plan.intercept and not layout.plan.absorbed:
         raise StatregError("Variance inflation compares terms after removing their means, so it needs an intercept.")
-    inverse, back_transform = fit.estimate.hat_inverse, fit.coefficients.back_transform
-    covariance = (back_transform @ inverse @ back_transform.T)[first:, first:]
-    correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
-    precision, rows = invert_symmetric(correlation), []
-    for columns in layout.terms.values():
-        block = np.ix_(*[np.flatnonzero(np.isin(kept[first:], columns))] * 2)
+    columns, covariance, precision = _beside_a_large_factor(fit) if fit.solution.eliminated else _of_all_columns(fit)
+    sizes, rows = np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal())), []
+    correlation = covariance / sizes
+    precision = invert_symmetric(correlation) if precision is None else precision * sizes
+    for own in layout.terms.values():
+        is_whole, places = np.isin(own, fit.coefficients.basis.kept).all(), np.flatnonzero(np.isin(columns, own))
+        # A term's factor is also that of all the others together, which serves for one that is eliminated.
+        block = np.ix_(*[places if len(places) else np.arange(len(columns))] * 2)
         factor = np.exp(np.linalg.slogdet(correlation[block])[1] + np.linalg.slogdet(precision[block])[1])
-        factor = factor if block[0].size == len(columns) else np.inf
-        rows.append((factor, len(columns), factor ** (0.5 / len(columns))))
+        factor = factor if is_whole else np.inf
+        rows.append((factor, len(own), factor ** (0.5 / len(own))))
     return pd.DataFrame(rows, pd.Index(map(layout.label, layout.terms), name="term"), ["vif", "df", "se_inflation"])
+
+
+def _of_all_columns(fit: Regression) -> tuple[Array, Array, Array | None]:
+    """The columns other than the intercept, and their coefficients' covariance."""
+    first, back = int(fit.layout.plan.intercept), fit.coefficients.back_transform
+    return fit.coefficients.basis.kept[first:], (back @ fit.estimate.hat_inverse @ back.T)[first:, first:], None
+
+
+def _beside_a_large_factor(fit: Regression) -> tuple[Array, Array, Array | None]:
+    """The same for the other columns alone, with their block of the whole precision: their centred Gram matrix."""
+    assert fit.solution.eliminated is not None
+    factor, _, solution = fit.solution.eliminated
+    (_, effects), inverse, back = solution.absorbed, fit.equations.hat_inverse, solution.coefficients.back_transform
+    weights = effects.system.diagonal
+    means = effects.projection - np.average(effects.projection, axis=0, weights=weights)
+    centred, forward = invert_symmetric(inverse) + (means.T * weights) @ means, np.linalg.inv(back)
+    return factor.others[solution.coefficients.basis.kept], back @ inverse @ back.T, forward.T @ centred @ forward

@@ -17,6 +17,8 @@ NORMALISED = (
     "The largest factor's effects hold the constant. Each other factor's are differences from its first level, within "
     "each connected group of levels."
 )
+INFINITE = "some absorbed effects are infinite, and so is their average; contrasts() and margins() do not need it"
+UNCONNECTED = 'the absorbed levels fall into unconnected groups, so only weights="observed" can average over them'
 
 
 def fixed_effects(fit: Regression) -> pd.DataFrame:
@@ -32,6 +34,7 @@ def fixed_effects(fit: Regression) -> pd.DataFrame:
 class AverageEffect(NamedTuple):
     value: float
     gradient: Array | None  # one row, in the effects
+    obstacle: str = ""  # why it is not determined, if it is not
 
 
 def average_effect(fit: Regression, observed: bool, finite_only: bool = False) -> AverageEffect:
@@ -43,7 +46,8 @@ def average_effect(fit: Regression, observed: bool, finite_only: bool = False) -
         weights = fit.data.design.reduce(lambda block: levels_of(block).sums(times(block.counts, block.trials)))
     weights = weights * effects.is_known if finite_only else weights
     shares = np.concatenate([weights[span] / weights[span].sum() for span in spans(effects.system.sizes)])
-    return AverageEffect(float(shares @ effects.finite), shares[None])
+    obstacle = INFINITE if shares[~effects.is_known].any() else UNCONNECTED if effects.is_arbitrary(shares) else ""
+    return AverageEffect(float(shares @ effects.finite), shares[None], obstacle)
 
 
 def require_not_absorbed(fit: Regression, names: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
 from statreg.covariance import Untestable
-from statreg.covariance.large_factor import LevelsCovariance
+from statreg.covariance.large_factor import LevelsCovariance, too_many_restrictions
 from statreg.design.matrix import ABSORB_INSTEAD
 from statreg.errors import ConvergenceError, StatregError, check_choice, listing, warn
 from statreg.formula.layout import Layout
@@ -101,7 +101,7 @@ def _over_many_levels(fit: Regression, covariance: LevelsCovariance) -> tuple[Ou
     if by_likelihood:
         chi_squared = max(estimate.null_deviance - estimate.deviance, 0) / estimate.dispersion
     elif covariance.undefined or covariance.small_sample or coefficients.effects is None:
-        raise Untestable(f"These standard errors cannot test {count:,} restrictions at once.")
+        raise Untestable(too_many_restrictions(count))
     else:
         chi_squared = covariance.matrix.against_a_constant(coefficients.working, coefficients.effects.finite)
     p_value = chdtrc(count, chi_squared) if df == math.inf else fdtrc(count, df, chi_squared / count)

@@ -11,7 +11,7 @@ import pandas as pd
 from statreg.data.frames import Frame
 from statreg.data.values import Factor, Value, as_number, as_series, like, plain, take
 from statreg.design.block import times
-from statreg.design.matrix import AbsorbedMatrix, Matrix, as_dense, coefficient_count, without_effects
+from statreg.design.matrix import Matrix, as_dense, coefficient_count
 from statreg.errors import StatregError, check_choice, counted, warn
 from statreg.formula.evaluate import evaluate
 from statreg.inference.differences import column_slopes
@@ -21,6 +21,7 @@ from statreg.inference.groups import Groups
 from statreg.inference.predictors import constant, input_names, levels_of, predictor_names, settings_of, used_rows
 from statreg.inference.regression import Regression
 from statreg.inference.wald import exponentiated
+from statreg.limits import check_memory
 from statreg.linalg import Array
 from statreg.model_frame.encoder import Encoder
 
@@ -83,8 +84,6 @@ class _Input:
         self.variables = {variable for variable in layout.variables if name in layout.plan.variables[variable].inputs}
         terms = [term for term in layout.terms if self.variables.intersection(layout.plan.terms[term])]
         self.columns = np.flatnonzero(np.isin(layout.term_of, terms))
-        if self.fit.coefficients.separation:  # which rows it decides depends on all the columns
-            self.columns = np.arange(len(layout.names))
         self.encoder = replace(self.fit.data.encoder, layout=layout.restrict(self.columns)).without_effects
 
     def effects(self) -> list[Effect]:
@@ -93,7 +92,8 @@ class _Input:
         if levels := levels_of(self.fit, data, name):
             if len(levels) == 1:
                 raise StatregError("It has only one level.")
-            settings = [constant(level, data, name) for level in levels]
+            check_memory(6 * len(levels) * self.scenario.groups.count, len(self.columns), "Its gradients", "")
+            settings = (constant(level, data, name) for level in levels)
             return self._contrasts([f"{name}[T.{level}]" for level in levels[1:]], settings)
         x = as_number(self.observed)
         extremes = np.array([np.nanargmin(x), np.nanargmax(x)])
@@ -165,7 +165,7 @@ class _Input:
         [effect] = self._contrasts([self.name], [present, like(present, as_number(present) + 1)])
         return [effect._replace(remark=f"{self.name}: one unit more in every row.")]
 
-    def _contrasts(self, names: list[str], settings: list[Value]) -> list[Effect]:
+    def _contrasts(self, names: list[str], settings: Iterable[Value]) -> list[Effect]:
         present = self._moved(*self._with(self.scenario.frame[self.name]))
         base, *others = (self._average(setting, present) for setting in settings)
         return [self._compared(name, other, base) for name, other in zip(names, others)]
@@ -188,16 +188,18 @@ class _Input:
         return X @ self.fit.coefficients.finite[self.columns] + (0 if offset is None else offset)
 
     def _average(self, setting: Value, present: Array) -> _Average:
-        scenario, coefficients, (X, offset) = self.scenario, self.fit.coefficients, self._with(setting)
+        scenario, coefficients, link = self.scenario, self.fit.coefficients, self.fit.predictor.link
+        whole, groups = scenario.X, scenario.groups
         if coefficients.separation:  # an infinite linear predictor cannot be taken apart
-            whole = replace(scenario.X, inner=without_effects(X)) if isinstance(scenario.X, AbsorbedMatrix) else X
+            whole, offset = _encode(self.fit.data.encoder, scenario.frame.assign({self.name: setting}))
             eta = coefficients.eta(whole, offset)
         else:
+            X, offset = self._with(setting)
             eta = scenario.eta - present + self._moved(X, offset)
-        weights = scenario.shares * self.fit.predictor.link.derivatives(eta)[0]
-        groups, means = scenario.groups, self.fit.predictor.link.inverse(eta)
-        gradients = groups.sums(scenario.X, weights)
-        gradients[:, self.columns] = groups.sums(X, weights)
+        weights, means = scenario.shares * link.derivatives(eta)[0], link.inverse(eta)
+        gradients = groups.sums(whole, weights)
+        if not coefficients.separation:
+            gradients[:, self.columns] = groups.sums(X, weights)
         return _Average(groups.totals(scenario.shares * means), gradients, groups.totals(np.isinf(eta)))
 
     def _slopes(self, frame: Frame) -> Array:

@@ -29,8 +29,9 @@ def means(
     grid, link = ReferenceGrid.of(fit, variable, by, at, weights), fit.predictor.link
     keys = grid.keys
     names = [_spelt(cell) for cell in zip(*(values for _, values in keys))] or ["the mean"]
-    estimates = grid.X @ fit.coefficients.finite + grid.offset
-    found = delta_method(fit, Estimands(names, estimates, grid.X, of_effects=grid.of_effects), "mean")
+    estimates = grid.X @ fit.coefficients.finite + (np.nan if grid.effect.obstacle else grid.offset)
+    estimands = Estimands(names, estimates, grid.X, [grid.effect.obstacle] * len(names), grid.effect.gradient)
+    found = delta_method(fit, estimands, "mean")
     columns, heading = found.columns(alpha), "Adjusted means."
     if link.name != "identity" and scale == "link":
         heading = f"Adjusted means on the {link.name} scale."

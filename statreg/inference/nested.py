@@ -9,8 +9,9 @@ import pandas as pd
 from statreg.covariance import Untestable
 from statreg.design import Block
 from statreg.design.block import times
-from statreg.design.matrix import as_dense
+from statreg.design.matrix import as_dense, without_effects
 from statreg.errors import StatregError
+from statreg.inference.likelihood import is_corrected
 from statreg.inference.regression import Regression, require_unpenalised
 from statreg.inference.tester import SEPARATED, Outcome, Tester, add_sums_of_squares
 from statreg.linalg import Array
@@ -47,6 +48,10 @@ def _check_comparable(small: Regression, large: Regression) -> None:
         )
     if cause:
         raise StatregError(f"The fits have different {cause}.")
+    if any(map(is_corrected, (small, large))) and _absorbed(small) != _absorbed(large):
+        raise StatregError(
+            "A conditional likelihood, or a fit that is corrected for few rows to each effect, cannot test the effects."
+        )
     if settings(small) != settings(large):
         raise StatregError(
             "The fits differ in method, its options or the covariance, so neither is nested in the other."
@@ -58,29 +63,45 @@ def _nested_test(small: Regression, large: Regression, tester: Tester) -> Outcom
     sets_more_aside = large.solution.design.totals.rows < small.solution.design.totals.rows
     if not tester.likelihood and large.coefficients.separation and sets_more_aside:
         raise Untestable(SEPARATED)
-    if set(small.layout.plan.absorbed_labels) != set(large.layout.plan.absorbed_labels):
+    if _absorbed(small) != _absorbed(large):
         return _of_effects(small, large, tester)
-    by_span = small.data.design.in_memory and large.data.design.in_memory and not large.data.design.levels
-    constraints = _by_span(small, large, tester) if by_span else _by_name(small, large, tester)
+    constraints = (_by_span if _in_memory(small, large) else _by_name)(small, large, tester)
     if constraints is None or not len(constraints[0]):
-        raise StatregError(
-            f"{small.data.formula!r} is not nested in, and smaller than, {large.data.formula!r}. Compare them by AIC."
-        )
+        raise _not_nested(small, large)
     if tester.likelihood and not tester.pooled and large.solution.loss.extra_parameters:  # each model has its own theta
         return tester.outcome(max(2 * (large.estimate.llf - small.estimate.llf), 0.0), constraints[0])
     return tester.test(*constraints)
 
 
+def _not_nested(small: Regression, large: Regression) -> StatregError:
+    return StatregError(
+        f"{small.data.formula!r} is not nested in, and smaller than, {large.data.formula!r}. Compare them by AIC."
+    )
+
+
+def _absorbed(fit: Regression) -> set[frozenset[str]]:
+    return {frozenset(label.split(":")) for label in fit.layout.plan.absorbed_labels}
+
+
+def _in_memory(*fits: Regression) -> bool:
+    return all(fit.data.design.in_memory for fit in fits)
+
+
 def _of_effects(small: Regression, large: Regression, tester: Tester) -> Outcome:
     """For fits that absorb different factors, by their deviances."""
-    factors = [set(fit.layout.plan.absorbed_labels) for fit in (small, large)]
-    if not factors[0] < factors[1] or not _has_columns_of(large, small, but_for={"Intercept"}):
-        raise StatregError(f"{small.data.formula!r} has terms or absorbed factors that {large.data.formula!r} lacks.")
+    count = round(large.estimate.edf - small.estimate.edf)
+    if _in_memory(small, large):  # what spans a random combination of columns spans them all
+        problem = condition_for(small.data.design, small.solution.loss)
+        mixed = problem.design.block.X @ np.random.default_rng(0).normal(size=problem.design.coefficient_count)
+        is_nested = tester.coordinates_of(lambda _: _with_offsets(mixed, small, large))[1].max() < SPANNED
+    else:
+        is_nested = _absorbed(small) < _absorbed(large) and _has_columns_of(large, small, but_for={"Intercept"})
+    if not is_nested or not count:
+        raise _not_nested(small, large)
     if not (tester.likelihood or (large.method.has_normal_errors and not large.estimator.is_robust)):
         raise StatregError(
             "Absorbed effects are tested by least squares or a likelihood, with the model's own standard errors."
         )
-    count = round(large.estimate.edf - small.estimate.edf)
     statistic = (small.estimate.deviance - large.estimate.deviance) / large.estimate.dispersion
     if large.solution.loss.extra_parameters:
         statistic = 2 * (large.estimate.llf - small.estimate.llf)
@@ -94,20 +115,22 @@ def _has_columns_of(large: Regression, small: Regression, but_for: Collection[st
 
 def _by_span(small: Regression, large: Regression, tester: Tester) -> Constraints | None:
     """None unless the larger model's columns span the smaller one's, and the difference of their offsets."""
-
-    def offset(fit: Regression) -> Array:
-        return fit.data.design.block.eta(np.zeros(fit.data.design.width))
-
-    X = as_dense(condition_for(small.data.design, small.solution.loss).design.block.X)
-    coordinates, left = tester.coordinates_of(lambda _: np.column_stack([X, offset(small) - offset(large)]))
+    X = as_dense(without_effects(condition_for(small.data.design, small.solution.loss).design.block.X))
+    coordinates, left = tester.coordinates_of(lambda _: _with_offsets(X, small, large))
     if not left.max() < SPANNED:
         return None
     contrasts = np.linalg.qr(coordinates[:, :-1], mode="complete")[0][:, X.shape[1] :].T
     return contrasts, contrasts @ coordinates[:, -1]
 
 
+def _with_offsets(columns: Array, small: Regression, large: Regression) -> Array:
+    """With the difference of the two fits' offsets as one more column."""
+    first, second = (fit.data.design.block.eta(np.zeros(fit.data.design.coefficient_count)) for fit in (small, large))
+    return np.column_stack([columns, first - second])
+
+
 def _by_name(small: Regression, large: Regression, tester: Tester) -> Constraints | None:
-    """For partitions, whose rows cannot be set side by side, and beside absorbed effects."""
+    """For partitions, whose rows cannot be set side by side."""
     if not _has_columns_of(large, small):
         return None
     names = large.layout.names

@@ -42,10 +42,11 @@ def _estimate_notes(fit: Regression) -> list[str]:
         notes.append(note)
     if separation := coefficients.separation:
         infinite = listing(names[j] for j in np.flatnonzero(separation.limits != 0))
+        cure = f" For finite estimates use {'a penalty' if data.design.levels else fit.method.labels.separation_cure}."
         notes.append(
-            f"Separation: {infinite} can grow without limit, fitting {counted(separation.rows, 'row')} perfectly. The "
-            "other coefficients come from the remaining rows. For finite estimates use "
-            f"{fit.method.labels.separation_cure}."
+            f"Separation: {infinite or 'some absorbed effects'} can grow without limit, fitting "
+            f"{counted(separation.rows, 'row')} perfectly. The other coefficients come from the remaining rows."
+            f"{cure if infinite else ''}"
         )
     if fit.estimate.zero_scale:
         cause = "the rows on it hold most of the sampling weight" if data.is_sampled else "most responses are tied"

@@ -17,7 +17,7 @@ from statreg.data.values import Value, as_factor, as_number, like, take
 from statreg.design.block import times
 from statreg.design.matrix import group_sums
 from statreg.errors import StatregError, check_choice, listing
-from statreg.inference.fixed_effects import average_effect, require_not_absorbed
+from statreg.inference.fixed_effects import AverageEffect, average_effect, require_not_absorbed
 from statreg.inference.predictors import (
     column_of,
     first_rows,
@@ -52,7 +52,7 @@ class ReferenceGrid:
     X: Array
     offset: Array
     note: str  # on what was done with the other variables
-    of_effects: Array | None  # the rows' shared part in any absorbed effects, which are in the offset
+    effect: AverageEffect  # of any absorbed factors, which is in the offset
 
     @property
     def group_size(self) -> int:
@@ -88,7 +88,7 @@ class ReferenceGrid:
         others = {name: setting.shown for name, setting in settings.items() if name not in focal}
         effect, factors = average_effect(fit, weights == "observed"), fit.layout.plan.absorbed_labels
         note = _note(others, factors, weights)
-        return ReferenceGrid(by_values, chosen_values, X, offset + effect.value, note, effect.gradient)
+        return ReferenceGrid(by_values, chosen_values, X, offset + effect.value, note, effect)
 
 
 def _setting(fit: Regression, frame: Frame, name: str, given: Array | None, is_focal: bool, shares: Array) -> Setting:

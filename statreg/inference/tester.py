@@ -122,7 +122,7 @@ class Tester:
         return frame
 
     def coordinates_of(self, columns: Callable[[Block], Array]) -> tuple[Array, Array]:
-        """Other columns, regressed on the fit's working ones: the coefficients, and the share that is left over."""
+        """Other columns, regressed on the fit's working ones and any effects: the slopes, and the share left over."""
         design = self.fit.data.design.in_basis(self.basis)
         products = design.gram()
 
@@ -132,9 +132,9 @@ class Tester:
             return (weighted @ block.X).T, np.einsum("ji,ij->j", weighted, other)
 
         cross, squares = design.reduce(sums, rows=WHOLE_PARTS)
-        coordinates = np.linalg.solve(products, cross)
+        coordinates = products.eliminated @ cross if design.levels else np.linalg.solve(products, cross)
         explained = np.einsum("jk,jk->k", coordinates, cross) / np.maximum(squares, TINY)
-        return coordinates, np.where(squares == 0, 0, 1 - explained)
+        return coordinates[: design.width], np.where(squares == 0, 0, 1 - explained)
 
 
 def add_sums_of_squares(frame: pd.DataFrame, fits: list[Regression]) -> None:

@@ -35,9 +35,18 @@ class GLMLoss(Loss):
         value, slope = self.family.half_deviance(y, mean), (mean - y) * (first / variance)
         if not curved:
             return value, slope, None
+        return value, slope, np.maximum(self._curvature(y, mean, first, second), 0)
+
+    def _curvature(self, y: Array, mean: Array, first: Array, second: Array) -> Array:
+        """`first` and `second` are the mean's derivatives in eta."""
+        variance = self.family.variance(mean)
         expected = first * (first / variance)
-        bend = second / variance - expected * (self.family.variance_slope(mean) / variance)
-        return value, slope, np.maximum(expected + (mean - y) * bend, 0)
+        return expected + (mean - y) * (second / variance - expected * (self.family.variance_slope(mean) / variance))
+
+    def observed_information(self, block: Block, eta: Array) -> Array:
+        """The curvature itself, which may be negative in some rows."""
+        eta = self.link.bounded(eta)
+        return times(self._curvature(block.y, self.link.inverse(eta), *self.link.derivatives(eta)), block.weights)
 
     def saturated(self, y: Array) -> Array | float:
         """The least value that the kernel can take."""

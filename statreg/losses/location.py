@@ -21,9 +21,11 @@ NORMAL_QUARTILE = float(ndtri(0.75))
 RESPONSE_ROUNDING = 1e-13  # relative to the median size of the responses that are not zero
 
 
-def mad_scale(fitted: Design) -> float:
-    """The median absolute residual, scaled to estimate a normal standard deviation."""
-    return float(fitted.quantiles(lambda block: np.abs(residuals_of(block)), [0.5])[0]) / NORMAL_QUARTILE
+def mad_scale(fitted: Design, exact_share: float = 0.0) -> float:
+    """The median absolute residual, scaled to estimate a normal standard deviation. It skips a share that is zero."""
+    n = fitted.totals.nobs
+    middle = min(0.5 + exact_share * n / max(n - 1, 1) / 2, 1)
+    return float(fitted.quantiles(lambda block: np.abs(residuals_of(block)), [middle])[0]) / NORMAL_QUARTILE
 
 
 def rounding_floor(design: Design) -> float:
@@ -127,6 +129,7 @@ class Huber(LocationLoss):
 
     delta: float
     c: float | None = None
+    exact_share: float = 0.0  # of the rows: those of leverage one, whose residuals say nothing of the errors
     likelihood = "Huber"
     piecewise_quadratic = True
 
@@ -158,13 +161,13 @@ class Huber(LocationLoss):
         return self.c is not None
 
     def with_fixed_scale(self) -> Self:
-        return type(self)(self.delta)
+        return type(self)(self.delta, None, self.exact_share)
 
     def estimate_scale(self, fitted: Design) -> float:
-        return mad_scale(fitted)
+        return mad_scale(fitted, self.exact_share)
 
     def at_scale(self, scale: float) -> Self:
-        return type(self)(scale * (self.c or 1), self.c)
+        return type(self)(scale * (self.c or 1), self.c, self.exact_share)
 
     def log_likelihood(self, fitted: Design, deviance: float) -> float:
         # The deviance vanishes with delta, but the likelihood has a scale of its own.

@@ -19,6 +19,7 @@ from statreg.losses.kernels import glm_loss
 from statreg.losses.links import LINKS, Link
 from statreg.methods.base import ALL_PENALTIES, Labels, Method, Statistic
 from statreg.methods.estimate import Estimate
+from statreg.methods.observed_information import OBSERVED_SANDWICH, UnlessOverstated, is_overstated, observed_bread
 from statreg.methods.overdispersion import PooledSandwich, UnlessOverdispersed, pearson_statistic
 from statreg.solvers.generalised import condition_for, solve_generalised
 from statreg.solvers.newton import Newton
@@ -28,6 +29,7 @@ from statreg.solvers.solution import Solution
 ROWS_PER_COEFFICIENT = 8  # from which maximum likelihood is nearly unbiased
 INFORMATION = ModelBased("expected information")
 _UNLESS_OVERDISPERSED = UnlessOverdispersed(INFORMATION.label)
+_UNLESS_OVERSTATED = UnlessOverstated(INFORMATION.label)
 _FOR_WEIGHTS = PooledSandwich(
     "as the rows are weighted",
     "The family fixes the dispersion, so the weights' size alone would set the size of the model's standard errors. "
@@ -100,7 +102,8 @@ class GLM(Method):
         return f"{self.family.label} deviance, {self.link.name} link"
 
     def _solve(self, design: Design, start: Array | None) -> Solution:
-        return solve_generalised(design, self.loss, start, self.cure_for_complete_separation)
+        cure = GLM.cure_for_complete_separation if design.levels else self.cure_for_complete_separation
+        return solve_generalised(design, self.loss, start, cure)
 
     def null_deviance(self, estimate: Estimate, constant: Design) -> float:
         loss, coef = estimate.loss, np.zeros(0)
@@ -135,21 +138,28 @@ class GLM(Method):
 
     @property
     def covariances(self) -> tuple[str, ...]:
-        return () if self.estimates_scale else (PooledSandwich.name,)
+        return (PooledSandwich.name,)
 
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         if name == PooledSandwich.name:
-            return PooledSandwich()
+            return OBSERVED_SANDWICH if self.estimates_scale else PooledSandwich()
+        if name is None and self.estimates_scale:
+            return _UNLESS_OVERSTATED
         return _UNLESS_OVERDISPERSED if name is None and self.may_be_overdispersed else INFORMATION
 
     def weighted_covariance(self) -> CovarianceEstimator:
-        return INFORMATION if self.estimates_scale else _FOR_WEIGHTS
+        return self.covariance() if self.estimates_scale else _FOR_WEIGHTS
 
     def hat_inverse(self, solution: Solution) -> Array:
         return solution.inverse_hessian(solution.information)
 
     def bread(self, estimate: Estimate) -> Bread:
         return Bread(estimate.hat_inverse)
+
+    def small_sample_bread(self, estimate: Estimate) -> Bread:
+        if self.estimates_scale and is_overstated(estimate.solution):
+            return observed_bread(estimate.solution)
+        return self.bread(estimate)
 
 
 def _links_for(family: Family) -> dict[str, Link]:

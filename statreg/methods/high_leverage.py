@@ -13,14 +13,16 @@ FALSE_ALARMS = 1e-4  # the share of rows of normal predictors that pass the limi
 FEW_ROWS = 3e-4  # a share of rows that is not worth a note
 FAR = 8  # median absolute deviations
 ALWAYS_HIGH = 0.15  # a leverage, unless it is under three times the mean
+MM_RESISTS = '; method="mm" resists both'
 
 
 def high_leverage_notes(estimate: Estimate) -> list[str]:
     if estimate.is_penalised or not (count := _count(estimate)):
         return []
+    cure = "" if estimate.data.design.levels and not estimate.solution.absorbed[0].are_reported else MM_RESISTS
     return [
         f"High leverage in {counted(count, 'row')}. This method resists outliers in the response, not in the "
-        'predictors; method="mm" resists both.'
+        f"predictors{cure}."
     ]
 
 

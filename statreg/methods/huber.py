@@ -56,7 +56,7 @@ class HuberRegression(DownweightingMethod):
 
     def sigma(self, estimate: Estimate) -> float:
         scale = estimate.loss.free_scale
-        return super().sigma(estimate) if scale is None else scale
+        return estimate.loss.estimate_scale(estimate.solution.fitted) if scale is None else scale
 
     def zero_scale(self, estimate: Estimate) -> bool:
         return estimate.loss.free_scale == 0
@@ -98,14 +98,15 @@ class HuberH1(CovarianceEstimator):
 
 def _variance_and_share(equations: EstimatingEquations) -> tuple[float, float]:
     """Of psi, corrected; and the mean of psi'."""
-    solution, nobs = equations.solution, equations.nobs
-    delta = cast(Huber, solution.loss).delta
+    solution, loss = equations.solution, cast(Huber, equations.solution.loss)
+    delta, exact = loss.delta, loss.exact_share * equations.nobs
+    nobs = equations.nobs - exact
 
     def summarise(block: Block) -> tuple[float, float]:
         size = np.abs(residuals_of(block))
         return block.total(size <= delta), block.total(np.minimum(size, delta) ** 2)
 
     inside, squares = solution.fitted.reduce(summarise)
-    share = max(inside, 0.5) / nobs
-    correction = 1 + solution.edf / nobs * (1 - share) / share
+    share = max(inside - exact, 0.5) / nobs
+    correction = 1 + (solution.edf - exact) / nobs * (1 - share) / share
     return correction**2 * squares / equations.df_resid, share

@@ -3,6 +3,7 @@
 With T rows to an effect, slopes are too steep by about 1 / T of themselves, however many effects there are.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.special import logit
 
 from statreg.design import Basis, Block, Design
 from statreg.design.block import times
-from statreg.design.levels.indicators import largest_first, spans
+from statreg.design.levels.indicators import Indicators, largest_first, spans
 from statreg.errors import StatregError
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.links import Logit
@@ -43,11 +44,18 @@ def unbiased(solution: Solution) -> Solution:
         return solution
     rows = rows_per_effect(absorption.design, effects.system.rank)
     inverse = invert_symmetric(solution.information)
-    # The mean leverage gives the bias roughly, and saves working out each row's where that is far too small to matter.
-    if rows >= FEW_ROWS and (np.abs(solution.working) / rows < NOTABLE_BIAS / 3 * np.sqrt(inverse.diagonal())).all():
+    back = solution.coefficients.back_transform
+    errors = np.sqrt((back @ inverse @ back.T).diagonal()) + TINY
+
+    def bias_from(forms: Callable[[Indicators], Array]) -> tuple[Array, float]:
+        bias = inverse @ _expected_score(solution, forms)
+        return bias, np.max(np.abs(back @ bias) / errors)
+
+    # Each factor taken alone gives the leverages roughly, which saves working them out where the bias is far too small.
+    alone = 1 / np.where(effects.is_known, effects.system.diagonal, np.inf)
+    if rows >= FEW_ROWS and bias_from(lambda levels: levels @ alone)[1] < NOTABLE_BIAS / 2:
         return solution
-    bias, back = inverse @ _expected_score(solution, effects), solution.coefficients.back_transform
-    in_errors = np.max(np.abs(back @ bias) / (np.sqrt((back @ inverse @ back.T).diagonal()) + TINY))
+    bias, in_errors = bias_from(effects.system.forms)
     if rows >= FEW_ROWS and in_errors < NOTABLE_BIAS:
         return solution
     lead = f"{few_rows(rows)}, maximum likelihood would be biased, so"
@@ -64,7 +72,7 @@ def unbiased(solution: Solution) -> Solution:
     return _at(solution, solution.working - bias, f"{lead} the slopes are corrected for that, to first order.")
 
 
-def _expected_score(solution: Solution, effects: Effects) -> Array:
+def _expected_score(solution: Solution, forms: Callable[[Indicators], Array]) -> Array:
     """The slopes' score at the truth, as the effects' noise shifts it (Fernandez-Val and Weidner 2016)."""
     loss, working = solution.loss, solution.working
 
@@ -73,7 +81,7 @@ def _expected_score(solution: Solution, effects: Effects) -> Array:
         eta = block.eta(working)
         first, second = loss.link.derivatives(eta)
         bend = np.divide(second, first, out=np.zeros(len(eta)), where=first > 0)
-        leverage = times(effects.system.forms(block.levels) * loss.information(block, eta), block.sampling)
+        leverage = times(forms(block.levels) * loss.information(block, eta), block.sampling)
         return -times(leverage * bend, block.freq) @ block.X / 2
 
     return solution.design.reduce(of_rows)
@@ -105,7 +113,7 @@ def _conditional(solution: Solution, absorption: Absorption, effects: Effects, n
         return None
     raw, block, width = absorption.design.block, solution.design.block, solution.design.width
     assert block.levels is not None
-    is_weighted = block.weights is not None and not np.array_equal(block.weights, np.asarray(block.trials))
+    is_weighted = block.weights is not None and (block.weights != times(np.ones(len(block)), block.trials)).any()
     largest, copies = largest_first(block.levels.sizes)[0], times(block.counts, block.trials).round().astype(int)
     is_other = effects.system.free.copy()
     is_other[spans(block.levels.sizes)[largest]] = False

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statreg.design.levels import Indicators, LevelSystem
+from statreg.design.levels.indicators import spans
 from statreg.linalg import Array
 
 
@@ -44,3 +45,12 @@ class Effects:
         for (j, k), (first, second) in self.system.connections:
             apart |= first[rows.codes[j]] != second[rows.codes[k]]
         return apart & (self.limit(rows) == 0)
+
+    def is_arbitrary(self, shares: Array) -> bool:
+        """Whether a weighted sum of the effects changes as a constant moves from one factor's to another's."""
+        by_factor = [shares[span] for span in spans(self.system.sizes)]
+        for (j, k), (first, second) in self.system.connections:
+            count = max(first.max(), second.max()) + 1
+            if not np.allclose(np.bincount(first, by_factor[j], count), np.bincount(second, by_factor[k], count)):
+                return True
+        return False

@@ -10,9 +10,10 @@ from statreg.design.levels import of_slopes
 from statreg.design.matrix import as_dense, take_columns
 from statreg.linalg import Array
 from statreg.losses import Loss, roots
-from statreg.losses.location import mad_scale, rounding_floor
+from statreg.losses.location import Huber, rounding_floor
 from statreg.solvers.absorbed.within import completed
 from statreg.solvers.dual import DualStep, RowObjective
+from statreg.solvers.huber import without_exact_rows
 from statreg.solvers.newton import TOLERANCE, Newton
 from statreg.solvers.objective import Objective
 from statreg.solvers.paths.base import Point
@@ -31,8 +32,10 @@ class SmoothPath(RowPath):
         super().begin()
         self.history: list[tuple[float, Array, float | None]] = []  # the last two strengths, fits and scales
         self.least_scale = 0.0
+        if isinstance(self.loss, Huber):
+            self.loss = without_exact_rows(self.loss, self.working)
         if self.loss.scale_follows_residuals:
-            spread = mad_scale(self.working.at(self.with_effects))
+            spread = self.loss.estimate_scale(self.working.at(self.with_effects))
             self.least_scale = max(rounding_floor(self.working), LEAST_SCALE * spread)
             self.loss = self.loss.at_scale(max(spread, self.least_scale))
 
