@@ -71,6 +71,7 @@ def fit(
     *,
     penalty: str | None = None,
     link: str | None = None,
+    power: float | None = None,
     tau: float | Iterable[float] | None = None,
     c: float | None = None,
     delta: float | None = None,
@@ -111,12 +112,17 @@ def fit(
     data
         A pandas, polars, Arrow or Dask table, or a dict of columns. It is never changed.
     method
-        "ols", "lad", "quantile", "huber", "mm", "logistic", "probit", "binomial", "poisson", "negbin", "gamma" or
-        "inverse_gaussian"; or a penalty's name, for least squares with that penalty.
+        "ols", "lad", "quantile", "huber", "mm", "logistic", "probit", "binomial", "quasibinomial", "poisson",
+        "quasipoisson", "negbin", "gamma", "inverse_gaussian", "tweedie", "ordinal" or "multinomial"; or a penalty's
+        name, for least squares with that penalty.
     penalty
         "ridge", "lasso", "elasticnet", "grouplasso" or "subset".
     link
-        For "binomial": "logit" (the default), "probit" or "cloglog". The other families take "log".
+        The first is the default. Binomial families: "logit", "probit", "cloglog", "log" or "identity". Counts: "log",
+        "identity" or "sqrt". Gamma and inverse Gaussian: "log", "inverse" or "identity". Ordinal: "logit", "probit"
+        or "cloglog".
+    power
+        Of the mean, in Tweedie's variance: between 1 and 2; 1.5.
     tau
         The quantile; 0.5.
     c, delta

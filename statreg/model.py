@@ -12,7 +12,7 @@ from statreg.design.levels import Indicators
 from statreg.design.matrix import AbsorbedMatrix, Matrix, as_dense, without_effects
 from statreg.errors import counted, warn
 from statreg.linalg import Array
-from statreg.losses.links import Link
+from statreg.losses.links import REAL, Link
 from statreg.model_frame.encoder import Encoder
 from statreg.solvers.separation import moves_along
 from statreg.solvers.solution import Coefficients
@@ -26,6 +26,7 @@ class Predictor:
     coefficients: Coefficients
     link: Link
     aliased_directions: Array  # changes of the coefficients that no training row can see, one in each column
+    means: tuple[float, float] = REAL  # those that make sense, where the link can give others
 
     def design(self, frame: Frame, drop_unseen: bool = False) -> tuple[Matrix, Array | None, Array | None]:
         """The matrix and offset of new data's complete rows, and their indices, or None if all are complete."""
@@ -45,6 +46,14 @@ class Predictor:
         eta = self.coefficients.eta(X, offset)
         if (self.coefficients.separation or self.coefficients.effects) and np.isnan(eta).any():
             warn("Some predictions are NaN: they rest on a coefficient whose sign separation leaves open.")
+        if self.means != REAL:
+            with np.errstate(divide="ignore"):
+                low, high = np.sort(self.link(np.array(self.means)))
+            if count := ((eta < low) | (eta > high)).sum():
+                warn(
+                    f"The {self.link.name} link gives no possible mean for {counted(count, 'row')}: the model does "
+                    "not hold that far from the data."
+                )
         return eta
 
     def non_estimable(self, contrasts: Array, of_effects: Array | None = None) -> Array:

@@ -165,7 +165,8 @@ def _errors(fit: Regression) -> str:
     if fit.spec.penalty:
         return f"{label}, taking the penalty and the selection as given"
     if profiles_by_default(fit):
-        return f"{label}; p-values and intervals from the penalised likelihood's profile"
+        likelihood = str(fit.method.likelihood_test).removesuffix(" ratio")
+        return f"{label}; p-values and intervals from the {likelihood}'s profile"
     if covariance.small_sample:
         df = np.asarray(t_df(fit))[np.isfinite(standard_errors(fit))]
         ends = dict.fromkeys(f"{end:,.1f}" for end in np.sort(df)[[0, -1] if len(df) else []])

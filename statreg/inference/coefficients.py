@@ -11,8 +11,9 @@ from statreg.lazy import remembered
 from statreg.linalg import Array
 
 
+@remembered
 def profiles_by_default(fit: Regression) -> bool:
-    return fit.method.prefers_profile and has_likelihood_tests(fit)
+    return fit.method.prefers_profile(fit.equations) and has_likelihood_tests(fit)
 
 
 def _wald(fit: Regression, alpha: float = 0.05) -> Columns:
@@ -66,4 +67,6 @@ def coefficient_columns(fit: Regression, exponentiate: bool = False, alpha: floa
 def check_exponentiates(fit: Regression) -> None:
     link = fit.solution.loss.link
     if not link.exponentiates:
-        raise StatregError(f"exponentiate=True has no meaning for a {link.name} fit. Use margins(), or a logistic fit.")
+        raise StatregError(
+            f"exponentiate=True has no meaning with the {link.name} link. Use margins(), or a logit or log link."
+        )

@@ -83,6 +83,8 @@ class Prediction:
             return [self._scaled(eta)]
         margins = self.interval.margins(X, eta, weights)
         ends = self._scaled(eta - margins), self._scaled(eta + margins)
+        if not self.on_link:
+            ends = np.clip(ends[0], *self.predictor.means), np.clip(ends[1], *self.predictor.means)
         return [self._scaled(eta), np.minimum(*ends), np.maximum(*ends)]  # a link may be decreasing
 
     def _scaled(self, eta: Array) -> Array:

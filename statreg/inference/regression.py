@@ -11,6 +11,7 @@ from statreg.estimation import Selection, solve
 from statreg.formula.layout import Layout
 from statreg.lazy import lazy
 from statreg.linalg import Array
+from statreg.losses.links import REAL
 from statreg.methods import Estimate, Method
 from statreg.model import FittedModel, Predictor
 from statreg.model_frame import TrainingData
@@ -70,7 +71,10 @@ class Regression:
 
     @lazy
     def predictor(self) -> Predictor:
-        return Predictor(self.data.encoder, self.coefficients, self.solution.loss.link, _aliased_directions(self))
+        loss, directions = self.solution.loss, _aliased_directions(self)
+        return Predictor(
+            self.data.encoder, self.coefficients, loss.link, directions, loss.means if loss.has_walls else REAL
+        )
 
     @lazy
     def model(self) -> FittedModel:

@@ -1,6 +1,7 @@
 """What every loss answers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from enum import Enum
 from typing import Self
 
@@ -18,9 +19,22 @@ class Support(Enum):
 
     REAL = "real"
     BINARY = "binary"
+    FRACTION = "fraction"
     COUNT = "count"
     NON_NEGATIVE = "non-negative"
     POSITIVE = "positive"
+    ORDERED = "ordered"
+    UNORDERED = "unordered"
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether it may be given as two labels, or as successes and failures."""
+        return self in (Support.BINARY, Support.FRACTION)
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether it has several outcomes, each with a probability of its own."""
+        return self in (Support.ORDERED, Support.UNORDERED)
 
     @property
     def is_continuous(self) -> bool:
@@ -38,6 +52,7 @@ class Loss(ABC):
     is_quadratic = False  # so that a triangular factor can stand in for the rows
     piecewise_quadratic = False  # so that `line_minimum` is exact
     can_separate = False  # whether the minimum may lie at infinity
+    has_walls = False  # whether eta is confined, and the minimum may lie on the boundary
 
     @property
     def is_convex(self) -> bool:
@@ -56,6 +71,22 @@ class Loss(ABC):
     def extra_parameters(self) -> int:
         """Counted by AIC beside the coefficients."""
         return 0
+
+    @property
+    def means(self) -> tuple[float, float]:
+        """The range of those that make sense."""
+        return self.link.means
+
+    def for_rows(self, design: Design) -> Self:
+        """With whatever it must know of these rows' responses, such as their units."""
+        return self
+
+    def softened(self) -> Iterator[Self]:
+        """If it `has_walls`: the same with ever stiffer ones, ending with its own."""
+        raise NotImplementedError
+
+    def is_at_a_wall(self, block: Block, eta: Array) -> Array:
+        raise NotImplementedError
 
     @abstractmethod
     def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Derivatives:

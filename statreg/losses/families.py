@@ -15,9 +15,8 @@ from statreg.linalg import Array
 from statreg.losses.base import Support
 from statreg.losses.links import POSITIVE, PROBABILITIES
 from statreg.losses.roots import fixed_point
-from statreg.tolerances import TINY
+from statreg.tolerances import TINY, TINY_ROOT
 
-PERFECT_FIT = 1e-7  # the distance from the end of the means' range within which a row may be separated
 ROUNDING, DISPERSION_ROUNDING = 1e-13, 2.5e-12  # relative; below the second a dispersion cannot be resolved
 InverseLink = Callable[[Array], Array]
 
@@ -31,6 +30,7 @@ class Family(ABC):
     support: ClassVar[Support]
     means: ClassVar[tuple[float, float]]
     mean_name: ClassVar[str] = "Mean"
+    confining_links: ClassVar[tuple[str, ...]] = ()  # those that it also takes, though not every eta gives a mean
     extra_parameters: ClassVar[int] = 0
     has_likelihood: ClassVar[bool] = True  # if not, `log_likelihood` gives NaN
 
@@ -59,11 +59,6 @@ class Family(ABC):
             return 0.075 + 0.85 * y
         return y if self.support.is_continuous else y + 0.5
 
-    def escapes(self, y: Array, mean: Array) -> Array:
-        """+1 or -1 for rows fitted so closely that the mean may be on its way to that end of its range, else 0."""
-        low, high = self.means
-        return ((y == high) & (mean > high - PERFECT_FIT)) * 1.0 - ((y == low) & (mean < low + PERFECT_FIT))
-
     def is_rounding(self, rows: Design, deviance: float) -> bool:
         """Whether a deviance is no more than rounding in the response would give."""
         if not self.estimates_dispersion:
@@ -71,7 +66,7 @@ class Family(ABC):
 
         def of_a_halving(block: Block) -> Array:
             """The deviance may have units, so it is held against one that has the same."""
-            mean = self.start(block.y)
+            mean = block.y + TINY_ROOT if self.support is Support.NON_NEGATIVE else self.start(block.y)
             return times(2 * self.half_deviance(mean / 2, mean), block.weights)
 
         return deviance <= DISPERSION_ROUNDING * _total(rows, of_a_halving)
@@ -101,6 +96,7 @@ class Binomial(Family):
     """`y` is a proportion, and the weights include the trials."""
 
     name = label = "binomial"
+    mean_name, confining_links = "Risk", ("log", "identity")
     support, means, estimates_dispersion = Support.BINARY, PROBABILITIES, False
 
     def variance(self, mean: Array) -> Array:
@@ -129,6 +125,7 @@ class Binomial(Family):
 
 class Poisson(Family):
     name, label, mean_name = "poisson", "Poisson", "Rate"
+    confining_links = ("identity", "sqrt")
     support, means, estimates_dispersion = Support.COUNT, POSITIVE, False
 
     def variance(self, mean: Array) -> Array:
@@ -221,6 +218,7 @@ class NegativeBinomial(Poisson):
 
 class Gamma(Family):
     name = label = "gamma"
+    confining_links = ("inverse", "identity")
     support, means, estimates_dispersion = Support.POSITIVE, POSITIVE, True
 
     def variance(self, mean: Array) -> Array:
@@ -260,7 +258,7 @@ class InverseGaussian(Family):
 
     name, label = "inverse_gaussian", "inverse Gaussian"
     support, means, estimates_dispersion = Support.POSITIVE, POSITIVE, True
-    convex_relative = Gamma()
+    convex_relative, confining_links = Gamma(), Gamma.confining_links
 
     def variance(self, mean: Array) -> Array:
         return mean**3
@@ -279,4 +277,53 @@ class InverseGaussian(Family):
         return (rows.totals.log_weight - 3 * logs - n * (math.log(2 * math.pi * deviance / n) + 1)) / 2
 
 
-FAMILIES: tuple[Family, ...] = (Binomial(), Poisson(), NegativeBinomial(), Gamma(), InverseGaussian())
+class Quasi(Family):
+    """Only the mean and the form of the variance are taken as known (Wedderburn 1974)."""
+
+    estimates_dispersion, has_likelihood = True, False
+
+    def log_likelihood(self, rows: Design, deviance: float) -> float:
+        return math.nan
+
+
+class QuasiBinomial(Quasi, Binomial):
+    name, label, mean_name, support = "quasibinomial", "quasi-binomial", "Mean", Support.FRACTION
+
+
+class QuasiPoisson(Quasi, Poisson):
+    name, label, support = "quasipoisson", "quasi-Poisson", Support.NON_NEGATIVE
+
+
+@dataclass(frozen=True)
+class Tweedie(Quasi):
+    """Variance mean^power. Between 1 and 2 that is a Poisson sum of gamma amounts, which may be zero."""
+
+    power: float = 1.5
+
+    name, label, support, means = "tweedie", "Tweedie", Support.NON_NEGATIVE, POSITIVE
+
+    def variance(self, mean: Array) -> Array:
+        return mean**self.power
+
+    def variance_slope(self, mean: Array) -> Array:
+        return self.power * mean ** (self.power - 1)
+
+    def half_deviance(self, y: Array, mean: Array) -> Array:
+        falling, rising = self.power - 1, 2 - self.power
+        return y * mean**-falling / falling + mean**rising / rising - self.least(y)
+
+    def least(self, y: Array) -> Array:
+        """Of the terms of `half_deviance` that hold the mean."""
+        return y ** (2 - self.power) / ((self.power - 1) * (2 - self.power))
+
+
+FAMILIES: tuple[Family, ...] = (
+    Binomial(),
+    QuasiBinomial(),
+    Poisson(),
+    QuasiPoisson(),
+    NegativeBinomial(),
+    Gamma(),
+    InverseGaussian(),
+    Tweedie(),
+)

@@ -10,7 +10,17 @@ from statreg.design import Block
 from statreg.design.block import times
 from statreg.linalg import Array
 from statreg.losses.base import Derivatives
-from statreg.losses.families import Binomial, Family, Gamma, NegativeBinomial, Poisson
+from statreg.losses.confined import ConfinedLoss
+from statreg.losses.families import (
+    Binomial,
+    Family,
+    Gamma,
+    NegativeBinomial,
+    Poisson,
+    QuasiBinomial,
+    QuasiPoisson,
+    Tweedie,
+)
 from statreg.losses.glm import GLMLoss
 from statreg.losses.links import LARGEST_ETA, Link, Log, Logit, ProbabilityLink, bounded_exp
 
@@ -103,14 +113,35 @@ class GammaLogLoss(GLMLoss):
         return mean_weight  # the kernel holds log y, so its mean says nothing of the dispersion
 
 
+class TweedieLogLoss(GLMLoss):
+    family: Tweedie
+
+    def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
+        falling, rising = self.family.power - 1, 2 - self.family.power
+        observed, expected = y * bounded_exp(-falling * eta), bounded_exp(rising * eta)
+        value = observed / falling + expected / rising
+        return value, expected - observed, falling * observed + rising * expected if curved else None
+
+    def saturated(self, y: Array) -> Array:
+        return self.family.least(y)
+
+    def information(self, block: Block, eta: Array) -> Array:
+        return times(bounded_exp((2 - self.family.power) * eta), block.weights)
+
+
 _FUSED: dict[tuple[type[Family], type[Link]], type[GLMLoss]] = {
     (Binomial, Logit): LogisticLoss,
+    (QuasiBinomial, Logit): LogisticLoss,
     (Poisson, Log): PoissonLogLoss,
+    (QuasiPoisson, Log): PoissonLogLoss,
+    (Tweedie, Log): TweedieLogLoss,
     (NegativeBinomial, Log): NegativeBinomialLogLoss,
     (Gamma, Log): GammaLogLoss,
 }
 
 
 def glm_loss(family: Family, link: Link) -> GLMLoss:
+    if link.name in family.confining_links:
+        return ConfinedLoss(family, link, typical=0.5)
     binary = isinstance(family, Binomial) and isinstance(link, ProbabilityLink)
     return _FUSED.get((type(family), type(link)), BinomialLoss if binary else GLMLoss)(family, link)

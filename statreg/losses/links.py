@@ -1,4 +1,7 @@
-"""Links between the linear predictor and the mean. A link suits every family whose means have the same range."""
+"""Links between the linear predictor and the mean.
+
+A link suits every family whose means are just those that its inverse gives, and any other that lists it.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -18,10 +21,11 @@ LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 @dataclass(frozen=True)
 class Link(ABC):
-    """It is monotone, and every real eta gives a mean inside `means`."""
+    """It is monotone, and every eta in its `domain` gives a mean inside `means`."""
 
     name: ClassVar[str]
     means: ClassVar[tuple[float, float]]  # the range of its inverse
+    domain: ClassVar[tuple[float, float]] = REAL
     exponentiates: ClassVar[bool] = False  # whether the exponential of a coefficient means anything
 
     @abstractmethod
@@ -56,6 +60,40 @@ class Identity(Link):
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), np.zeros_like(eta)
+
+
+class Additive(Identity):
+    """The identity as a family's link, whose coefficients are differences of the mean itself."""
+
+    exponentiates = False
+
+
+class SquareRoot(Link):
+    name, means, domain = "sqrt", POSITIVE, POSITIVE
+
+    def __call__(self, mean: Array) -> Array:
+        return np.sqrt(mean)
+
+    def inverse(self, eta: Array) -> Array:
+        return np.maximum(eta, 0) ** 2
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        return 2 * np.maximum(eta, 0), 2.0 * (eta > 0)
+
+
+class Reciprocal(Link):
+    name, means, domain = "inverse", POSITIVE, POSITIVE
+
+    def __call__(self, mean: Array) -> Array:
+        return self.inverse(mean)
+
+    def inverse(self, eta: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return 1 / (np.maximum(eta, 0) + 0.0)
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        mean = self.inverse(eta)
+        return -mean * mean, 2 * mean**3
 
 
 class Log(Link):
@@ -173,4 +211,4 @@ def bounded_exp(eta: Array) -> Array:
 
 
 # The first that suits a family is its default.
-LINKS: tuple[Link, ...] = (Identity(), Log(), Logit(), Probit(), ComplementaryLogLog())
+LINKS: tuple[Link, ...] = (Additive(), Log(), Logit(), Probit(), ComplementaryLogLog(), SquareRoot(), Reciprocal())

@@ -1,9 +1,9 @@
 """The methods. Each owns its solver, scale, default covariance, likelihood, labels, notes and plots."""
 
 from statreg.losses import Support
-from statreg.losses.families import FAMILIES, Binomial, NegativeBinomial, Poisson
+from statreg.losses.families import FAMILIES, Binomial, NegativeBinomial, Poisson, QuasiBinomial, Tweedie
 from statreg.methods.base import Method
-from statreg.methods.binomial import BinaryGLM
+from statreg.methods.binomial import BinaryGLM, FractionalRegression
 from statreg.methods.counts import NegativeBinomialRegression, PoissonRegression
 from statreg.methods.estimate import Estimate
 from statreg.methods.glm import GLM
@@ -12,6 +12,7 @@ from statreg.methods.least_squares import LeastSquares
 from statreg.methods.logistic import BinomialRegression, Logistic, Probit
 from statreg.methods.mm import MMRegression
 from statreg.methods.quantile import LeastAbsoluteDeviations, QuantileRegression
+from statreg.methods.tweedie import TweedieRegression
 
 __all__ = ["LOGISTIC", "METHODS", "Estimate", "Method"]
 
@@ -25,8 +26,10 @@ _LISTED: tuple[Method, ...] = (
     LOGISTIC,
     Probit(),
     BinomialRegression.of(Binomial()),
+    FractionalRegression.of(QuasiBinomial()),
     PoissonRegression.of(Poisson()),
     NegativeBinomialRegression.of(NegativeBinomial()),
+    TweedieRegression.of(Tweedie()),
 )
 
 # Each with its default options. A family that has nothing to add to `GLM` needs no class of its own.

@@ -63,7 +63,6 @@ class Method(ABC):
     weights_scale_residuals: ClassVar[bool] = False  # so that they multiply a loss that grows like |r|
     downweights: ClassVar[bool] = False  # whether `robustness` varies
     likelihood_test: ClassVar[str | None] = None  # the name of its likelihood ratio test, if it has one
-    prefers_profile: ClassVar[bool] = False  # over Wald's p-values and intervals
 
     # What it is.
 
@@ -143,6 +142,10 @@ class Method(ABC):
     def objective(self, design: Design, loss: Loss) -> Objective:
         """What a likelihood ratio compares."""
         return Objective(design, loss)
+
+    def prefers_profile(self, estimate: "Estimate") -> bool:
+        """Over Wald's p-values and intervals."""
+        return False
 
     @property
     def full_model_method(self) -> "Method | None":

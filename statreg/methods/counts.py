@@ -1,6 +1,7 @@
 """Poisson and negative binomial regression."""
 
 import math
+from typing import cast
 
 from scipy.special import polygamma
 
@@ -9,6 +10,7 @@ from statreg.design import Block
 from statreg.design.block import times
 from statreg.linalg import Array
 from statreg.losses import Support
+from statreg.losses.glm import GLMLoss
 from statreg.methods.base import Statistic
 from statreg.methods.estimate import Estimate
 from statreg.methods.glm import GLM, INFORMATION
@@ -37,12 +39,12 @@ class NegativeBinomialRegression(GLM):
 
     def theta_se(self, estimate: Estimate) -> float:
         """From the observed information, with the coefficients held fixed, to which theta is orthogonal."""
-        theta, link = estimate.theta, estimate.loss.link
+        theta, loss = estimate.theta, cast(GLMLoss, estimate.loss)
         if theta == math.inf:
             return math.nan
 
         def curvatures(block: Block, eta: Array) -> Array:
-            y, total = block.y, theta + link.inverse(link.bounded(eta))
+            y, total = block.y, theta + loss.mean(eta)
             rational = 2 / total - 1 / theta - (theta + y) / (total * total)
             return times(polygamma(1, theta) - polygamma(1, theta + y) + rational, block.weights)
 
@@ -50,6 +52,5 @@ class NegativeBinomialRegression(GLM):
         return 1 / math.sqrt(information) if information > 0 else math.nan
 
     def warnings(self, estimate: Estimate) -> list[str]:
-        if estimate.theta < math.inf:
-            return []
-        return ["The counts are no more variable than Poisson counts, so theta is infinite and the fit is Poisson's."]
+        poisson = "The counts are no more variable than Poisson counts, so theta is infinite and the fit is Poisson's."
+        return super().warnings(estimate) + ([] if estimate.theta < math.inf else [poisson])

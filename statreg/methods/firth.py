@@ -31,7 +31,6 @@ class Firth(BinaryGLM):
     penalties = ()
     absorbs = False
     likelihood_test = "penalised likelihood ratio"
-    prefers_profile = True
 
     @property
     def labels(self) -> Labels:
@@ -45,6 +44,9 @@ class Firth(BinaryGLM):
         stored = problem.design.stored()
         working = Newton(np.zeros(stored.width)).minimise(self.objective(stored, self.loss))
         return Solution.of(problem, stored, Coefficients.of(problem, working), self.loss)
+
+    def prefers_profile(self, estimate: Estimate) -> bool:
+        return True
 
     def objective(self, design: Design, loss: Loss) -> Objective:
         return FirthObjective(design, loss)

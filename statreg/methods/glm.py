@@ -10,23 +10,25 @@ import numpy as np
 from statreg.covariance import CovarianceEstimator, ModelBased
 from statreg.covariance.base import Bread
 from statreg.design import Design
-from statreg.errors import check_choice
+from statreg.errors import check_choice, counted
 from statreg.lazy import lazy
 from statreg.linalg import Array
 from statreg.losses.families import Family
 from statreg.losses.glm import GLMLoss
 from statreg.losses.kernels import glm_loss
-from statreg.losses.links import LINKS, Link
+from statreg.losses.links import LINKS, REAL, Link
 from statreg.methods.base import ALL_PENALTIES, Labels, Method, Statistic
 from statreg.methods.estimate import Estimate
 from statreg.methods.observed_information import OBSERVED_SANDWICH, UnlessOverstated, is_overstated, observed_bread
-from statreg.methods.overdispersion import PooledSandwich, UnlessOverdispersed, pearson_statistic
+from statreg.methods.overdispersion import PooledSandwich, UnlessOverdispersed, pearson_statistic, residual_df
 from statreg.solvers.generalised import condition_for, solve_generalised
 from statreg.solvers.newton import Newton
 from statreg.solvers.objective import Objective
 from statreg.solvers.solution import Solution
+from statreg.tolerances import LEAST_DF
 
 ROWS_PER_COEFFICIENT = 8  # from which maximum likelihood is nearly unbiased
+MOST_PROFILE_WORK = 2e5  # rows times columns squared, for a fit on the boundary to be profiled unasked
 INFORMATION = ModelBased("expected information")
 _UNLESS_OVERDISPERSED = UnlessOverdispersed(INFORMATION.label)
 _UNLESS_OVERSTATED = UnlessOverstated(INFORMATION.label)
@@ -131,7 +133,10 @@ class GLM(Method):
     def dispersion(self, estimate: Estimate) -> float:
         if not self.family.estimates_dispersion:
             return 1.0
-        return pearson_statistic(estimate.solution) / estimate.df_resid if estimate.has_residual_df else math.nan
+        solution = estimate.solution
+        is_whole = solution.design.totals.rows == estimate.data.design.totals.rows  # else separation has set some aside
+        df = estimate.df_resid if is_whole else residual_df(solution)
+        return pearson_statistic(solution) / df if df > LEAST_DF else math.nan
 
     def is_rounding(self, estimate: Estimate, deviance: float) -> bool:
         return self.family.is_rounding(estimate.data.design, deviance)
@@ -161,6 +166,24 @@ class GLM(Method):
             return observed_bread(estimate.solution)
         return self.bread(estimate)
 
+    def _rows_on_the_boundary(self, estimate: Estimate) -> float:
+        loss = estimate.loss
+        return loss.has_walls and estimate.solution.fitted.total(lambda block, eta: 1.0 * loss.is_at_a_wall(block, eta))
+
+    def prefers_profile(self, estimate: Estimate) -> bool:
+        design = estimate.solution.design
+        is_small = design.totals.rows * design.width**2 <= MOST_PROFILE_WORK and not estimate.solution.absorption
+        return is_small and self._rows_on_the_boundary(estimate) > 0
+
+    def warnings(self, estimate: Estimate) -> list[str]:
+        if not (rows := self._rows_on_the_boundary(estimate)):
+            return []
+        return [
+            f"The maximum is on the boundary: with the {self.link.name} link, {counted(rows, 'row')} would have an "
+            f"impossible {self.family.mean_name.lower()} beyond it. Standard errors are then only a guide."
+        ]
+
 
 def _links_for(family: Family) -> dict[str, Link]:
-    return {link.name: link for link in LINKS if link.means == family.means}
+    free = {link.name: link for link in LINKS if link.means == family.means and link.domain == REAL}
+    return free | {name: next(link for link in LINKS if link.name == name) for name in family.confining_links}

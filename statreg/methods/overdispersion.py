@@ -31,7 +31,7 @@ class UnlessOverdispersed(ModelBased):
     def settled(self, equations: EstimatingEquations) -> CovarianceEstimator:
         if not equations.has_counts or excess_p_value(equations) >= FALSE_ALARMS:
             return self
-        excess = _dispersion(equations.solution)
+        excess = pearson_dispersion(equations.solution)
         return PooledSandwich(
             "as the counts are overdispersed",
             f"The counts vary more than the model allows (Pearson's dispersion is {excess:.3g}), so the standard "
@@ -69,10 +69,10 @@ class PooledSandwich(Sandwich):
     name = "robust"
 
     def pooled_dispersion(self, equations: EstimatingEquations) -> float:
-        return _dispersion(equations.solution)
+        return pearson_dispersion(equations.solution)
 
     def correction(self, equations: EstimatingEquations) -> Correction:
-        loss, hat, pooled = equations.solution.loss, equations.hat, _dispersion(equations.solution)
+        loss, hat, pooled = equations.solution.loss, equations.hat, pearson_dispersion(equations.solution)
 
         def blended(block: Block, eta: Array, scores: Array) -> Array:
             leverage = leverages(block, eta, loss, hat)
@@ -98,7 +98,7 @@ class PooledSandwich(Sandwich):
         return replace(super().estimate(equations), reference=None)
 
 
-def _residual_df(solution: Solution) -> float:
+def residual_df(solution: Solution) -> float:
     """Of the rows that separation has not set aside."""
     return solution.design.totals.nobs - min(solution.edf, solution.rank)
 
@@ -108,8 +108,8 @@ def pearson_statistic(solution: Solution) -> float:
     return float(solution.fitted.total(lambda block, eta: loss.pearson_residuals(block, eta) ** 2))
 
 
-def _dispersion(solution: Solution) -> float:
-    return pearson_statistic(solution) / max(_residual_df(solution), LEAST_DF)
+def pearson_dispersion(solution: Solution) -> float:
+    return pearson_statistic(solution) / max(residual_df(solution), LEAST_DF)
 
 
 def excess_p_value(equations: EstimatingEquations) -> float:
@@ -118,15 +118,15 @@ def excess_p_value(equations: EstimatingEquations) -> float:
     Its weights lie between those for an excess in proportion to the family's variance and to that variance's square.
     """
     solution, totals = equations.solution, equations.solution.design.totals
-    if _residual_df(solution) < 1:
+    if residual_df(solution) < 1:
         return 1.0
     loss, working = cast(GLMLoss, solution.loss), solution.working
-    mean_leverage = 1 - _residual_df(solution) / totals.nobs
+    mean_leverage = 1 - residual_df(solution) / totals.nobs
     hat = equations.hat if mean_leverage > NOTABLE_LEVERAGE else None
 
     def cumulants(block: Block) -> Array:
         eta = block.eta(working) if block.predictor is None else block.predictor
-        mean = loss.link.inverse(loss.link.bounded(eta))
+        mean = loss.mean(eta)
         variance, error = loss.family.variance(mean) + TINY_ROOT, block.y - mean
         excess = (times(error, block.trials) - loss.family.variance_slope(mean)) * error / variance - 1
         leverage = mean_leverage if hat is None else leverages(block, eta, loss, hat)

@@ -15,6 +15,7 @@ from statreg.design.levels.indicators import Indicators, largest_first, spans
 from statreg.errors import StatregError
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses.links import Logit
+from statreg.methods.overdispersion import pearson_dispersion
 from statreg.solvers.absorbed.conditional import ConditionalObjective
 from statreg.solvers.absorbed.effects import Effects
 from statreg.solvers.absorbed.within import completed, within
@@ -44,11 +45,12 @@ def unbiased(solution: Solution) -> Solution:
         return solution
     rows = rows_per_effect(absorption.design, effects.system.rank)
     inverse = invert_symmetric(solution.information)
+    spread = 1.0 if solution.loss.likelihood else pearson_dispersion(solution)  # the bias goes with the variance
     back = solution.coefficients.back_transform
-    errors = np.sqrt((back @ inverse @ back.T).diagonal()) + TINY
+    errors = np.sqrt(spread * (back @ inverse @ back.T).diagonal()) + TINY
 
     def bias_from(forms: Callable[[Indicators], Array]) -> tuple[Array, float]:
-        bias = inverse @ _expected_score(solution, forms)
+        bias = spread * inverse @ _expected_score(solution, forms)
         return bias, np.max(np.abs(back @ bias) / errors)
 
     # Each factor taken alone gives the leverages roughly, which saves working them out where the bias is far too small.
@@ -109,7 +111,8 @@ def _at(solution: Solution, slopes: Array, note: str, shares: Array | None = Non
 
 def _conditional(solution: Solution, absorption: Absorption, effects: Effects, note: str) -> Solution | None:
     """Given the largest factor's counts, with the others as dummies. None where that cannot be done."""
-    if not isinstance(solution.loss.link, Logit) or not absorption.design.in_memory or solution.is_shrunk:
+    is_logistic = isinstance(solution.loss.link, Logit) and solution.loss.likelihood
+    if not is_logistic or not absorption.design.in_memory or solution.is_shrunk:
         return None
     raw, block, width = absorption.design.block, solution.design.block, solution.design.width
     assert block.levels is not None

@@ -63,7 +63,7 @@ class Encoder:
         return AbsorbedMatrix(X, indicators_of(rows.absorbed, self.absorbed_levels, labels, rows.kept))
 
     def read(self, frame: Frame) -> Rows:
-        return read_rows(self.layout.plan, frame, self.state, self.options, self.response.is_binary)
+        return read_rows(self.layout.plan, frame, self.state, self.options, self.response.support)
 
     def block(self, rows: Rows) -> Block:
         y, trials = self.response.encode(rows)
@@ -103,8 +103,8 @@ class Encoder:
 
         `held_out` rows are from the table of the fit. Those with a level that it has not seen count as incomplete.
         """
-        plan, binary = self.layout.plan, self.response.is_binary
-        rows = read_rows(plan, frame, self.state, weights, binary, self.layout.variables, fitting=held_out)
+        plan, support = self.layout.plan, self.response.support
+        rows = read_rows(plan, frame, self.state, weights, support, self.layout.variables, fitting=held_out)
         if held_out:
             self._lose_unseen(rows)
         return replace(self, options=weights, fold_levels=[], sampling_unit=1.0).block(rows.close()), rows.kept
@@ -113,6 +113,8 @@ class Encoder:
         factors = [
             (value, self.levels[variable]) for variable, value in rows.variables.items() if variable in self.levels
         ]
+        if self.response.support.is_categorical and rows.response is not None:
+            factors.append((rows.response, list(self.response.levels)))
         for value, levels in [*factors, *zip(rows.absorbed, self.absorbed_levels)]:
             factor, seen = as_factor(value), set(levels)
             if not seen.issuperset(factor.levels):

@@ -17,6 +17,7 @@ from statreg.formula.interpreter import TransformState
 from statreg.formula.sample import check_basis_memory
 from statreg.formula.terms import Plan
 from statreg.linalg import Array
+from statreg.losses import Support
 from statreg.model_frame.absorbed import cells_of
 
 CLUSTERS = ("cluster", "second cluster")
@@ -127,7 +128,7 @@ def read_rows(
     frame: Frame,
     state: TransformState,
     options: dict[str, str],
-    binary: bool,
+    support: Support,
     variables: list[int] | None = None,
     fitting: bool = True,
 ) -> Rows:
@@ -137,10 +138,12 @@ def read_rows(
             plan, range(len(plan.variables)) if variables is None else variables, frame, state, fitting
         )
         response = rows.admit(plan.response, evaluate(plan.response, frame, state, fitting))
-        rows.response = _two_levels(response) if binary and isinstance(response, np.ndarray) else response
+        rows.response = response
+        if isinstance(response, np.ndarray) and (support is Support.BINARY or support.is_categorical):
+            rows.response = _two_levels(response) if support is Support.BINARY else as_factor(response)
         for option, name in options.items():
             rows.options[option] = rows.admit(Expression(name, (name,)), frame[name])
-    if binary and isinstance(response, Columns) and (empty := (response.matrix == 0).all(axis=1)).any():
+    if support.has_trials and isinstance(response, Columns) and (empty := (response.matrix == 0).all(axis=1)).any():
         rows.dropped[NO_TRIALS] = int(empty.sum())
         rows.lose(empty)
     counts = row_counts(frame, options)

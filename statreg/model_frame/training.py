@@ -174,7 +174,7 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
         frames.value.known.update(given)
     for expression in plan.computed:
         learn(expression, frames, lambda frame: row_counts(frame, columns), state)
-    parts = frames.map(lambda frame: read_rows(plan, frame, state, columns, options.response is Support.BINARY))
+    parts = frames.map(lambda frame: read_rows(plan, frame, state, columns, options.response))
     survey = parts.reduce(partial(survey_rows, sample_columns=columns if options.counts_units else None), merge_surveys)
     dropped = add_counts([survey.dropped, survey.invalid])
     _check_rows(survey, dropped, options.raise_on_missing)
@@ -196,7 +196,14 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
         if count
     ]
     data = TrainingData(
-        encoder, design, source, kept, survey.length, dropped, (*plan.warnings, *invalid), env=context.env
+        encoder,
+        design,
+        source,
+        kept,
+        survey.length,
+        dropped,
+        (*plan.warnings, *invalid, *encoder.response.warnings),
+        env=context.env,
     )
     if context.left_out is None:
         return data

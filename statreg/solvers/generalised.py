@@ -56,6 +56,7 @@ def _start_from(sample: Conditioned, loss: Loss, growth: float) -> Newton:
 
 def solve_generalised(design: Design, loss: GLMLoss, start: Array | None, cure: str) -> Solution:
     """`cure` is what to suggest under complete separation."""
+    loss = loss.for_rows(design)
     problem, newton = _prepare(design, loss)
     if start is not None and problem.basis.is_identity:
         newton.coef = start
@@ -68,7 +69,9 @@ def solve_generalised(design: Design, loss: GLMLoss, start: Array | None, cure: 
         raise
     if start is None and (relative := loss.family.convex_relative):
         with suppress(StalledError):
-            other_start = _maximise(problem, stored, glm_loss(relative, loss.link), Newton(problem.start)).working
+            other_start = _maximise(
+                problem, stored, glm_loss(relative, loss.link).for_rows(design), Newton(problem.start)
+            ).working
             other = _maximise(problem, stored, loss, Newton(other_start))
             solution = min(solution, other, key=lambda found: found.deviance)
     return _if_separated(problem, stored, loss, solution.coefficients, cure) or solution

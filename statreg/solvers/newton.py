@@ -11,7 +11,7 @@ reweighted least squares. Three policies are our own:
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg.blas import dnrm2
@@ -96,8 +96,17 @@ class Newton:
     def minimise(self, objective: Objective, rule: StepRule = FREE, tolerance: float = TOLERANCE) -> Array:
         if objective.design.levels:
             rule = EliminatingStep(rule, objective.design.width)
+        if not objective.loss.has_walls:
+            return self._descend(objective, rule, tolerance)
+        for loss in objective.loss.softened():
+            self.hessian, softer = None, replace(objective, loss=loss)
+            if not softer.rows_at_walls(self._descend(softer, rule, tolerance)):
+                break
+        return self.coef
+
+    def _descend(self, objective: Objective, rule: StepRule, tolerance: float) -> Array:
         here = objective(self.coef, self.damping if self.hessian is None else None)
-        previous, close_steps, convex = math.inf, 0, objective.loss.is_convex
+        previous, close_steps, convex = math.inf, 0, objective.loss.is_convex and not objective.loss.has_walls
         for _ in range(MOST_STEPS):
             fresh = here.hessian is not None  # as opposed to reused
             if fresh:
@@ -162,6 +171,8 @@ class Newton:
 
     def _wants_hessian(self, objective: Objective, stride: Stride, fresh: bool) -> bool:
         """Whether to compute a new one at the step's end."""
+        if objective.loss.has_walls:
+            return True  # one that held a wall which its row has left would make every step look short
         if stride.is_slow and fresh and self.damping > HEAVY_DAMPING:
             return True  # it is the damping that slows the steps, and a new Hessian has less
         return objective.cheap_hessian and (stride.is_slow or stride.decrement > FAR * stride.unit)

@@ -64,6 +64,9 @@ class Objective:
         damped = np.where(diagonal < FLAT * safe, safe, diagonal)
         return replace(hessian, levels=replace(hessian.levels, diagonal=damped))
 
+    def rows_at_walls(self, coef: Array) -> int:
+        return self.design.reduce(lambda block: int(self.loss.is_at_a_wall(block, block.eta(coef)).sum()))
+
     @property
     def has_line_minimum(self) -> bool:
         return self.loss.piecewise_quadratic and self.design.in_memory

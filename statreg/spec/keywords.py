@@ -41,6 +41,7 @@ _OTHER_OPTIONS = {
     "psu": "cluster",
     "cv": "folds",
     "k": "size",
+    "var_power": "power",
 }
 _OTHER_METHODS = {
     **dict.fromkeys(["lm", "gaussian", "wls"], "ols"),
@@ -51,6 +52,9 @@ _OTHER_METHODS = {
     "lmrob": "mm",
     "enet": "elasticnet",
     "nb": "negbin",
+    **dict.fromkeys(["polr", "clm", "ologit", "ordered"], "ordinal"),
+    **dict.fromkeys(["multinom", "mlogit", "mnlogit"], "multinomial"),
+    "fractional": "quasibinomial",
 }
 
 
@@ -164,6 +168,7 @@ def _clusters(name: str, value: Any) -> tuple[Any, ...]:
 
 _CHECKS: dict[str, Check] = {
     "tau": checks.check_fraction,
+    "power": checks.number("between 1 and 2", lambda x: 1 < x < 2, float),
     "c": checks.check_positive,
     "delta": checks.check_positive,
     "lam": _or_rule(checks.check_not_negative),

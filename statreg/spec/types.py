@@ -16,6 +16,7 @@ class Keywords(TypedDict, total=False):
 
     penalty: str | None
     link: str | None
+    power: float | None
     c: float | None
     delta: float | None
     event: object

@@ -30,12 +30,12 @@ def levels_of(block: Block) -> Indicators:
 
 def informative_rows(design: Design, loss: Loss) -> Informative:
     """Without the levels whose responses all lie at one end of their range. Each removal may expose more."""
-    if not design.levels or not isinstance(loss, GLMLoss) or loss.family.estimates_dispersion:
+    if not design.levels or not isinstance(loss, GLMLoss) or np.isnan(loss.limits).all():
         return Informative(design)
-    (low, high), push = loss.family.means, np.zeros(sum(design.levels))
+    (low, high), push = loss.limits, np.zeros(sum(design.levels))
 
     def inside(block: Block) -> tuple[Array, Array]:
-        return levels_of(block).sums(block.y > low), levels_of(block).sums(None if high == np.inf else block.y < high)
+        return levels_of(block).sums(block.y != low), levels_of(block).sums(None if np.isnan(high) else block.y != high)
 
     while design.totals.rows:
         above, below = design.reduce(inside)

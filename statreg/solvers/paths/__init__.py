@@ -22,4 +22,4 @@ def open_path(design: Design, loss: Loss, penalty: Penalty) -> Path:
         return SparseSquaresPath(design, loss, penalty) if penalty.l1_ratio else RidgePath(design, loss, penalty)
     if isinstance(loss, Quantile):
         return QuantilePath(design, loss, penalty)
-    return SmoothPath(design, loss, penalty)
+    return SmoothPath(design, loss.for_rows(design), penalty)

@@ -180,7 +180,7 @@ class LikelihoodSpace(Space):
         self, design: Design, base: int, widths: Array, loss: Loss, value_of: Callable[[Loss, Design], float]
     ) -> None:
         super().__init__(design.stored(), base, widths)
-        self.loss, self.value_of = loss, value_of
+        self.loss, self.value_of = loss.for_rows(design), value_of
         self.fit = lru_cache(4096)(self._fit)
 
     def _fit(self, terms: Subset) -> tuple[float, Array, Array, Loss]:
