@@ -70,7 +70,7 @@ class Batch:
             raise errors[0]
         heading = "From folds within each group." if self.groupings else found.heading
         if len({len(row) for row in scores if row}) > 1:
-            heading += " Only methods for a binary response get the last four scores."
+            heading += " Each kind of response has scores of its own."
         return scores, [heading, *_say(said)]
 
     def heading(self, key: Key) -> str:

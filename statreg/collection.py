@@ -18,6 +18,7 @@ from statreg.inference.estimands import findings_frame
 from statreg.inference.nested import nested_tests
 from statreg.inference.regression import Regression
 from statreg.inference.statistics import glance_row
+from statreg.inference.wald import naming_columns
 from statreg.reporting.noted import noted
 from statreg.reporting.style import Names, Notes, Style
 from statreg.reporting.table import Table
@@ -126,7 +127,8 @@ class Fits(Mapping[Any, Fit]):
         doubtful = [key for key, fit in fits.items() if fit.covariance.undefined or fit.covariance.warnings]
         if doubtful:
             warn(f"The standard errors of {listing(map(self._batch.heading, doubtful))} have a note; see their notes.")
-        frame = self._stacked(keys, {"term": [name for fit in fits.values() for name in fit.layout.names], **columns})
+        names = pd.concat([pd.DataFrame(naming_columns(fit.layout.index)) for fit in fits.values()], ignore_index=True)
+        frame = self._stacked(keys, dict(names.sort_index(axis=1).items()) | columns)
         frame.attrs = tables.tidy_attributes(list(fits.values()), exponentiate, alpha)
         return frame
 

@@ -1,7 +1,7 @@
 """The names of a model's coefficients, and the terms that they belong to."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,7 @@ class ParameterIndex:
     inputs: Mapping[str, str]  # for each variable that is made from one column of the data, that column
     levels: Mapping[str, tuple[str, ...]]  # of each factor whose columns indicate its levels
     references: tuple[Part, ...]  # the level that such a factor's columns leave out, named as if it had one
+    across: Mapping[str, Array] = field(default_factory=dict)  # a column's coefficients in several equations
 
     @lazy
     def terms(self) -> dict[str, Array]:
@@ -46,7 +47,7 @@ class ParameterIndex:
     @lazy
     def groups(self) -> dict[str, Array]:
         """The coefficients that each name of a coefficient or of a term stands for."""
-        return self.terms | {name: np.array([j]) for j, name in enumerate(self.names)}
+        return self.terms | dict(self.across) | {name: np.array([j]) for j, name in enumerate(self.names)}
 
     @lazy
     def baselines(self) -> dict[str, Part]:
@@ -81,6 +82,6 @@ class ParameterIndex:
 
 
 def columns_by_term(term_of: Array) -> dict[int, Array]:
-    """A term's columns are neighbours, and any intercept comes first."""
-    starts = np.flatnonzero(np.diff(term_of, prepend=INTERCEPT))
-    return dict(zip(term_of[starts].tolist(), np.split(np.arange(len(term_of)), starts)[1:]))
+    order = np.argsort(term_of, kind="stable")
+    starts = np.flatnonzero(np.diff(term_of[order], prepend=INTERCEPT))
+    return dict(zip(term_of[order[starts]].tolist(), np.split(order, starts)[1:]))

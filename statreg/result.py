@@ -26,13 +26,14 @@ from statreg.inference import (
     margins,
     means,
     notes,
+    parallel,
     rowwise,
     scores,
 )
 from statreg.inference.coefficients import coefficient_columns, confidence_intervals, p_values, t_values
 from statreg.inference.regression import Regression, selected_columns
 from statreg.inference.statistics import glance_row, statistic, why_undefined
-from statreg.inference.wald import covariance_matrix, standard_errors
+from statreg.inference.wald import covariance_matrix, naming_columns, standard_errors
 from statreg.linalg import Array
 from statreg.parameters import INTERCEPT
 from statreg.reporting.noted import noted
@@ -911,7 +912,7 @@ class Fit:
         if not self._fit.spec.covariance.uses_scores:  # else the fit itself has warned
             for note in (*self._fit.covariance.warnings, *notes.error_notes(self._fit)):
                 warn(note)
-        columns = {"term": self._fit.layout.index.array, **coefficient_columns(self._fit, exponentiate, alpha)}
+        columns = naming_columns(self._fit.layout.index) | coefficient_columns(self._fit, exponentiate, alpha)
         frame = pd.DataFrame({name: values.copy() for name, values in columns.items()}, copy=False)
         frame.attrs = tables.tidy_attributes([self._fit], exponentiate, alpha)
         return frame
@@ -995,7 +996,7 @@ class Fit:
         """
         return self._noted(joint.linear_test(self._fit, hypothesis, method), "Test")
 
-    def anova(self, type: int = 2) -> pd.DataFrame:
+    def anova(self, type: int | str = 2) -> pd.DataFrame:
         """A test of each term.
 
         Parameters
@@ -1016,6 +1017,8 @@ class Fit:
         >>> m.anova()["statistic"].round(1).to_dict()
         {'airflow': 28.2, 'watertemp': 12.4, 'acidconc': 0.9}
         """
+        if type == "parallel":
+            return self._noted(parallel.parallel_tests(self._fit), "Tests of parallel slopes")
         return self._noted(joint.term_tests(self._fit, type), "Tests of terms")
 
     def vif(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from support import with_other_responses
 
 
 def make_panel(seed=0, n=600, firms=14, years=5):
@@ -14,7 +15,7 @@ def make_panel(seed=0, n=600, firms=14, years=5):
     effects = rng.normal(size=firms + 1)[firm] / 2 + np.sin(year) / 3
     d = d.assign(x=rng.normal(size=n) + effects, z=rng.normal(size=n), g=rng.choice(list("abc"), n), size=firm**2 / 9)
     eta = 0.4 * d.x - 0.3 * d.z + 0.3 * (d.g == "b") + effects
-    return d.assign(
+    d = d.assign(
         y=eta + rng.standard_t(4, n),
         event=(eta + rng.logistic(size=n) > 0) * 1,
         count=rng.poisson(np.exp(eta + 0.5) * rng.gamma(4, 1 / 4, n)),
@@ -22,6 +23,7 @@ def make_panel(seed=0, n=600, firms=14, years=5):
         w=rng.uniform(0.5, 2, n),
         k=rng.integers(1, 4, n),
     )
+    return with_other_responses(d)
 
 
 def as_dummies(factors):

@@ -8,9 +8,12 @@ import pandas as pd
 import statreg as sr
 
 RESPONSES = {"logistic": "event", "probit": "event", "binomial": "event", "poisson": "count", "negbin": "count"}
-RESPONSES |= {"gamma": "amount", "inverse_gaussian": "amount"}
+RESPONSES |= {"gamma": "amount", "inverse_gaussian": "amount", "tweedie": "cost"}
+RESPONSES |= {"quasibinomial": "share", "quasipoisson": "cost", "ordinal": "rating", "multinomial": "rating"}
+CATEGORICAL = ["ordinal", "multinomial"]
 OPTIONS = {"quantile": {"tau": 0.3}, "binomial": {"link": "cloglog"}}  # where the default would repeat another method
 METHODS = ["ols", "lad", "quantile", "huber", "mm", *RESPONSES]
+ONE_EQUATION = [method for method in METHODS if method not in CATEGORICAL]
 
 
 def make_data(n=150, seed=1):
@@ -18,7 +21,7 @@ def make_data(n=150, seed=1):
     d = pd.DataFrame(rng.standard_normal((n, 3)), columns=["x", "z", "u"])
     d["g"] = rng.choice(["a", "b", "c"], n)
     eta = 0.8 * d.x - 0.5 * d.z + 0.7 * (d.g == "b")
-    return d.assign(
+    d = d.assign(
         y=1 + eta + rng.standard_t(4, n),
         event=(eta + rng.logistic(size=n) > 0.3) * 1,
         count=rng.poisson(np.exp(1 + eta / 2) * rng.gamma(3, 1 / 3, n)),
@@ -27,6 +30,13 @@ def make_data(n=150, seed=1):
         k=rng.integers(1, 4, n),
         site=rng.integers(25, size=n),
         wave=rng.integers(15, size=n),
+    )
+    return with_other_responses(d)
+
+
+def with_other_responses(d):
+    return d.assign(
+        cost=d.amount * (d["count"] > 1), share=d.amount / (d.amount + 3), rating=np.digitize(d.y, [0.5, 1.8])
     )
 
 

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from panels import as_dummies, make_panel
-from support import METHODS, fit, quietly
+from support import ONE_EQUATION, fit, quietly
 
 import statreg as sr
 
 pytestmark = pytest.mark.filterwarnings("ignore::statreg.StatregWarning")
-ABSORBING = [method for method in METHODS if method != "mm"]
+ABSORBING = [method for method in ONE_EQUATION if method != "mm"]
 SMOOTH = [method for method in ABSORBING if method not in ("lad", "quantile")]
 FACTORS = [
     ["firm"],

@@ -26,6 +26,8 @@ HEAVY, SUSPECT = 0.01, 0.3
 
 def leverage_one_directions(equations: EstimatingEquations, cluster_ways: int) -> Array:
     """A column, of unit length in `hat_inverse`, for each such part."""
+    if not cluster_ways and equations.solution.design.equations:  # whose rows are not fitted exactly, even then
+        return equations.hat_inverse[:, :0]
     if not cluster_ways:
         return _of_rows(equations.solution, equations.hat)
     model, solution = equations.working_model(), equations.solution

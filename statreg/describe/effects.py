@@ -12,7 +12,7 @@ from statreg.describe.variables import Rows, Variable
 from statreg.design.matrix import Matrix
 from statreg.errors import StatregError, listing
 from statreg.inference.fixed_effects import require_not_absorbed
-from statreg.inference.prediction import spread_out
+from statreg.inference.prediction import Prediction, spread_out
 from statreg.inference.predictors import (
     column_of,
     input_names,
@@ -52,7 +52,12 @@ def effect_of(
         raise StatregError("at= takes one value for each variable that is held, and a list only for by=.")
     held = {name: given[name][0] if name in given else Variable.among(name, sources).typical for name in others}
 
-    if grouping:
+    if any(fit.data.design.equations for fit in fits.values()):
+        if grouping or len(fits) > 1:
+            raise StatregError("This plot has a curve for each outcome, so it takes one fit and no by=. Use at=.")
+        curves, cloud = _by_outcome(sources[0], along, held, labels), Cloud(np.zeros(0), np.zeros(0), None)
+        legend, is_ordered = labels.variable(sources[0].fit.data.encoder.response.label), False
+    elif grouping:
         values = list(given[grouping[0].name]) if grouping[0].name in given else grouping[0].representatives
         curves, cloud = _by_group(sources[0], along, grouping[0], values, held, labels)
         legend, is_ordered = labels.variable(grouping[0].name), not grouping[0].levels
@@ -128,6 +133,27 @@ def _by_group(
     return curves, _joined(clouds)
 
 
+def _by_outcome(rows: Rows, along: Variable, held: Mapping[str, Any], labels: Labels) -> list[Curve]:
+    fit, response, grid = rows.fit, rows.fit.data.encoder.response, along.grid(along.places(rows))
+    _check_count(len(response.levels))
+    prediction = Prediction.of(fit, None if fit.spec.penalty else "confidence")
+    columns = np.array(prediction.for_frame(_frame_along(rows, along, grid, held)))
+    return [
+        Curve(labels.level(response.label, level), grid, values, band)
+        for level, (values, *band) in zip(response.levels, np.split(columns, len(response.levels)))
+    ]
+
+
+def _frame_along(rows: Rows, along: Variable, grid: Array, held: Mapping[str, Any]) -> Frame:
+    name = along.name
+    values = (
+        column_of(np.array(along.values(grid), object), rows.frame, name)
+        if along.levels
+        else like(rows.frame[name], grid)
+    )
+    return Frame(rows.frame.__getitem__, len(grid)).assign(rows.at(held, len(grid)) | {name: values})
+
+
 def _check_count(count: int) -> None:
     if count > MOST_CURVES:
         raise StatregError(
@@ -141,16 +167,9 @@ def _joined(clouds: Sequence[tuple[Array, Array]]) -> Cloud:
 
 
 def _curve(label: str, rows: Rows, along: Variable, covered: Array, held: Mapping[str, Any]) -> Curve:
-    grid, name = along.grid(covered), along.name
-    if not len(grid):
+    if not len(grid := along.grid(covered)):
         return Curve(label, grid, grid, ())
-    values = (
-        column_of(np.array(along.values(grid), object), rows.frame, name)
-        if along.levels
-        else like(rows.frame[name], grid)
-    )
-    frame = Frame(rows.frame.__getitem__, len(grid)).assign(rows.at(held, len(grid)) | {name: values})
-    fit, (eta, X, kept) = rows.fit, _at_average_effect(rows, frame)
+    fit, (eta, X, kept) = rows.fit, _at_average_effect(rows, _frame_along(rows, along, grid, held))
     fit.predictor.warn_of_aliasing(X)
     if fit.spec.penalty:
         return Curve(label, grid, spread_out(fit.predictor.link.inverse(eta), kept, len(grid)), ())
@@ -205,6 +224,8 @@ def _binned(parts: Array, weights: Array, along: Variable) -> Array:
 def _response(fit: Regression, labels: Labels) -> str:
     response = fit.data.encoder.response
     name = labels.variable(response.label)
+    if response.support.is_categorical:
+        return "Probability"
     return f"P({name} = {labels.level(response.label, response.levels[1])})" if response.levels else name
 
 
@@ -213,6 +234,8 @@ def _note(fit: Regression, held: Mapping[str, Any], labels: Labels, whose: str, 
     settings = [f"{labels.variable(name)} = {labels.level(name, spelt(value))}" for name, value in held.items()]
     settings += [f"the mean effect of {labels.variable(name)}" for name in fit.layout.plan.absorbed_labels]
     lead, are_moved = f"At {listing(settings, MOST_NAMED)}. " if settings else "", bool(settings) or by_number
+    if fit.data.design.equations:
+        return lead.strip()
     if fit.data.encoder.response.is_binary:
         return f"{lead}Points: {'adjusted ' if are_moved else ''}shares of events{whose}."
     return f"{lead}Points: partial residuals{whose}." if are_moved else ""

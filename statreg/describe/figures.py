@@ -9,9 +9,8 @@ import numpy as np
 
 from statreg.describe.effects import effect_of
 from statreg.describe.levels import level_effects
-from statreg.describe.tables import estimates, labels_for
+from statreg.describe.tables import estimates, headed_estimates, labels_for
 from statreg.design.block import times
-from statreg.design.matrix import as_dense
 from statreg.errors import StatregError, check_choice, listing
 from statreg.estimation import Selection
 from statreg.inference.diagnostics import row_diagnostics
@@ -114,7 +113,7 @@ def draw_across(fits: Mapping[str, Regression], request: Request, by_tau: bool =
         return figure_of([shared_panel(fits, request, labels)], request.ax)
     rising = sorted(fits.values(), key=lambda fit: fit.method.quantile)
     taus = [fit.method.quantile for fit in rising]
-    shown = coefficients.Listing.of(list(map(estimates, rising)), request.terms, labels, MOST_PANELS)
+    shown = coefficients.Listing.of([estimates(fit)[""] for fit in rising], request.terms, labels, MOST_PANELS)
     panels = [Panel(partial(coefficients.against_tau, taus, shown, place)) for place in range(len(shown.lines))]
     return figure_of(panels, request.ax)
 
@@ -124,11 +123,15 @@ def shared_panel(fits: Mapping[str, Regression], request: Request, labels: Label
     if request.kind == "effect":
         return Panel(partial(effects.effect, effect_of(fits, request.variable, request.by, request.at, labels)), 4.0)
     has_ratios = request.kind == "forest" and all(fit.method.labels.ratio for fit in fits.values())
-    tables = [estimates(fit, request.exponentiate or has_ratios) for fit in fits.values()]
+    headed = headed_estimates(fits, labels, request.exponentiate or has_ratios)
+    tables = {heading: table for heading, (_, table) in headed.items()}
     if request.kind == "event_study":
-        return Panel(partial(coefficients.event_study, level_effects(fits, tables, request.variable, labels)))
-    shown = coefficients.Listing.of(tables, request.terms, labels)
-    return Panel(partial(coefficients.forest, dict(zip(fits, tables)), shown), _height(len(shown.lines), len(fits)))
+        owners = {heading: fit for heading, (fit, _) in headed.items()}
+        return Panel(
+            partial(coefficients.event_study, level_effects(owners, list(tables.values()), request.variable, labels))
+        )
+    shown = coefficients.Listing.of(list(tables.values()), request.terms, labels)
+    return Panel(partial(coefficients.forest, tables, shown), _height(len(shown.lines), len(tables)))
 
 
 def _height(lines: int, series: int = 1) -> float:
@@ -136,6 +139,8 @@ def _height(lines: int, series: int = 1) -> float:
 
 
 def _residuals(fit: Regression) -> Residuals:
+    if fit.data.design.equations:
+        raise StatregError('A categorical response has no residuals to plot. Try kind="effect", or see augment().')
     return Residuals(
         row_diagnostics(fit),
         fit.data.index,
@@ -177,7 +182,7 @@ def _candidates(fit: Regression) -> tuple[PathTable, Selection]:
 def _coefficient_path(fit: Regression, labels: Labels) -> CoefficientPath:
     (candidates, selection), layout = _candidates(fit), fit.layout
     slopes = np.flatnonzero(layout.term_of != INTERCEPT)
-    spreads = as_dense(fit.data.design.sample(5000).X).std(axis=0)[slopes]
+    spreads = fit.data.design.spreads(slopes)
     scaled = selection.path_params(len(layout.names))[:, slopes] * spreads
     chosen = fit.coefficients.finite[slopes] * spreads
     return CoefficientPath(candidates, [labels.term(layout.names[j]) for j in slopes], scaled, chosen)

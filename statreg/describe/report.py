@@ -18,7 +18,7 @@ def sections(fits: Mapping[str, Regression], style: Style) -> Iterator[Section]:
     if several:
         figure = figure_of([shared_panel(fits, request, labels)], managed=False)
         yield Section("Comparison", compare(fits, style), figure, "Coefficients of all the fits")
-    coefficients = Coefficients(list(map(estimates, fits.values())))
+    coefficients = Coefficients([next(iter(estimates(fit).values())) for fit in fits.values()])
     for (heading, fit), table in zip(fits.items(), coefficients.fits):
         terms = style.terms
         if terms not in (None, "all"):  # a fit may lack some of them

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from statreg.errors import counted, listing
+from statreg.formula.outcome_layout import OutcomeLayout
 from statreg.inference.coefficients import coefficient_columns, profiles_by_default
 from statreg.inference.joint import overall_test
 from statreg.inference.likelihood import TOO_FAR
@@ -15,6 +16,7 @@ from statreg.inference.regression import Regression
 from statreg.inference.statistics import NO_TESTS, statistic, why_undefined
 from statreg.inference.wald import standard_errors, t_df
 from statreg.methods.base import Statistic
+from statreg.parameters import ParameterIndex
 from statreg.reporting import cells
 from statreg.reporting.comparison import comparison_table
 from statreg.reporting.description import CoefficientTable, Compared, Measure, Naming, Summary
@@ -44,17 +46,41 @@ def short_name(fit: Regression) -> str:
     return f"{method} {penalty.kind.name}" if fit.method.labels.named_with_penalty else penalty.kind.name
 
 
-def estimates(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) -> CoefficientTable:
-    return CoefficientTable(
-        fit.layout.parameters,
-        coefficient_columns(fit, exponentiate, alpha),
-        fit.coefficients.params,
-        penalised=fit.spec.penalty is not None,
-        uses_t=fit.covariance.denominator_df < math.inf,
-        ratio=fit.method.labels.ratio,
-        exponentiated=bool(exponentiate),
-        absorbed=fit.layout.plan.absorbed_labels,
-    )
+def estimates(fit: Regression, exponentiate: bool = False, alpha: float = 0.05) -> dict[str, CoefficientTable]:
+    """One table, under no name; or for a multinomial fit one for each outcome but the reference."""
+    layout, columns = fit.layout, coefficient_columns(fit, exponentiate, alpha)
+
+    def table(parameters: ParameterIndex, rows: slice) -> CoefficientTable:
+        return CoefficientTable(
+            parameters,
+            {name: values[rows] for name, values in columns.items()},
+            fit.coefficients.params[rows],
+            penalised=fit.spec.penalty is not None,
+            uses_t=fit.covariance.denominator_df < math.inf,
+            ratio=fit.method.labels.ratio,
+            exponentiated=bool(exponentiate),
+            absorbed=layout.plan.absorbed_labels,
+        )
+
+    if not isinstance(layout, OutcomeLayout) or layout.equations.shares_slopes:
+        return {"": table(layout.parameters, slice(None))}
+    width = layout.equations.width
+    return {
+        str(outcome): table(layout.columns.parameters, slice(place * width, (place + 1) * width))
+        for place, outcome in enumerate(layout.equation_names)
+    }
+
+
+def headed_estimates(
+    fits: Mapping[str, Regression], labels: Labels, exponentiate: bool = False, alpha: float = 0.05
+) -> dict[str, tuple[Regression, CoefficientTable]]:
+    """Each table with its fit, under the fit's heading and any outcome."""
+    found = {}
+    for heading, fit in fits.items():
+        for outcome, table in estimates(fit, exponentiate, alpha).items():
+            level = outcome and labels.level(fit.data.encoder.response.label, outcome)
+            found[(f"{heading}: {level}" if len(fits) > 1 else level) if outcome else heading] = fit, table
+    return found
 
 
 def data_columns(fit: Regression) -> tuple[str, ...]:
@@ -72,8 +98,12 @@ def tidy_attributes(fits: Sequence[Regression], exponentiate: bool, alpha: float
 
 
 def labels_for(fits: Iterable[Regression], given: Mapping[str, str] | None) -> Labels:
-    namings = (Naming(fit.layout.parameters, fit.data.encoder.response.label, data_columns(fit)) for fit in fits)
-    return Labels(given, Vocabulary.of(namings))
+    def naming(fit: Regression) -> Naming:
+        layout = fit.layout
+        shown = layout.columns if isinstance(layout, OutcomeLayout) and not layout.equations.shares_slopes else layout
+        return Naming(shown.parameters, fit.data.encoder.response.label, data_columns(fit))
+
+    return Labels(given, Vocabulary.of(map(naming, fits)))
 
 
 def summarise(fit: Regression, style: Style, labels: Labels | None = None) -> Table:
@@ -84,10 +114,12 @@ def summarise(fit: Regression, style: Style, labels: Labels | None = None) -> Ta
     heading = f"{title(fit)}: {formula}"
     if style.is_wide:
         return compare({short_name(fit): fit}, style, heading)
-    coefficients = estimates(fit, style.exponentiate, style.alpha)
     labels, (measures, gaps) = labels or labels_for([fit], style.labels), _measures(fit, style)
-    notes, unfinished = [*gaps, *all_notes(fit)], _unfinished_profiles(fit, coefficients)
-    summary = Summary(heading, coefficients, _data_facts(fit), _inference_facts(fit), measures, notes, unfinished)
+    tables = {
+        name: table for name, (_, table) in headed_estimates({"": fit}, labels, style.exponentiate, style.alpha).items()
+    }
+    notes, unfinished = [*gaps, *all_notes(fit)], _unfinished_profiles(fit, tables)
+    summary = Summary(heading, tables, _data_facts(fit), _inference_facts(fit), measures, notes, unfinished)
     return summary_table(summary, style, labels)
 
 
@@ -97,23 +129,28 @@ def compare(fits: Mapping[str, Regression], style: Style, heading: str = "") -> 
         optional = ("lam", "rsquared_within")
         absent = [name for name in optional if all(math.isnan(statistic(fit, name)) for fit in fits.values())]
         statistics = {name: LABELS[name] for name in _COMPARED if name not in absent}
-    columns = {name: _compared(fit, statistics, style) for name, fit in fits.items()}
     labels = labels_for(fits.values(), style.labels)
+    tables = headed_estimates(fits, labels, style.exponentiate, style.alpha)
+    columns = {name: _compared(fit, table, statistics) for name, (fit, table) in tables.items()}
     return comparison_table(columns, statistics, incomparable(list(fits.values())), style, labels, heading)
 
 
-def _compared(fit: Regression, statistics: Iterable[str], style: Style) -> Compared:
+def _compared(fit: Regression, table: CoefficientTable, statistics: Iterable[str]) -> Compared:
     response = fit.data.encoder.response
     return Compared(
-        estimates(fit, style.exponentiate, style.alpha),
+        table,
         response.label,
         short_name(fit),
         {name: statistic(fit, name) for name in statistics},
         no_aic=why_undefined(fit, "aic") if math.isnan(fit.estimate.aic) else "",
         rsquared_kind=fit.method.labels.rsquared_kind,
         errors="none" if fit.covariance.undefined else errors_label(fit),
-        event=response.levels[1] if response.levels else None,
-        notes=[*([ERRORS_AS_GIVEN] if fit.spec.penalty else []), *all_notes(fit)],
+        event=response.levels[1] if response.is_binary and response.levels else None,
+        notes=[
+            *(f"{lead}: {text}." for lead, text in _outcome_facts(fit)),
+            *([ERRORS_AS_GIVEN] if fit.spec.penalty else []),
+            *all_notes(fit),
+        ],
     )
 
 
@@ -132,10 +169,20 @@ def _data_facts(fit: Regression) -> list[tuple[str, str]]:
     if response.is_binary and not response.is_proportion:
         event = f"= {response.levels[1]}, against {response.levels[0]}" if response.levels else "counts events first"
         facts.append(("Event", f"{response.label} {event}"))
+    facts += _outcome_facts(fit)
     if levels := fit.data.design.levels:
         sizes = zip(fit.layout.plan.absorbed_labels, levels)
         facts.append(("Absorbed", listing(f"{name} ({counted(size, 'level')})" for name, size in sizes)))
     return facts
+
+
+def _outcome_facts(fit: Regression) -> list[tuple[str, str]]:
+    levels, equations = fit.data.encoder.response.levels, fit.data.design.equations
+    if equations is None:
+        return []
+    if equations.shares_slopes:
+        return [("Outcomes", f"{listing(levels, 12)}, in that order; a positive slope favours the later ones")]
+    return [("Outcomes", f"{listing(levels[1:], 12)}, each against {levels[0]}")]
 
 
 def _inference_facts(fit: Regression) -> list[tuple[str, str]]:
@@ -202,9 +249,9 @@ def _measures(fit: Regression, style: Style) -> tuple[list[Measure], list[str]]:
     return measures, notes
 
 
-def _unfinished_profiles(fit: Regression, coefficients: CoefficientTable) -> dict[str, str]:
+def _unfinished_profiles(fit: Regression, tables: Mapping[str, CoefficientTable]) -> dict[str, str]:
     if not profiles_by_default(fit):
         return {}
-    columns = coefficients.columns
+    columns = tables[""].columns
     missing = np.isnan([columns["p_value"], columns["conf_low"], columns["conf_high"]]).any(axis=0)
     return {fit.layout.names[j]: TOO_FAR for j in np.flatnonzero(missing & (columns["std_error"] > 0))}

@@ -1,8 +1,8 @@
 """The rows of a regression, behind the few operations that solvers need."""
 
-from statreg.design.basis import Basis, WithinBasis
+from statreg.design.basis import Basis, EquationsBasis, WithinBasis
 from statreg.design.block import Block
 from statreg.design.design import Design
 from statreg.design.parts import Parts, Whole
 
-__all__ = ["Basis", "Block", "Design", "Parts", "Whole", "WithinBasis"]
+__all__ = ["Basis", "Block", "Design", "EquationsBasis", "Parts", "Whole", "WithinBasis"]

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dger
 
-from statreg.design.matrix import AbsorbedMatrix, Matrix, SplitMatrix, as_dense, take_columns
+from statreg.design.equations import Equations
+from statreg.design.matrix import AbsorbedMatrix, EquationMatrix, Matrix, SplitMatrix, as_dense, take_columns
 from statreg.linalg import Array
 
 
@@ -63,6 +64,15 @@ class Basis:
             coef[0] -= self.shift @ working
         return coef
 
+    def as_sparse(self) -> sparse.csr_array:
+        """The matrix that `expand` multiplies by."""
+        transform = np.ones(len(self.kept)) if self.transform is None else self.transform
+        matrix = sparse.csr_array(sparse.diags_array(transform) if transform.ndim == 1 else transform)
+        placed = sparse.eye_array(self.width, format="csr")[:, self.kept]
+        if self.shift is not None:
+            placed = placed - sparse.eye_array(self.width, 1) @ sparse.csr_array(self.shift[None])
+        return sparse.csr_array(placed @ matrix)
+
     def local(self) -> "Basis":
         """The same change, as if the kept columns were all that there are."""
         return Basis(len(self.kept), None, self.shift, self.transform)
@@ -111,6 +121,33 @@ class WithinBasis(Basis):
     def expand(self, working: Array) -> Array:
         slopes = self.of_slopes.expand(working[: len(self.kept)])
         return np.concatenate([slopes, working[len(self.kept) :] - self.projection @ slopes[self.kept]])
+
+
+@dataclass(frozen=True, eq=False)
+class EquationsBasis(Basis):
+    """For several equations: the same change of the columns in each, and perhaps another coding."""
+
+    of_columns: Any = None
+    equations: Any = None  # on the working columns
+    chosen: Array | None = None  # among their coefficients
+
+    @staticmethod
+    def of(raw: Equations, of_columns: Basis, working: Equations) -> Basis:
+        if of_columns.is_identity and working.coding is None:
+            return Basis(raw.size)
+        transform = raw.natural_from(working, of_columns.as_sparse())
+        kept = np.flatnonzero(np.isin(raw.column_of, of_columns.kept))
+        return EquationsBasis(raw.size, kept, None, transform[kept], of_columns, working)
+
+    def apply(self, X: Matrix) -> Any:
+        if not isinstance(X, EquationMatrix):
+            return super().apply(X)
+        X = EquationMatrix(self.of_columns.apply(X.inner), self.equations)
+        return X if self.chosen is None else take_columns(X, self.chosen)
+
+    def restrict(self, working: Array) -> Basis:
+        plain, chosen = super().restrict(working), working if self.chosen is None else self.chosen[working]
+        return replace(self, columns=plain.columns, transform=plain.transform, chosen=chosen)
 
 
 def _change(Z: Array, constant: Array | None, shift: Array | None, transform: Any) -> Array:

@@ -6,9 +6,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from statreg.design.basis import Basis
+from statreg.design.basis import Basis, EquationsBasis
 from statreg.design.block import Block, stack_blocks, times
-from statreg.design.matrix import AbsorbedMatrix, SplitMatrix, gram, without_effects
+from statreg.design.equations import Equations
+from statreg.design.matrix import (
+    AbsorbedMatrix,
+    EquationMatrix,
+    SplitMatrix,
+    as_dense,
+    gram,
+    take_columns,
+    without_effects,
+)
 from statreg.design.parts import Parts, Whole, add
 from statreg.design.quantiles import Counted, quantiles
 from statreg.errors import StatregError
@@ -43,7 +52,8 @@ class Design:
 
     Of columns that depend on one another, the last is aliased, or that with the highest `precedence` number.
     `view` is a change that is applied chunk by chunk as the rows are read, so that no copy is held.
-    With `levels`, each block's X is an `AbsorbedMatrix`, and `width` does not count the effects.
+    With `levels`, each block's X is an `AbsorbedMatrix`, and `width` does not count the effects. With `equations`
+    it is an `EquationMatrix`, `width` counts the coefficients, and `intercept` is said of the columns.
     """
 
     parts: Parts[Block]
@@ -54,9 +64,13 @@ class Design:
     precedence: Array | None = None
     view: Callable[[Block], Block] | None = None
     levels: tuple[int, ...] = ()  # their number, for each absorbed factor
+    equations: Equations | None = None
 
     @staticmethod
     def of(block: Block, intercept: bool = False) -> "Design":
+        if isinstance(block.X, EquationMatrix):
+            totals = Totals(*block_totals(block))
+            return Design(Whole(block), totals, block.X.shape[1], intercept, equations=block.X.equations)
         X, levels = without_effects(block.X), block.X.levels.sizes if isinstance(block.X, AbsorbedMatrix) else ()
         is_coded = X.is_coded if isinstance(X, SplitMatrix) else None
         return Design(Whole(block), Totals(*block_totals(block)), X.shape[1], intercept, is_coded, levels=levels)
@@ -123,10 +137,15 @@ class Design:
         drawn = self.parts.reduce(draw, stack_blocks)
         return drawn if self.view is None else self.view(drawn)
 
+    def spreads(self, coefficients: Array) -> Array:
+        """The standard deviations, in a sample of the rows, of the columns that these multiply."""
+        columns = self.equations.column_of[coefficients] if self.equations else coefficients
+        return as_dense(take_columns(without_effects(self.sample(5000).X), columns)).std(axis=0)
+
     def changed(self, change: Callable[[Block], Block]) -> "Design":
         """The same rows and columns with other values beside them. `change` sees each part whole."""
         columns = self.width, self.intercept, self.is_coded, self.precedence
-        return Design(self.parts.map(change), self.totals, *columns, self.view, self.levels)
+        return Design(self.parts.map(change), self.totals, *columns, self.view, self.levels, self.equations)
 
     def filtered(self, choose: Callable[[Block], Array]) -> "Design":
         return self.stored().changed(lambda block: block.take(choose(block))).recounted()
@@ -146,6 +165,12 @@ class Design:
         if basis.is_identity:
             return self
         view = self.viewed(lambda block: block.replace(X=basis.apply(block.X))).view
+        if self.equations:
+            equations, chosen = self.equations, basis.columns
+            if isinstance(basis, EquationsBasis):
+                equations, chosen = basis.equations, basis.chosen
+            equations = equations if chosen is None else equations.narrowed(chosen)[1]
+            return replace(self, width=equations.size, view=view, equations=equations)
         rotated = basis.transform is not None and basis.transform.ndim == 2
         width = basis.transform.shape[1] if rotated else len(basis.kept)
         is_coded = self.is_coded[basis.kept] if self.is_coded is not None and width == len(basis.kept) else None
@@ -159,9 +184,18 @@ class Design:
         return self.width + sum(self.levels)
 
     def without_effects(self) -> "Design":
-        if not self.levels:
+        """The columns alone, as for one equation."""
+        if not self.levels and not self.equations:
             return self
-        return replace(self.viewed(lambda block: block.replace(X=without_effects(block.X))), levels=())
+        alone = replace(self.viewed(lambda block: block.replace(X=without_effects(block.X))), levels=(), equations=None)
+        if (of := self.equations) is None:
+            return alone
+        return replace(alone, width=of.width, is_coded=of.is_coded, precedence=of.precedence)
+
+    def in_equations(self, equations: Equations) -> "Design":
+        """The same columns in each."""
+        view = self.viewed(lambda block: block.replace(X=EquationMatrix(without_effects(block.X), equations))).view
+        return Design(self.parts, self.totals, equations.size, self.intercept, view=view, equations=equations)
 
     def columns(self, columns: Array) -> "Design":
         return self.in_basis(Basis(self.width, columns))
@@ -178,7 +212,7 @@ class Design:
         view = self.view or (lambda block: block)
 
         def predict(block: Block) -> Block:
-            eta = _over_chunks(block, lambda chunk: view(chunk).eta(coef), np.concatenate)
+            eta = _over_chunks(block, lambda chunk: view(chunk).eta(coef).T, np.concatenate)
             return block.replace(X=np.empty((len(eta), 0)), offset=None, predictor=eta)
 
         return Design(self.parts.map(predict), self.totals, 0)
@@ -191,7 +225,7 @@ class Design:
 def predictor(block: Block) -> Array:
     """The linear predictor of a block of `Design.at`."""
     assert block.predictor is not None
-    return block.predictor
+    return block.predictor.T
 
 
 def residuals_of(block: Block) -> Array:

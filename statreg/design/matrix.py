@@ -1,6 +1,7 @@
 """A model matrix is a numpy array, or a `SplitMatrix` when factors with many levels would make it mostly zeros.
 
-Either may have absorbed factors beside it, in an `AbsorbedMatrix`.
+Either may have absorbed factors beside it, in an `AbsorbedMatrix`, or serve several equations, in an
+`EquationMatrix`.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from statreg.design.equations import Equations
 from statreg.design.levels import BorderedGram, Indicators
 from statreg.limits import check_memory
 from statreg.linalg import Array
@@ -76,11 +78,40 @@ class AbsorbedMatrix:
         return columns
 
 
-Matrix = Array | SplitMatrix | AbsorbedMatrix
+@dataclass(frozen=True)
+class EquationMatrix:
+    """Its `shape`, and whatever picks columns, concern the coefficients. Values for its rows are equations x rows."""
+
+    inner: Array | SplitMatrix
+    equations: Equations
+    shifts: Array | None = None  # rows x equations: what separation adds to the linear predictors
+
+    __array_ufunc__ = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.inner.shape[0], self.equations.size
+
+    def __matmul__(self, coef: Array) -> Array:
+        table = self.equations.table(coef)
+        product = table @ self.inner.T if isinstance(self.inner, np.ndarray) else (self.inner @ table.T).T
+        return product if self.shifts is None else product + self.shifts.T
+
+    def __rmatmul__(self, values: Array) -> Array:
+        return self.equations.gradient(values @ self.inner)
+
+    def rows(self, weights: Array) -> Array:
+        """Each row's gradient of a sum of its linear predictors."""
+        check_memory(*self.shape, "The rows' gradients", "Use fewer outcomes or columns.")
+        return self.equations.rows(as_dense(self.inner), weights)
+
+
+Matrix = Array | SplitMatrix | AbsorbedMatrix | EquationMatrix
 
 
 def without_effects(X: Matrix) -> Array | SplitMatrix:
-    return X.inner if isinstance(X, AbsorbedMatrix) else X
+    """The columns alone."""
+    return X.inner if isinstance(X, AbsorbedMatrix | EquationMatrix) else X
 
 
 def coefficient_count(X: Matrix) -> int:
@@ -92,6 +123,7 @@ def as_dense(X: Matrix) -> Array:
     if isinstance(X, AbsorbedMatrix):
         check_memory(X.shape[0], coefficient_count(X), "A dense copy of the absorbed factors", "Use fewer levels.")
         return np.hstack([as_dense(X.inner), X.levels.as_sparse().toarray()])
+    assert not isinstance(X, EquationMatrix)
     if not isinstance(X, SplitMatrix):
         return X
     check_memory(*X.shape, "This method's dense copy of the design", "Merge rare levels or drop a term.")
@@ -99,6 +131,7 @@ def as_dense(X: Matrix) -> Array:
 
 
 def magnitudes(X: Matrix) -> Any:
+    assert not isinstance(X, EquationMatrix)
     if isinstance(X, AbsorbedMatrix):
         return replace(X, inner=magnitudes(X.inner))
     return replace(X, dense=np.abs(X.dense), coded=abs(X.coded)) if isinstance(X, SplitMatrix) else np.abs(X)
@@ -109,6 +142,8 @@ def take_rows(X: Matrix, rows: Array | slice) -> Any:
         return replace(X, dense=take_rows(X.dense, rows), coded=X.coded[rows])
     if isinstance(X, AbsorbedMatrix):
         return AbsorbedMatrix(take_rows(X.inner, rows), X.levels[rows])
+    if isinstance(X, EquationMatrix):
+        return replace(X, inner=take_rows(X.inner, rows), shifts=None if X.shifts is None else X.shifts[rows])
     if isinstance(rows, slice) or X.strides[1] < X.strides[0]:
         return X[rows]
     return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X.T[:, rows].T
@@ -117,6 +152,9 @@ def take_rows(X: Matrix, rows: Array | slice) -> Any:
 def take_columns(X: Matrix, columns: Array) -> Any:
     if isinstance(X, AbsorbedMatrix):
         return replace(X, inner=take_columns(X.inner, columns))
+    if isinstance(X, EquationMatrix):
+        used, equations = X.equations.narrowed(columns)
+        return EquationMatrix(take_columns(X.inner, used), equations, X.shifts)
     if not isinstance(X, SplitMatrix):
         return X.T[columns].T
     is_coded = X.is_coded[columns]
@@ -130,6 +168,9 @@ def stack_rows(pieces: list[Any]) -> Any:
     if isinstance(pieces[0], AbsorbedMatrix):
         inner = stack_rows([piece.inner for piece in pieces])
         return AbsorbedMatrix(inner, Indicators.stacked([piece.levels for piece in pieces]))
+    if isinstance(pieces[0], EquationMatrix):
+        shifts = None if pieces[0].shifts is None else np.vstack([piece.shifts for piece in pieces])
+        return replace(pieces[0], inner=stack_rows([piece.inner for piece in pieces]), shifts=shifts)
     if isinstance(pieces[0], SplitMatrix):
         coded = sparse.vstack([piece.coded for piece in pieces], format="csr")
         return replace(pieces[0], dense=np.hstack([piece.dense.T for piece in pieces]).T, coded=coded)
@@ -137,6 +178,7 @@ def stack_rows(pieces: list[Any]) -> Any:
 
 
 def prepend_constant(X: Matrix) -> Any:
+    assert not isinstance(X, EquationMatrix)
     if isinstance(X, AbsorbedMatrix):
         return replace(X, inner=prepend_constant(X.inner))
     if isinstance(X, SplitMatrix):
@@ -147,6 +189,7 @@ def prepend_constant(X: Matrix) -> Any:
 def scale_rows(X: Matrix, factors: Array | None) -> Any:
     if factors is None:
         return X
+    assert not isinstance(X, EquationMatrix)
     if isinstance(X, AbsorbedMatrix):
         scales = factors if X.levels.scales is None else factors * X.levels.scales
         return AbsorbedMatrix(scale_rows(X.inner, factors), replace(X.levels, scales=scales))
@@ -157,8 +200,13 @@ def scale_rows(X: Matrix, factors: Array | None) -> Any:
     return SplitMatrix(X.dense * factors[:, None], coded, X.is_coded)
 
 
-def gram(X: Matrix, weights: Array | None = None) -> Any:
-    """X'WX: an array, or with absorbed factors a `BorderedGram`. Weights may be negative."""
+def gram(X: Matrix, weights: Any = None) -> Any:
+    """X'WX: an array, or with absorbed factors a `BorderedGram`. Weights may be negative.
+
+    For several equations they are a small matrix for each row, which knows how to form the natural coefficients'.
+    """
+    if isinstance(X, EquationMatrix):
+        return X.equations.coded(X.equations.coded(weights.gram(X.inner, X.equations)).T)
     if isinstance(X, AbsorbedMatrix):
         return _bordered_gram(X, weights)
     if not isinstance(X, SplitMatrix):
@@ -190,7 +238,7 @@ def _bordered_gram(X: AbsorbedMatrix, weights: Array | None) -> BorderedGram:
 
 def quadratic_forms(X: Matrix, middle: Array) -> Array:
     """x'Mx for each row x, with M symmetric."""
-    assert not isinstance(X, AbsorbedMatrix)
+    assert not isinstance(X, AbsorbedMatrix | EquationMatrix)
     if not isinstance(X, SplitMatrix):
         return np.einsum("ji,ji->i", middle @ X.T, X.T)
     dense, coded = ~X.is_coded, X.is_coded
@@ -208,7 +256,7 @@ def quadratic_forms(X: Matrix, middle: Array) -> Array:
 
 def row_products(X: Matrix, table: Array, which: Array) -> Array:
     """Each row's product with the row of `table` that `which` names."""
-    assert not isinstance(X, AbsorbedMatrix)
+    assert not isinstance(X, AbsorbedMatrix | EquationMatrix)
     if not isinstance(X, SplitMatrix):
         return np.einsum("ij,ij->i", X, table.take(which, axis=0))
     entries = X.coded.tocoo()
@@ -218,6 +266,7 @@ def row_products(X: Matrix, table: Array, which: Array) -> Array:
 
 def group_sums(X: Matrix, groups: Array, count: int, weights: Array) -> Array:
     """The weighted sum of the rows in each of `count` groups."""
+    assert not isinstance(X, EquationMatrix)
     if isinstance(X, np.ndarray) and 0 < X.shape[1] <= FEW_COLUMNS and X.strides[0] == X.itemsize:
         return np.column_stack([np.bincount(groups, column * weights, count) for column in X.T])
     members = sparse.csc_array((weights, groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))

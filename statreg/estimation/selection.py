@@ -55,4 +55,4 @@ def kept_columns(layout: Layout, keep: tuple[str, ...]) -> Array:
     kept = layout.term_of == INTERCEPT
     if keep:
         kept[np.concatenate(layout.parameters.find("keep=", keep))] = True
-    return kept
+    return layout.whole_columns(kept)

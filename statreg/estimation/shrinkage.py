@@ -16,6 +16,7 @@ from statreg.formula.layout import Layout
 from statreg.linalg import Array
 from statreg.methods import Method
 from statreg.model_frame import TrainingData
+from statreg.parameters import INTERCEPT
 from statreg.penalties import ElasticNet, GroupLasso, Penalty
 from statreg.progress import progress_bar
 from statreg.solvers.absorbed.within import completed, rank_of, solve_absorbed
@@ -112,7 +113,8 @@ def _facts(
         ("Strength", f"lam = {significant(lam)}, {how}{norm}"),
     ]
     if shrinkage.selects:
-        kept, total = len(active) - layout.plan.intercept, len(layout.names) - layout.plan.intercept
+        is_slope = layout.term_of != INTERCEPT
+        kept, total = int(is_slope[active].sum()), int(is_slope.sum())
         facts.append(("Selected", f"{kept:,} of {counted(total, 'coefficient')}"))
     return tuple(facts)
 
@@ -121,6 +123,8 @@ def _with_constant(design: Design) -> Design:
     """Variances need the constant even if the model has none."""
     if design.intercept:
         return design
+    if design.equations:
+        raise StatregError("A penalised multinomial fit needs an intercept.")
     parts = design.stored().parts.map(lambda block: block.replace(X=prepend_constant(block.X)))
     is_coded = None if design.is_coded is None else np.append(False, design.is_coded)
     return Design(parts, design.totals, design.width + 1, True, is_coded, levels=design.levels)

@@ -215,6 +215,10 @@ class Layout:
             if any(one.is_factor and not one.reduced and len(one.names) == piece.width for one in piece.codings)
         ]
 
+    def whole_columns(self, marked: Array) -> Array:
+        """A mask of coefficients, widened to all that multiply the same columns."""
+        return marked
+
     def label(self, term: int) -> str:
         return self.plan.label(term)
 

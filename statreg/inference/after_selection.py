@@ -13,6 +13,8 @@ def infer(fit: Regression, method: str | None) -> pd.DataFrame:
     if penalty is None:
         raise StatregError("infer() is for penalised and selected fits. This fit's own tidy() is already valid.")
     if method is None:
-        method = "debiased" if fit.method.full_model_method and not penalty.kind.searches_subsets else "split"
+        design = fit.data.design
+        suits = fit.method.full_model_method and (not design.equations or fit.method.has_rows_to_spare(design))
+        method = "debiased" if suits and not penalty.kind.searches_subsets else "split"
     check_choice("method", method, ["debiased", "split"])
     return debiased(fit, penalty) if method == "debiased" else split(fit, penalty)

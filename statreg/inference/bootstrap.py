@@ -73,7 +73,7 @@ def bootstrap(fit: Regression, n: int, seed: int | None) -> pd.DataFrame:
             f"A single row or cluster determines {listing(fit.layout.names[j] for j in lost)}, "
             "so resampling says nothing of its error."
         )
-        frame.iloc[lost, 2:] = np.nan
+        frame.loc[lost, "std_error":] = np.nan
     return frame
 
 
@@ -125,7 +125,10 @@ def comparable_params(solution: Solution, design: Design, known: Array) -> Array
     params = solution.coefficients.params
     if len(np.setdiff1d(solution.coefficients.aliased, known)) and solution.active is None:
         others = np.setdiff1d(np.arange(design.width), known)
-        params[others[null_space(condition(design.columns(others)))[: len(others)].any(axis=1)]] = np.nan
+        rows = design.columns(others)
+        null = null_space(condition(rows.without_effects() if rows.equations else rows))
+        null = rows.equations.lifted(null).toarray() if rows.equations else null
+        params[others[null[: len(others)].any(axis=1)]] = np.nan
     return params
 
 
@@ -169,6 +172,8 @@ def _with_selection_shares(frame: pd.DataFrame, fit: Regression, penalty: Penalt
 
 def _determined_by_one(fit: Regression) -> Array:
     directions = leverage_one_directions(fit.estimate, fit.spec.covariance.dependence.cluster_ways)
+    if fit.data.design.equations:
+        directions = np.hstack([directions, fit.estimate.undetermined_directions()])
     contrasts = fit.coefficients.back_transform
     typical = quadratic_forms(contrasts, fit.estimate.hat_inverse)
     return fit.coefficients.basis.kept[rests_on(directions, contrasts, typical)]

@@ -46,8 +46,9 @@ def debiased(fit: Regression, penalty: PenaltySpec) -> pd.DataFrame:
         frame = tidy_frame(fit.layout.index, full.coefficients.params, standard_errors(full), t_df(full))
         frame.attrs["note"] = f"{_VALID}. Standard errors: {errors_label(full)}."
         return explain_gaps(frame, full, "In the model with all the terms", "the data do not determine it")
-    if fit.data.design.levels:
-        raise StatregError('With so many columns beside absorbed effects, infer() needs method="split".')
+    if fit.data.design.levels or fit.data.design.equations:
+        where = "beside absorbed effects" if fit.data.design.levels else "in several equations"
+        raise StatregError(f'With so many columns {where}, infer() needs method="split".')
     block = fit.data.design.whole('infer("debiased") with so many columns')
     by_bic = BestSubset(PENALTIES["subset"], Tuning(Rule.BIC), penalty.keep, by_column=True, time_limit=math.inf)
     support = Subsets.of(fit.data, fit.spec, by_bic).search_locally(fit.data.design)

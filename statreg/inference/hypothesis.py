@@ -34,7 +34,9 @@ def parse_hypothesis(hypothesis: str | Iterable[str], layout: Layout) -> tuple[A
 def with_placeholders(texts: list[str], layout: Layout) -> tuple[str, list[Array]]:
     """The texts, joined by commas, with coefficient_0 and so on for the model's names; and the columns of each."""
     parameters = layout.parameters
-    groups = parameters.groups | ({"(Intercept)": np.zeros(1, int)} if layout.plan.intercept else {})
+    groups = dict(parameters.groups)
+    if layout.plan.intercept and "Intercept" in groups:
+        groups["(Intercept)"] = groups["Intercept"]
     known: dict[str, list[str]] = {}
     # Levels such as x and T.x would fall together if respelt.
     spell = respelt if len(set(map(respelt, groups))) == len(set(map(squeeze, groups))) else squeeze

@@ -16,7 +16,7 @@ from statreg.formula.layout import Layout
 from statreg.inference.hypothesis import parse_hypothesis
 from statreg.inference.likelihood import has_likelihood_tests
 from statreg.inference.regression import Regression, require_unpenalised
-from statreg.inference.tester import ROUNDING, Outcome, Tester, add_sums_of_squares, shown_df
+from statreg.inference.tester import ROUNDING, Outcome, Tester, add_sums_of_squares, say_untested, shown_df
 from statreg.lazy import remembered
 from statreg.limits import check_memory
 from statreg.linalg import Array, independent_columns
@@ -87,10 +87,11 @@ def _against_a_constant(fit: Regression) -> tuple[Outcome, bool, bool]:
     if design.intercept or design.levels or not fit.data.has_constant:
         if fit.coefficients.separation and not tester.likelihood:
             raise Untestable("A coefficient is infinite, through separation, so there is no Wald test.")
-        contrasts = np.eye(len(tester.basis.kept))[int(design.intercept) :]
+        kept = tester.basis.kept
+        contrasts = np.eye(len(kept))[fit.layout.term_of[kept] != INTERCEPT]
     else:
         constant = tester.coordinates_of(lambda block: np.ones((len(block), 1)))[0]
-        contrasts = np.linalg.qr(constant, mode="complete")[0][:, 1:].T
+        contrasts = tester.in_each_equation(np.linalg.qr(constant, mode="complete")[0][:, 1:].T)
     return tester.test(contrasts, np.zeros(len(contrasts))), tester.as_f, tester.likelihood is not None
 
 
@@ -131,11 +132,11 @@ def overall_test(fit: Regression) -> OverallTest:
     return OverallTest(name, outcome.statistic, fvalue, outcome.p_value)
 
 
-def term_tests(fit: Regression, kind: int) -> pd.DataFrame:
+def term_tests(fit: Regression, kind: int | str) -> pd.DataFrame:
     """Type 1 adjusts each term for those before it, type 2 for those that do not contain it, and type 3 for all."""
     require_unpenalised(fit, "An analysis of variance")
     if isinstance(kind, bool) or kind not in (1, 2, 3):
-        raise StatregError(f"type= must be 1, 2 or 3, not {kind!r}.")
+        raise StatregError(f'type= must be 1, 2 or 3, or for an ordinal fit "parallel", not {kind!r}.')
     layout, tester = fit.layout, Tester(fit)
     variables = {term: set(layout.plan.terms[term]) for term in layout.terms}
     products = [term for term in variables if len(variables[term]) > 1]
@@ -164,10 +165,7 @@ def term_tests(fit: Regression, kind: int) -> pd.DataFrame:
             outcomes.append(Outcome(len(columns), math.nan, math.nan))
     frame = tester.frame(outcomes, [layout.label(term) for term in layout.terms], "term")
     add_sums_of_squares(frame, [fit] * len(frame))
-    for reason, labels in untested.items():
-        remark = f"{listing(labels)} cannot be tested. {reason}"
-        warn(remark)
-        frame.attrs["note"] += f" {remark}"
+    say_untested(frame, untested)
     if (spanned := frame.index[frame["df"] == 0]).size:
         frame.attrs["note"] += f" The other terms leave nothing of {listing(spanned)} to test."
     if kind == 3 and products and layout.references:

@@ -11,18 +11,21 @@ import pandas as pd
 from statreg.data.frames import Frame
 from statreg.data.values import Factor, Value, as_number, as_series, like, plain, take
 from statreg.design.block import times
-from statreg.design.matrix import Matrix, as_dense, coefficient_count
+from statreg.design.matrix import Matrix, as_dense, coefficient_count, without_effects
 from statreg.errors import StatregError, check_choice, counted, warn
 from statreg.formula.evaluate import evaluate
 from statreg.inference.differences import column_slopes
 from statreg.inference.estimands import Estimands, delta_method, findings_frame
 from statreg.inference.fixed_effects import require_not_absorbed
 from statreg.inference.groups import Groups
+from statreg.inference.outcomes import Outcomes
 from statreg.inference.predictors import constant, input_names, levels_of, predictor_names, settings_of, used_rows
 from statreg.inference.regression import Regression
 from statreg.inference.wald import exponentiated
 from statreg.limits import check_memory
 from statreg.linalg import Array
+from statreg.losses.links import Link
+from statreg.losses.outcome_links import FAR, OneOutcome
 from statreg.model_frame.encoder import Encoder
 
 MOST_CLASSES = 20  # of a number that enters in steps, for each to get a contrast
@@ -42,6 +45,7 @@ class Effect(NamedTuple):
     gradients: Array  # in the coefficients
     obstacles: list[str]  # why the delta method does not apply, where it does not
     remark: str = ""
+    outcome: Any = None  # of a categorical response
 
 
 class _Average(NamedTuple):
@@ -51,7 +55,7 @@ class _Average(NamedTuple):
 
 
 class _Scenario:
-    """The rows used, with any `at` values set."""
+    """The rows used, with any `at` values set. Of a categorical response it follows one outcome's probability."""
 
     def __init__(
         self, fit: Regression, data: Frame, setting: dict[str, Value], groups: Groups, as_ratios: bool
@@ -62,6 +66,24 @@ class _Scenario:
         self.X, self.offset = _encode(fit.data.encoder, self.frame) if setting else (block.X, block.offset)
         self.eta = fit.coefficients.eta(self.X, self.offset)
         self.shares = groups.shares(times(block.counts, block.trials))
+        self.link: Link | OneOutcome = fit.predictor.link
+        self.equations = fit.data.design.equations
+        self.table = self.equations.table(fit.coefficients.finite) if self.equations else fit.coefficients.finite
+
+    def sums(self, X: Matrix, weights: Array) -> Array:
+        """Of each group's weighted columns: with several equations, a table of them."""
+        if self.equations is None:
+            return self.groups.sums(X, weights)
+        return np.stack([self.groups.sums(without_effects(X), one) for one in weights], axis=1)
+
+    def gradients(self, sums: Array) -> Array:
+        return self.equations.gradient(sums) if self.equations else sums
+
+    def are_decided(self, eta: Array) -> Array:
+        """The rows whose mean separation has sent to the end of its range."""
+        if self.equations is None:
+            return np.isinf(eta)
+        return (np.abs(eta) > FAR / 2).any(axis=0) & np.isin(self.link.inverse(eta), (0, 1))
 
 
 def _evenly(length: int, most: int) -> Array:
@@ -80,7 +102,7 @@ class _Input:
 
     def __init__(self, scenario: _Scenario, name: str) -> None:
         self.scenario, self.fit, self.name = scenario, scenario.fit, name
-        self.observed, layout = scenario.data[name], self.fit.layout
+        self.observed, layout = scenario.data[name], self.fit.data.encoder.layout
         self.variables = {variable for variable in layout.variables if name in layout.plan.variables[variable].inputs}
         terms = [term for term in layout.terms if self.variables.intersection(layout.plan.terms[term])]
         self.columns = np.flatnonzero(np.isin(layout.term_of, terms))
@@ -185,10 +207,10 @@ class _Input:
 
     def _moved(self, X: Matrix, offset: Array | None) -> Array:
         """The part of the linear predictor that the variable can move."""
-        return X @ self.fit.coefficients.finite[self.columns] + (0 if offset is None else offset)
+        return (X @ self.scenario.table[..., self.columns].T).T + (0 if offset is None else offset)
 
     def _average(self, setting: Value, present: Array) -> _Average:
-        scenario, coefficients, link = self.scenario, self.fit.coefficients, self.fit.predictor.link
+        scenario, coefficients = self.scenario, self.fit.coefficients
         whole, groups = scenario.X, scenario.groups
         if coefficients.separation:  # an infinite linear predictor cannot be taken apart
             whole, offset = _encode(self.fit.data.encoder, scenario.frame.assign({self.name: setting}))
@@ -196,11 +218,13 @@ class _Input:
         else:
             X, offset = self._with(setting)
             eta = scenario.eta - present + self._moved(X, offset)
-        weights, means = scenario.shares * link.derivatives(eta)[0], link.inverse(eta)
-        gradients = groups.sums(whole, weights)
+        weights, means = scenario.shares * scenario.link.gradient(eta), scenario.link.inverse(eta)
+        sums = scenario.sums(whole, weights)
         if not coefficients.separation:
-            gradients[:, self.columns] = groups.sums(X, weights)
-        return _Average(groups.totals(scenario.shares * means), gradients, groups.totals(np.isinf(eta)))
+            sums[..., self.columns] = scenario.sums(X, weights)
+        return _Average(
+            groups.totals(scenario.shares * means), scenario.gradients(sums), groups.totals(scenario.are_decided(eta))
+        )
 
     def _slopes(self, frame: Frame) -> Array:
         """Of the columns that the variable can move, and then of the offset, with every step held where it is."""
@@ -230,13 +254,12 @@ class _Input:
             )
             warn(remark)
         change, rate = slopes[:, :-1], self._moved(slopes[:, :-1], slopes[:, -1])
-        first, second = self.fit.predictor.link.derivatives(scenario.eta)
-        groups = scenario.groups
-        gradients = np.zeros((groups.count, coefficient_count(scenario.X)))
-        if second.any():
-            gradients = groups.sums(scenario.X, shares * second * rate)
-        gradients[:, self.columns] += groups.sums(change, shares * first)
-        return Effect(self.name, groups.totals(shares * first * rate), gradients, [""] * groups.count, remark)
+        (rise, bend), groups = scenario.link.along(scenario.eta, rate), scenario.groups
+        sums = np.zeros((groups.count, coefficient_count(scenario.X)))
+        if scenario.equations or bend.any():
+            sums = scenario.sums(scenario.X, shares * bend)
+        sums[..., self.columns] += scenario.sums(change, shares * scenario.link.gradient(scenario.eta))
+        return Effect(self.name, groups.totals(shares * rise), scenario.gradients(sums), [""] * groups.count, remark)
 
 
 def margins(
@@ -256,7 +279,7 @@ def margins(
     for values in itertools.product(*grid.values()):
         setting = {name: constant(value, frame, name) for name, value in zip(grid, values)}
         scenario = _Scenario(fit, frame, setting, groups, as_ratios)
-        found = [effect for name in names for effect in _effects(scenario, name)]
+        found = [effect for name in names for effect in _for_each_outcome(scenario, name)]
         effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
     result = _tabulate(fit, effects, groups, as_ratios, alpha)
     result.attrs |= {"at": [], "estimate": "Ratio" if as_ratios else "Estimate"}
@@ -265,6 +288,16 @@ def margins(
             result.attrs["at"].append(heading := f"at_{name}" if name in result else name)
             result[heading] = column * groups.count
     return result
+
+
+def _for_each_outcome(scenario: _Scenario, name: str) -> list[Effect]:
+    if (outcomes := Outcomes.of(scenario.fit.predictor)) is None:
+        return _effects(scenario, name)
+    by_outcome = []
+    for place, outcome in enumerate(outcomes.layout.outcomes):
+        scenario.link = OneOutcome(outcomes.link, place)
+        by_outcome.append([effect._replace(outcome=outcome) for effect in _effects(scenario, name)])
+    return [effect for alike in zip(*by_outcome) for effect in alike]
 
 
 def _effects(scenario: _Scenario, name: str) -> list[Effect]:
@@ -294,7 +327,9 @@ def _tabulate(fit: Regression, effects: list[Effect], groups: Groups, as_ratios:
     slopes, of_effects = np.hsplit(gradients, [fit.data.design.width])
     estimands = Estimands(names, estimates, slopes, obstacles, of_effects if of_effects.any() else None)
     found = delta_method(fit, estimands, "margin")
-    columns = exponentiated(found.columns(alpha)) if as_ratios else found.columns(alpha)
+    columns: Mapping[str, Any] = exponentiated(found.columns(alpha)) if as_ratios else found.columns(alpha)
     keys = [(name, [value for value in values for _ in effects]) for name, values in groups.keys.items()]
     remarks = dict.fromkeys(effect.remark for effect in effects)
+    if fit.data.design.equations:
+        columns = {"outcome": [effect.outcome for effect in effects] * groups.count, **columns}
     return findings_frame(keys, {"term": names, **columns}, [RATIOS if as_ratios else SLOPES, *remarks, *found.remarks])

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.design.matrix import EquationMatrix
 from statreg.errors import StatregError, check_choice, listing, suggestion
 from statreg.inference.coefficients import check_exponentiates
 from statreg.inference.estimands import Estimands, delta_method, findings_frame
 from statreg.inference.largest_t import LargestT, against_one, all_pairs
 from statreg.inference.multiplicity import GENERAL_ADJUSTMENTS, adjusted
+from statreg.inference.outcomes import Outcomes
 from statreg.inference.reference_grid import ReferenceGrid
 from statreg.inference.regression import Regression
-from statreg.inference.wald import exponentiated
+from statreg.inference.wald import Columns, exponentiated
 from statreg.limits import check_memory
 from statreg.linalg import Array
+from statreg.losses.links import Link, Logit
 
 Names = str | Iterable[str]
 At = Mapping[str, Any] | None
@@ -29,6 +32,8 @@ def means(
     grid, link = ReferenceGrid.of(fit, variable, by, at, weights), fit.predictor.link
     keys = grid.keys
     names = [_spelt(cell) for cell in zip(*(values for _, values in keys))] or ["the mean"]
+    if outcomes := Outcomes.of(fit.predictor):
+        return _of_outcomes(fit, outcomes, grid, names, scale == "link", alpha)
     estimates = grid.X @ fit.coefficients.finite + (np.nan if grid.effect.obstacle else grid.offset)
     estimands = Estimands(names, estimates, grid.X, [grid.effect.obstacle] * len(names), grid.effect.gradient)
     found = delta_method(fit, estimands, "mean")
@@ -37,15 +42,37 @@ def means(
         heading = f"Adjusted means on the {link.name} scale."
     elif link.name != "identity":
         heading = f"Adjusted means, averaged and tested on the {link.name} scale, and transformed back."
-        with np.errstate(all="ignore"):
-            ends = link.inverse(columns["conf_low"]), link.inverse(columns["conf_high"])
-            columns["std_error"] = found.errors * np.abs(link.derivatives(found.estimates)[0])
-            columns |= {
-                "estimate": link.inverse(found.estimates),
-                "conf_low": np.minimum(*ends),
-                "conf_high": np.maximum(*ends),
-            }
+        columns = _transformed_back(columns, link)
     return findings_frame(keys, columns, [heading, grid.note, *found.remarks])
+
+
+def _transformed_back(columns: Columns, link: Link) -> Columns:
+    """The test stays on the link's scale."""
+    with np.errstate(all="ignore"):
+        ends = link.inverse(columns["conf_low"]), link.inverse(columns["conf_high"])
+        return columns | {
+            "estimate": link.inverse(columns["estimate"]),
+            "std_error": columns["std_error"] * np.abs(link.gradient(columns["estimate"])),
+            "conf_low": np.minimum(*ends),
+            "conf_high": np.maximum(*ends),
+        }
+
+
+def _of_outcomes(
+    fit: Regression, outcomes: Outcomes, grid: ReferenceGrid, names: list[str], on_link: bool, alpha: float
+) -> pd.DataFrame:
+    """A row for each outcome, or each equation, within each row of the grid."""
+    X, labels = EquationMatrix(grid.X, outcomes.layout.equations), outcomes.names(on_link)
+    pieces = outcomes.linearised(X, fit.coefficients.eta(X, grid.offset), on_link)
+    estimates, gradients = (np.concatenate(np.stack(part, axis=1)) for part in zip(*pieces))
+    spelt = [f"{name} ({label})" for name in names for label in labels]
+    found = delta_method(fit, Estimands(spelt, estimates, gradients), "mean")
+    columns, heading = found.columns(alpha), f"Adjusted means on the {outcomes.link.name} scale."
+    if not on_link:
+        columns = _transformed_back(columns, Logit())
+        heading = f"Adjusted probabilities, from averages on the {outcomes.link.name} scale. Tests are of even odds."
+    keys = [(name, [value for value in values for _ in labels]) for name, values in grid.keys]
+    return findings_frame(keys, {"outcome": labels * len(names), **columns}, [heading, grid.note, *found.remarks])
 
 
 def contrasts(
@@ -72,7 +99,13 @@ def contrasts(
     first, second = (starts + earlier).ravel(), (starts + later).ravel()
     sign, spelt = " / " if exponentiate else " - ", [_spelt(cell, bracketed=True) for cell in cells]
     labels = [spelt[b] + sign + spelt[a] for a, b in zip(earlier.tolist(), later.tolist())] * len(starts)
-    gradients = grid.X[second] - grid.X[first]
+    gradients, by_outcome, outcomes = grid.X[second] - grid.X[first], {}, Outcomes.of(fit.predictor)
+    if outcomes:  # each equation with slopes of its own makes a family of contrasts
+        in_each = outcomes.layout.equations.in_each(gradients)
+        if not outcomes.layout.equations.shares_slopes:
+            by_outcome = {"outcome": [name for name in outcomes.layout.equation_names for _ in labels]}
+        gradients, labels = np.vstack(in_each), labels * len(in_each)
+        first, second = np.tile(first, len(in_each)), np.tile(second, len(in_each))
     estimates = gradients @ fit.coefficients.finite + grid.offset[second] - grid.offset[first]
     found = delta_method(fit, Estimands(labels, estimates, gradients), "contrast")
 
@@ -86,7 +119,7 @@ def contrasts(
         return against_one(working @ fit.covariance.matrix @ working.T)
 
     columns, adjustment = adjusted(
-        found, alpha, adjust, list(np.arange(len(labels)).reshape(len(starts), -1)), largest_of
+        found, alpha, adjust, list(np.arange(len(labels)).reshape(-1, len(later))), largest_of
     )
     link, ratio = fit.predictor.link.name, fit.method.labels.ratio or "Ratio"
     heading = "Differences of adjusted means" + ("." if link == "identity" else f", on the {link} scale.")
@@ -94,7 +127,9 @@ def contrasts(
         columns = exponentiated(columns)
         heading = f"{ratio}s, from adjusted means. The errors and tests are not exponentiated."
     keys = [(name, [values[row] for row in first.tolist()]) for name, values in grid.keys[: len(grid.by)]]
-    frame = findings_frame(keys, {"contrast": labels, **columns}, [heading, grid.note, adjustment, *found.remarks])
+    frame = findings_frame(
+        keys, {**by_outcome, "contrast": labels, **columns}, [heading, grid.note, adjustment, *found.remarks]
+    )
     frame.attrs |= {"variables": list(grid.chosen), "estimate": ratio if exponentiate else "Difference"}
     return frame
 

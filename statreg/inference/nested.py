@@ -15,6 +15,7 @@ from statreg.inference.likelihood import is_corrected
 from statreg.inference.regression import Regression, require_unpenalised
 from statreg.inference.tester import SEPARATED, Outcome, Tester, add_sums_of_squares
 from statreg.linalg import Array
+from statreg.losses import Support
 from statreg.solvers.generalised import condition_for
 
 SPANNED = 1e-8  # the share of a column's sum of squares that a model which holds it may leave
@@ -120,13 +121,14 @@ def _by_span(small: Regression, large: Regression, tester: Tester) -> Constraint
     if not left.max() < SPANNED:
         return None
     contrasts = np.linalg.qr(coordinates[:, :-1], mode="complete")[0][:, X.shape[1] :].T
-    return contrasts, contrasts @ coordinates[:, -1]
+    constraints = tester.in_each_equation(contrasts)
+    return constraints, np.resize(contrasts @ coordinates[:, -1], len(constraints))
 
 
 def _with_offsets(columns: Array, small: Regression, large: Regression) -> Array:
     """With the difference of the two fits' offsets as one more column."""
-    first, second = (fit.data.design.block.eta(np.zeros(fit.data.design.coefficient_count)) for fit in (small, large))
-    return np.column_stack([columns, first - second])
+    first, second = (fit.data.design.block for fit in (small, large))
+    return np.column_stack([columns, second.target - first.target])
 
 
 def _by_name(small: Regression, large: Regression, tester: Tester) -> Constraints | None:
@@ -148,7 +150,8 @@ def incomparable(fits: list[Regression]) -> str | None:
             return f"the fits have different {cause}"
     if len({fit.estimate.conditional_null is None for fit in fits}) > 1:
         return "a conditional likelihood does not compare with a full one"
-    if len({None if support.is_continuous else support for support in supports}) > 1:
+    kinds = {None if one.is_continuous else Support.BINARY if one.is_categorical else one for one in supports}
+    if len(kinds) > 1:
         return "the fits have different kinds of likelihood (densities, counts or binary outcomes)"
     return None
 

@@ -43,9 +43,12 @@ def _estimate_notes(fit: Regression) -> list[str]:
     if separation := coefficients.separation:
         infinite = listing(names[j] for j in np.flatnonzero(separation.limits != 0))
         cure = f" For finite estimates use {'a penalty' if data.design.levels else fit.method.labels.separation_cure}."
+        rows = counted(separation.rows, "row")
+        result = f"fitting {rows} perfectly. The other coefficients come from the remaining rows"
+        if data.design.equations:
+            result = f"leaving {rows} no chance of some outcome. The other coefficients are those in that limit"
         notes.append(
-            f"Separation: {infinite or 'some absorbed effects'} can grow without limit, fitting "
-            f"{counted(separation.rows, 'row')} perfectly. The other coefficients come from the remaining rows."
+            f"Separation: {infinite or 'some absorbed effects'} can grow without limit, {result}."
             f"{cure if infinite else ''}"
         )
     if fit.estimate.zero_scale:

@@ -1,14 +1,17 @@
 """Fitted values, and predictions for new rows, with their intervals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from statreg.checks import check_fraction
 from statreg.data.frames import Frame
 from statreg.data.values import as_number
 from statreg.design.matrix import Matrix
 from statreg.errors import StatregError, check_choice, warn
+from statreg.inference.outcomes import Outcomes
 from statreg.inference.regression import Regression, require_unpenalised
 from statreg.inference.wald import critical_value
 from statreg.linalg import Array
@@ -65,8 +68,12 @@ class Prediction:
         return Prediction(fit.predictor, scale == "link", Interval(fit.model, alpha, fit.model.error_variance), weights)
 
     @property
-    def names(self) -> list[str]:
-        return ["fit", "lower", "upper"] if self.interval else ["fit"]
+    def names(self) -> list[Any]:
+        parts = ["fit", "lower", "upper"] if self.interval else ["fit"]
+        if (outcomes := Outcomes.of(self.predictor)) is None:
+            return parts
+        names = outcomes.names(self.on_link)
+        return [(name, part) for name in names for part in parts] if self.interval else names
 
     def needs(self) -> list[str]:
         """The columns that new data must have."""
@@ -79,6 +86,8 @@ class Prediction:
 
     def for_rows(self, X: Matrix, offset: Array | None, weights: Array | None) -> list[Array]:
         eta = self.predictor.eta(X, offset)
+        if outcomes := Outcomes.of(self.predictor):
+            return self._of_outcomes(outcomes, X, eta)
         if self.interval is None:
             return [self._scaled(eta)]
         margins = self.interval.margins(X, eta, weights)
@@ -86,6 +95,16 @@ class Prediction:
         if not self.on_link:
             ends = np.clip(ends[0], *self.predictor.means), np.clip(ends[1], *self.predictor.means)
         return [self._scaled(eta), np.minimum(*ends), np.maximum(*ends)]  # a link may be decreasing
+
+    def _of_outcomes(self, outcomes: Outcomes, X: Matrix, eta: Array) -> list[Array]:
+        values = outcomes.values(eta, self.on_link)
+        if self.interval is None:
+            return list(values)
+        columns = []
+        for value, (centre, gradients) in zip(values, outcomes.linearised(X, eta, self.on_link)):
+            ends = centre + np.outer([-1, 1], self.interval.margins(gradients, centre, None))
+            columns += [value, *(ends if self.on_link else expit(ends))]
+        return columns
 
     def _scaled(self, eta: Array) -> Array:
         return eta if self.on_link else self.predictor.link.inverse(eta)

@@ -147,7 +147,7 @@ def _columns_by_averaging(
     fit: Regression, sizes: dict[str, int], focal: list[str]
 ) -> dict[tuple[str, ...], tuple[Array, bool]]:
     """For each set of variables to average over: the columns that need just those, and whether the offset does."""
-    layout = fit.layout
+    layout = fit.data.encoder.layout
     averaged = [name for name, size in sizes.items() if size > 1 and name not in focal]
     if math.prod(sizes.values()) <= ONE_GRID:
         return {tuple(averaged): (np.arange(len(layout.names)), True)}

@@ -6,6 +6,8 @@ import numpy as np
 
 from statreg.covariance import Covariance, CovarianceEstimator, estimate_covariance
 from statreg.covariance.large_factor import LevelsCovariance
+from statreg.design import Design
+from statreg.design.equations import Equations
 from statreg.errors import StatregError
 from statreg.estimation import Selection, solve
 from statreg.formula.layout import Layout
@@ -40,7 +42,7 @@ class Regression:
 
     @property
     def layout(self) -> Layout:
-        return self.data.encoder.layout
+        return self.data.layout
 
     @property
     def coefficients(self) -> Coefficients:
@@ -90,6 +92,8 @@ def _aliased_directions(fit: Regression) -> Array:
     solution, design, eliminated = fit.equations.solution, fit.equations.data.design, fit.solution.eliminated
     coefficients, count = solution.coefficients, design.coefficient_count
     directions = np.zeros((count, len(aliased := coefficients.aliased)))
+    if len(aliased) and (equations := design.equations):
+        return _of_equations(design, equations, aliased, solution.active)
     if len(aliased):
         in_model = coefficients.basis.kept
         if solution.is_shrunk or coefficients.separation:  # the basis may then lack some
@@ -99,6 +103,16 @@ def _aliased_directions(fit: Regression) -> Array:
         found = np.isin(np.delete(columns, problem.basis.kept), aliased)
         directions[np.append(columns, np.arange(design.width, count)), : found.sum()] = null_space(problem)[:, found]
     return directions if eliminated is None else eliminated.factor.coefficients(directions)
+
+
+def _of_equations(design: Design, equations: Equations, aliased: Array, active: Array | None) -> Array:
+    in_model = equations.column_of if active is None else equations.column_of[np.append(active, aliased)]
+    columns = np.unique(in_model)
+    problem = condition(design.without_effects().columns(columns))
+    found = np.isin(np.delete(columns, problem.basis.kept), equations.column_of[aliased])
+    directions = np.zeros((equations.width, found.sum()))
+    directions[columns] = null_space(problem)[:, found]
+    return equations.lifted(directions).toarray()
 
 
 def require_unpenalised(fit: Regression, what: str) -> None:

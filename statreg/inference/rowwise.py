@@ -11,6 +11,7 @@ from statreg.data.frames import Source
 from statreg.design import Block
 from statreg.errors import StatregError, check_choice, listing, warn
 from statreg.inference.diagnostics import DIAGNOSTICS, Diagnoser, row_diagnostics
+from statreg.inference.outcomes import Outcomes
 from statreg.inference.prediction import Prediction, spread_out
 from statreg.inference.regression import Regression
 from statreg.lazy import remembered
@@ -58,10 +59,13 @@ def for_rows_used(fit: Regression, per_row: PerRow, names: list[str]) -> pd.Seri
 def residuals(fit: Regression) -> pd.Series:
     coefficients, link = fit.coefficients, fit.solution.loss.link
 
-    def of_rows(block: Block) -> list[Array]:
-        return [block.y - link.inverse(coefficients.eta(block.X, block.offset))]
+    outcomes = Outcomes.of(fit.predictor) if fit.data.design.equations else None
 
-    return for_rows_used(fit, of_rows, ["resid"])
+    def of_rows(block: Block) -> list[Array]:
+        mean = link.inverse(coefficients.eta(block.X, block.offset))
+        return list(outcomes.observed(block.y) - mean) if outcomes else [block.y - mean]
+
+    return for_rows_used(fit, of_rows, outcomes.names(on_link=False) if outcomes else ["resid"])
 
 
 def predictions(

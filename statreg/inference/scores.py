@@ -11,6 +11,7 @@ from statreg.data.frames import Source
 from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.errors import StatregError, counted, listing, warn
+from statreg.inference.outcomes import Outcomes
 from statreg.inference.regression import Regression
 from statreg.linalg import Array
 from statreg.methods import LOGISTIC
@@ -20,7 +21,7 @@ CERTAIN = 1e-15  # probabilities nearer than this to 0 or 1 are taken as this ne
 
 
 class Predicted(NamedTuple):
-    """Each array has a value for each row."""
+    """Each array has a value for each row. A categorical response's `y` is one, and `mean` its outcome's chance."""
 
     y: Array
     mean: Array
@@ -28,15 +29,23 @@ class Predicted(NamedTuple):
     copies: Array  # the observations that it stands for
     counts: Array  # the same, times any sampling weight
     mass: Array  # and times any precision or trials
+    others: Array  # of the chances of a categorical response's other outcomes: the largest, and the sum of squares
 
     @staticmethod
     def of(fit: Regression, block: Block) -> "Predicted":
         """The mean is NaN where separation leaves it open."""
         loss, eta = fit.solution.loss, fit.coefficients.eta(block.X, block.offset)
+        weights = block.observations, block.counts, times(block.counts, block.weights)
+        if outcomes := Outcomes.of(fit.predictor):
+            chances, observed = loss.link.inverse(eta), outcomes.observed(block.y)
+            own, others = (chances * observed).sum(axis=0), chances * ~observed
+            deviances = np.where(own > 0, loss.deviances(block, np.nan_to_num(eta)), np.inf)
+            rivals = np.column_stack([others.max(axis=0), (others * others).sum(axis=0)])
+            return Predicted(np.ones(len(block)), own, deviances, *weights, rivals)
         with np.errstate(all="ignore"):
             mean, deviances = loss.link.inverse(eta), loss.deviances(block, np.where(np.isfinite(eta), eta, 0))
         deviances = np.where(np.isinf(eta), np.where(mean == block.y, 0, np.inf), deviances)
-        return Predicted(block.y, mean, deviances, block.observations, block.counts, times(block.counts, block.weights))
+        return Predicted(block.y, mean, deviances, *weights, np.zeros((len(block), 0)))
 
     def take(self, rows: Array) -> "Predicted":
         return Predicted(*(values[rows] for values in self))
@@ -44,7 +53,7 @@ class Predicted(NamedTuple):
 
 def statistics(predicted: Predicted, is_binary: bool) -> tuple[dict[str, float], list[str]]:
     """And why any is not finite."""
-    y, mean, deviances, copies, counts, mass = predicted
+    y, mean, deviances, copies, counts, mass, others = predicted
     shares, errors, notes = mass / mass.sum(), y - mean, []
     with np.errstate(all="ignore"):
         found = {
@@ -55,6 +64,10 @@ def statistics(predicted: Predicted, is_binary: bool) -> tuple[dict[str, float],
         }
     if np.isinf(deviances).any():
         notes.append("The deviance is infinite: a fit with separation gave no chance to an outcome that occurred.")
+    if others.size:
+        del found["rmse"], found["mae"]
+        found["log_loss"], found["brier"] = counts @ deviances / (2 * mass.sum()), shares @ (errors**2 + others[:, 1])
+        return found | {"accuracy": shares @ (mean > others[:, 0])}, notes
     if not is_binary:
         return found, notes
     found["log_loss"] = counts @ deviances / (2 * mass.sum()) - shares @ (xlogy(y, y) + xlogy(1 - y, 1 - y))

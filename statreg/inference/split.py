@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.design import Block
-from statreg.design.matrix import as_dense, quadratic_forms, take_columns
+from statreg.design.matrix import quadratic_forms
 from statreg.errors import StatregError
 from statreg.estimation.selection import kept_columns
 from statreg.inference.bootstrap import comparable_params
@@ -28,7 +28,8 @@ def split(fit: Regression, penalty: PenaltySpec) -> pd.DataFrame:
     if not penalty.selects:
         raise StatregError(
             'Ridge keeps every term, so infer("split") has nothing to allow for, and infer("debiased") needs least '
-            "squares or a likelihood. bootstrap() shows how the estimates vary."
+            "squares or a likelihood, and for a categorical response many rows. bootstrap() shows how the "
+            "estimates vary."
         )
     block, covariance = fit.data.design.whole('infer("split")'), fit.spec.covariance
     normal = fit.method.has_normal_errors and not covariance.is_robust and block.freq is None
@@ -66,7 +67,7 @@ def _by_rows(fit: Regression, penalty: PenaltySpec) -> tuple[pd.DataFrame, Regre
         units = len(first) if first.clusters is None else len(np.unique(first.clusters[:, 0]))
         tuning = replace(penalty.tuning, folds=min(wanted, max(units, 2)), labelled_folds=False)
         penalty = replace(penalty, tuning=tuning)
-    rows_per_column = 5 if fit.method.loss.support is Support.BINARY else 2
+    rows_per_column = 5 if fit.data.encoder.response.levels or fit.method.loss.support is Support.BINARY else 2
     rest = _select_and_refit(fit, penalty, first, second, second.counts.sum() / rows_per_column)
     params, df = comparable_params(rest.solution, rest.data.design, NO_COLUMNS), t_df(rest)
     if (lags := fit.spec.covariance.dependence.lags) is not None:
@@ -106,7 +107,7 @@ def _strongest(fit: Regression, penalty: PenaltySpec, room: float) -> Array:
     columns = selected_columns(fit)
     if len(columns) <= room:
         return columns
-    spreads = as_dense(take_columns(fit.data.design.block.X, columns)).std(axis=0)
+    spreads = fit.data.design.spreads(columns)
     sizes = np.abs(fit.coefficients.finite[columns]) * spreads
     sizes[kept_columns(fit.layout, penalty.keep)[columns]] = np.inf
     units = np.unique(columns if penalty.by_column else fit.layout.term_of[columns], return_inverse=True)[1]

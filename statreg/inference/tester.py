@@ -9,10 +9,10 @@ import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
 from statreg.covariance import Untestable
-from statreg.design import Block
+from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.design import WHOLE_PARTS
-from statreg.errors import StatregError, listing
+from statreg.errors import StatregError, listing, warn
 from statreg.inference.likelihood import Likelihood, has_likelihood_tests
 from statreg.inference.notes import errors_label
 from statreg.inference.regression import Regression
@@ -121,9 +121,17 @@ class Tester:
             frame.attrs["note"] += f" Denominator df: {listing(shown_df(one.denominator_df) for one in outcomes)}."
         return frame
 
+    @lazy
+    def _design(self) -> Design:
+        return self.fit.data.design.in_basis(self.basis)
+
+    def in_each_equation(self, contrasts: Array) -> Array:
+        """From contrasts of the working columns, which leave out the constant, to those of the coefficients."""
+        return np.vstack(self._design.equations.in_each(contrasts)) if self._design.equations else contrasts
+
     def coordinates_of(self, columns: Callable[[Block], Array]) -> tuple[Array, Array]:
         """Other columns, regressed on the fit's working ones and any effects: the slopes, and the share left over."""
-        design = self.fit.data.design.in_basis(self.basis)
+        design = self._design.without_effects() if self._design.equations else self._design
         products = design.gram()
 
         def sums(block: Block) -> tuple[Array, Array]:
@@ -135,6 +143,14 @@ class Tester:
         coordinates = products.eliminated @ cross if design.levels else np.linalg.solve(products, cross)
         explained = np.einsum("jk,jk->k", coordinates, cross) / np.maximum(squares, TINY)
         return coordinates[: design.width], np.where(squares == 0, 0, 1 - explained)
+
+
+def say_untested(frame: pd.DataFrame, untested: dict[str, list[str]]) -> None:
+    """In a warning and beneath the frame. `untested` has the terms for each reason."""
+    for reason, labels in untested.items():
+        remark = f"{listing(labels)} cannot be tested. {reason}"
+        warn(remark)
+        frame.attrs["note"] += f" {remark}"
 
 
 def add_sums_of_squares(frame: pd.DataFrame, fits: list[Regression]) -> None:

@@ -1,6 +1,7 @@
 """Standard errors, and the tests and intervals that follow from them alone."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,8 +57,13 @@ def exponentiated(columns: Columns) -> Columns:
         return columns | {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
 
 
-def tidy_frame(terms: object, estimates: Array, errors: Array, df: DF | None) -> pd.DataFrame:
-    return pd.DataFrame({"term": terms, **wald_columns(estimates, errors, df)})
+def naming_columns(index: pd.Index) -> dict[str, Any]:
+    """Those that lead a tidy frame: the term, after the outcome if the coefficients have one."""
+    return {name or "term": index.get_level_values(level).array for level, name in enumerate(index.names)}
+
+
+def tidy_frame(index: pd.Index, estimates: Array, errors: Array, df: DF | None) -> pd.DataFrame:
+    return pd.DataFrame(naming_columns(index) | wald_columns(estimates, errors, df))
 
 
 def _contrasts(fit: Regression) -> Array | None:

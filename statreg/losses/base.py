@@ -133,6 +133,10 @@ class Loss(ABC):
         """The residuals to standardise and plot."""
         return block.residuals(eta)
 
+    def is_on_its_side(self, block: Block, eta: Array) -> Array:
+        """Whether each row's own outcome is likelier than not. If every row's is, the response is separated."""
+        return np.zeros(len(block), bool)
+
     def start(self, block: Block) -> Array:
         """A guess at each row's linear predictor."""
         return block.y

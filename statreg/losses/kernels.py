@@ -33,6 +33,9 @@ class BinomialLoss(GLMLoss):
         curvature = y * event.curvature + rest * other.curvature if curved else None
         return y * event.value + rest * other.value, y * event.slope + rest * other.slope, curvature
 
+    def is_on_its_side(self, block: Block, eta: Array) -> Array:
+        return block.y == (eta > self.link(np.array(0.5)))
+
     def saturated(self, y: Array) -> Array:
         return Binomial.entropy(y)
 

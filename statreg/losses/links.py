@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit, exprel, log_expit, log_ndtr, logit, ndtr, ndtri
+from scipy.special import expit, exprel, log_ndtr, logit, ndtr, ndtri
 
 from statreg.linalg import Array
 
@@ -38,6 +38,14 @@ class Link(ABC):
     @abstractmethod
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         """The first and second of `inverse`."""
+
+    def gradient(self, eta: Array) -> Array:
+        return self.derivatives(eta)[0]
+
+    def along(self, eta: Array, rate: Array) -> tuple[Array, Array]:
+        """How fast the mean changes as eta moves at this rate, and how fast its `gradient` does."""
+        first, second = self.derivatives(eta)
+        return first * rate, second * rate
 
     def bounded(self, eta: Array) -> Array:
         """Held to where the variance of its mean can be computed."""
@@ -149,8 +157,12 @@ class Logit(ProbabilityLink):
         return density, np.copysign(density * (odds - 1) / total, -eta)
 
     def outcome_losses(self, eta: Array) -> tuple[OutcomeLoss, OutcomeLoss]:
-        p, q = expit(eta), expit(-eta)
-        return OutcomeLoss(-log_expit(eta), -q, p * q), OutcomeLoss(-log_expit(-eta), p, p * q)
+        odds, is_likely = np.exp(-np.abs(eta)), eta > 0
+        common, least = 1 / (1 + odds), np.log1p(odds)
+        rare = odds * common
+        p, q, curvature = np.where(is_likely, common, rare), np.where(is_likely, rare, common), rare * common
+        event = OutcomeLoss(least - np.minimum(eta, 0), -q, curvature)
+        return event, OutcomeLoss(least + np.maximum(eta, 0), p, curvature)
 
     def ratio_name(self, mean_name: str) -> str:
         return "Odds ratio"

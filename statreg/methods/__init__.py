@@ -4,6 +4,7 @@ from statreg.losses import Support
 from statreg.losses.families import FAMILIES, Binomial, NegativeBinomial, Poisson, QuasiBinomial, Tweedie
 from statreg.methods.base import Method
 from statreg.methods.binomial import BinaryGLM, FractionalRegression
+from statreg.methods.categorical import Multinomial, Ordinal
 from statreg.methods.counts import NegativeBinomialRegression, PoissonRegression
 from statreg.methods.estimate import Estimate
 from statreg.methods.glm import GLM
@@ -30,6 +31,8 @@ _LISTED: tuple[Method, ...] = (
     PoissonRegression.of(Poisson()),
     NegativeBinomialRegression.of(NegativeBinomial()),
     TweedieRegression.of(Tweedie()),
+    Ordinal(),
+    Multinomial(),
 )
 
 # Each with its default options. A family that has nothing to add to `GLM` needs no class of its own.

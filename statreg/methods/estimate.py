@@ -67,8 +67,9 @@ class Estimate:
     @property
     def df_model(self) -> float:
         """Absorbed effects do not count."""
-        absorption = self.solution.absorption
-        return max(self.nobs - self.df_resid - (absorption.rank if absorption else self.data.has_constant), 0)
+        absorption, equations = self.solution.absorption, self.data.design.equations
+        constants = self.data.has_constant * (equations.count if equations else 1)
+        return max(self.nobs - self.df_resid - (absorption.rank if absorption else constants), 0)
 
     @property
     def reference_df(self) -> float:

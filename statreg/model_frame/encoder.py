@@ -15,15 +15,18 @@ from statreg.data.levels import recode
 from statreg.data.values import Factor, as_factor, as_series, missing_rows
 from statreg.design import Block
 from statreg.design.block import cell_codes, times
-from statreg.design.matrix import AbsorbedMatrix, Matrix
+from statreg.design.equations import Equations
+from statreg.design.matrix import AbsorbedMatrix, EquationMatrix, Matrix
 from statreg.errors import StatregError, counted, warn
 from statreg.formula.interpreter import TransformState
 from statreg.formula.layout import Layout
 from statreg.formula.materializer import Evaluated
 from statreg.formula.model_spec import materialise
 from statreg.formula.operators import is_text
+from statreg.formula.outcome_layout import OutcomeLayout
 from statreg.lazy import lazy
 from statreg.linalg import Array
+from statreg.losses import Support
 from statreg.model_frame.absorbed import indicators_of
 from statreg.model_frame.fill import Variables
 from statreg.model_frame.response import Response
@@ -48,8 +51,27 @@ class Encoder:
     absorbed_levels: tuple[list[Any], ...] = ()
 
     @lazy
+    def equations(self) -> Equations | None:
+        """For a categorical response."""
+        layout, support = self.layout, self.response.support
+        if not support.is_categorical:
+            return None
+        is_coded = (
+            layout.is_coded if layout.is_coded is None or layout.chosen is None else layout.is_coded[layout.chosen]
+        )
+        count, shares_slopes = len(self.response.levels) - 1, support is Support.ORDERED
+        return Equations(count, len(layout.names), shares_slopes, None, is_coded, layout.precedence)
+
+    @lazy
+    def coefficient_layout(self) -> Layout:
+        """`layout` is that of the columns, which is the same unless there are several equations."""
+        return OutcomeLayout.of(self.layout, self.response.levels, self.equations) if self.equations else self.layout
+
+    @lazy
     def without_effects(self) -> "Encoder":
-        """One that neither reads nor encodes the absorbed factors."""
+        """One that gives the columns alone: it reads no absorbed factors, and makes no equations."""
+        if self.equations:
+            return replace(self, response=Response(self.response.label, Support.REAL))
         if not self.absorbed_levels:
             return self
         layout = replace(self.layout, plan=replace(self.layout.plan, absorbed=()))
@@ -57,6 +79,8 @@ class Encoder:
 
     def _matrix(self, rows: Rows) -> Matrix:
         X = Variables(self.layout, self.levels, rows).matrix()
+        if self.equations:
+            return EquationMatrix(X, self.equations)
         if not rows.absorbed:
             return X
         labels = self.layout.plan.absorbed_labels

@@ -99,7 +99,7 @@ class TrainingData:
 
     @property
     def layout(self) -> Layout:
-        return self.encoder.layout
+        return self.encoder.coefficient_layout
 
     @property
     def is_sampled(self) -> bool:
@@ -113,9 +113,9 @@ class TrainingData:
     @lazy
     def has_constant(self) -> bool:
         """An intercept, absorbed effects, or columns that add up to one, as all of a factor's levels do."""
-        design = self.design
-        if design.intercept or design.levels or not design.width:
-            return design.intercept or bool(design.levels)
+        if self.design.intercept or self.design.levels or not self.design.width:
+            return self.design.intercept or bool(self.design.levels)
+        design = self.design.without_effects()
         if design.width >= min(design.totals.rows, MOST_COLUMNS_SEARCHED):  # so many might span anything
             return any(all(coding.indicated is not None for coding in piece.codings) for piece in self.layout.pieces)
         return spans_constant(design)
@@ -130,8 +130,9 @@ class TrainingData:
         return self.encoder.model_matrix(self.encoder.for_formulaic(rows, self.source.index))
 
     def restrict(self, columns: Array) -> "TrainingData":
-        """The same rows and coding, with only some columns."""
-        encoder = replace(self.encoder, layout=self.layout.restrict(columns))
+        """The same rows and coding, with only some coefficients: in several equations, all those of some columns."""
+        used = columns if self.design.equations is None else np.unique(self.design.equations.column_of[columns])
+        encoder = replace(self.encoder, layout=self.encoder.layout.restrict(used))
         return replace(self, encoder=encoder, design=self.design.columns(columns).stored())
 
     def selecting(self, columns: Array) -> "TrainingData":
@@ -190,6 +191,9 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
     totals = survey.normalised_totals if "sampling_weights" in columns else survey.totals
     levels = tuple(map(len, encoder.absorbed_levels))
     design = Design(blocks, totals, len(layout.names), plan.intercept, layout.is_coded, layout.precedence, None, levels)
+    if equations := encoder.equations:
+        _check_equations(plan, options.response)
+        design = Design(blocks, totals, equations.size, plan.intercept, equations=equations)
     invalid = [
         f"{label} has no value in {counted(count, 'row')} whose inputs are present; dropped as missing."
         for label, count in survey.invalid.items()
@@ -207,8 +211,17 @@ def prepare_data(formula: str, source: Source, options: RowOptions, context: Con
     )
     if context.left_out is None:
         return data
-    removed = [columns for name, columns in layout.parameters.groups.items() if name in context.left_out]
+    removed = [columns for name, columns in data.layout.parameters.groups.items() if name in context.left_out]
     return data.selecting(np.delete(np.arange(design.width), np.concatenate([np.zeros(0, int), *removed])))
+
+
+def _check_equations(plan: Plan, support: Support) -> None:
+    if plan.absorbed:
+        raise StatregError("An ordinal or multinomial fit cannot absorb effects. Enter each as a term, factor(g).")
+    if support is Support.ORDERED and not plan.intercept:
+        raise StatregError("The cuts of an ordinal fit take the intercept's place, so leave the 0 or -1 out.")
+    if support is Support.UNORDERED and plan.offsets:
+        raise StatregError("offset() has no meaning in a multinomial fit, which has an equation for each outcome.")
 
 
 def missing_remark(length: int, used: int, dropped: Mapping[str, int]) -> str:

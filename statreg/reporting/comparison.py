@@ -33,14 +33,20 @@ def comparison_table(
     estimates = [fit.estimates for fit in fits.values()]
     coefficients = Coefficients(estimates)
     indicators, replaced = coefficients.indicated(style.indicate, labels)
-    if style.is_wide and style.exponentiate and style.terms is None and len(coefficients.names) > 1:
-        replaced.add("Intercept")  # which is no ratio
+    if (
+        style.is_wide
+        and style.exponentiate
+        and style.terms is None
+        and len(coefficients.names) > len(coefficients.intercepts)
+    ):
+        replaced |= coefficients.intercepts  # which are no ratios
     names, hidden, _ = coefficients.choose(style.terms, labels, replaced)
     shown = style.shows("ci", "p") if title else style.shows("ci" if style.exponentiate or style.is_wide else "se")
     if all(fit.penalised for fit in estimates) and (style.show is None or style.is_wide):
         shown = set() if style.is_wide or style.exponentiate else {"se"}
 
-    header = [Headings(estimates[0].heading, "", style.alpha).of_one_cell(shown, style)] if title else list(fits)
+    is_headed = bool(title) and len(fits) == 1  # by what it holds; a fit's several outcomes keep their names
+    header = [Headings(estimates[0].heading, "", style.alpha).of_one_cell(shown, style)] if is_headed else list(fits)
     body = (_wide_rows if style.is_wide else _long_rows)(coefficients, names, labels, shown, style)
     withheld = CRITERIA & statistics.keys() if incomparable else set()
     kept = {name: label for name, label in statistics.items() if name not in withheld}
@@ -51,7 +57,7 @@ def comparison_table(
 
     remarks = [*hidden, *_on_statistics(fits, statistics, incomparable)]
     remarks += _on_references(fits, names, labels, style)
-    notes = style.annotated(_legend(estimates, shown, style, bool(title)), [*remarks, *_on_fits(fits, labels)])
+    notes = style.annotated(_legend(estimates, shown, style, is_headed), [*remarks, *_on_fits(fits, labels)])
     responses = ", ".join(dict.fromkeys(labels.variable(fit.response) for fit in fits.values()))
     return Table(style.titled(title or f"Models of {responses}"), header, [body, foot], notes=notes)
 
@@ -161,7 +167,8 @@ def _on_fits(fits: Mapping[str, Compared], labels: Labels) -> list[str]:
         if fit.event is not None
     ]
     concerned = _headings_by_text((heading, note) for heading, fit in fits.items() for note in fit.notes)
-    notes = [f"{headings}: {note}" if len(fits) > 1 else note for note, headings in concerned.items()]
+    everyone = ", ".join(fits)
+    notes = [note if headings == everyone else f"{headings}: {note}" for note, headings in concerned.items()]
     return [*_settings("Event", events), *notes]
 
 

@@ -52,7 +52,7 @@ class Measure(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Summary:
     title: str
-    estimates: CoefficientTable
+    estimates: Mapping[str, CoefficientTable]  # under a heading each, if they are several
     data_facts: Sequence[tuple[str, str]]  # what was fitted to what
     inference_facts: Sequence[tuple[str, str]]
     measures: Sequence[Measure]

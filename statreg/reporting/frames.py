@@ -31,6 +31,7 @@ HEADINGS = LABELS | {
     "mae": "MAE",
     "log_loss": "Log loss",
     "brier": "Brier score",
+    "accuracy": "Accuracy",
     "auc": "AUC",
     "calibration_slope": "Calibration slope",
 }

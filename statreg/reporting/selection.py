@@ -39,6 +39,12 @@ class Coefficients:
             self._first = {name: by_key.setdefault(key, name) for name, key in pairs}
         self.names = list(dict.fromkeys(self._first.values()))
 
+    @property
+    def intercepts(self) -> set[str]:
+        """Or the cuts that take their place."""
+        indices = (fit.parameters for fit in self.fits)
+        return {index.names[j] for index in indices for j in np.flatnonzero(index.term_of == INTERCEPT)}
+
     def spelt(self, fit: CoefficientTable, names: Sequence[str]) -> list[str]:
         """As one of the fits spells them."""
         own = {self._first[name]: name for name in fit.parameters.names}

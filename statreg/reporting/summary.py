@@ -12,15 +12,18 @@ from statreg.reporting.table import Table
 
 
 def summary_table(summary: Summary, style: Style, labels: Labels) -> Table:
-    fit = summary.estimates
-    coefficients = Coefficients([fit])
+    coefficients = Coefficients(list(summary.estimates.values()))
+    fit = coefficients.fits[0]
     indicators, replaced = coefficients.indicated(style.indicate, labels)
     names, hidden, _ = coefficients.choose(style.terms, labels, replaced)
     shown = {"se"} if fit.penalised else style.shows("both") | {"statistic", "p"}
     headings = Headings(fit.heading, "t" if fit.uses_t else "z", style.alpha)
-    columns = columns_of(Estimate.rows(fit.named(names)), shown, style, headings)
-    rows = [Row(labels.term(name), row) for name, row in zip(names, zip(*columns.values()))]
-    indicators = [row._replace(cells=row.cells + (BLANK,) * (len(columns) - 1)) for row in indicators]
+    groups = []
+    for heading, table in summary.estimates.items():
+        columns = columns_of(Estimate.rows(table.named(names)), shown, style, headings)
+        rows = [Row(labels.term(name), row, depth=bool(heading)) for name, row in zip(names, zip(*columns.values()))]
+        groups.append([Row(heading), *rows] if heading else rows)
+    indicators = [row._replace(cells=row.cells[:1] + (BLANK,) * (len(columns) - 1)) for row in indicators]
     measures = [(label, statistic_cell(name, value, style)) for label, name, value in summary.measures]
 
     references = listing(labels.references(fit.parameters.references, names).values(), 10)
@@ -33,4 +36,4 @@ def summary_table(summary: Summary, style: Style, labels: Labels) -> Table:
         reason = summary.unfinished_profiles[lost[0]]
         remarks.append(f"The profile of {listing(lost)} could not be followed all the way: {reason}.")
     notes = style.annotated(legend, remarks)
-    return Table(style.titled(summary.title), columns, [rows, indicators], facts, measures, notes)
+    return Table(style.titled(summary.title), columns, [*groups, indicators], facts, measures, notes)

@@ -12,14 +12,16 @@ from statreg.design import Design
 from statreg.errors import SeparationError
 from statreg.linalg import Array
 from statreg.losses import Loss
+from statreg.losses.categorical import CategoricalLoss
 from statreg.losses.glm import GLMLoss
 from statreg.losses.kernels import glm_loss
 from statreg.solvers.absorbed.perfect import absorbed_direction, absorbed_separation
 from statreg.solvers.conditioning import Conditioned, condition
+from statreg.solvers.equations import condition_equations
 from statreg.solvers.newton import Newton, StalledError
 from statreg.solvers.objective import Objective
 from statreg.solvers.scale import settle_scale
-from statreg.solvers.separation import cancelled_product, describe_separation, separating_direction
+from statreg.solvers.separation import COMPLETE, cancelled_product, describe_separation, separating_direction
 from statreg.solvers.solution import Coefficients, Solution
 from statreg.solvers.standardise import column_squares
 
@@ -28,6 +30,8 @@ SAMPLE_ROWS_PER_COLUMN = 1000
 
 def condition_for(design: Design, loss: Loss) -> Conditioned:
     """Condition the design, and start from least squares on the link's scale."""
+    if isinstance(loss, CategoricalLoss):
+        return condition_equations(design, loss)
     return condition(design, lambda b: loss.start(b) if b.offset is None else loss.start(b) - b.offset)
 
 
@@ -91,10 +95,7 @@ def _if_separated(
         return None
     others = raw.filtered(lambda block: cancelled_product(block.X, direction) == 0)
     if not others.totals.rows:
-        raise SeparationError(
-            "Complete separation: the terms predict the response perfectly in every row, so no finite estimate exists. "
-            f"Look for a term that restates the response; otherwise use {cure}."
-        )
+        raise SeparationError(COMPLETE.format(cure))
     rest = condition_for(others, loss)
     solution = _maximise(rest, rest.design.stored(), loss, Newton(rest.start))
     separation = (

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from statreg.design import Block, Design
-from statreg.design.matrix import Matrix, coefficient_count, magnitudes
+from statreg.design.matrix import EquationMatrix, Matrix, coefficient_count, magnitudes
 from statreg.errors import ConvergenceError
 from statreg.linalg import Array
 from statreg.losses.glm import GLMLoss
@@ -22,6 +22,10 @@ CANCELLED = 1e-8  # a sum's share of the size of its terms, below which it is ro
 SAME_DIRECTION = 1e-9
 TO_THE_LIMIT = 1e100  # a multiple of a direction at which every row that it moves is fitted perfectly
 SOLVED, INFEASIBLE = 0, 2  # linprog's statuses
+COMPLETE = (
+    "Complete separation: the terms predict the response perfectly in every row, so no finite estimate exists. "
+    "Look for a term that restates the response; otherwise use {}."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,8 @@ def cancelled_product(X: Matrix, directions: Array) -> Array:
 
 def moves_along(X: Matrix, directions: Array) -> Array:
     """Which rows change along any of the directions, which are its columns. X may lack their part in the effects."""
+    if isinstance(X, EquationMatrix):
+        return moves_along(X.inner, X.equations.table(directions.T).reshape(-1, X.equations.width).T)
     return np.count_nonzero(cancelled_product(X, directions[: coefficient_count(X)]), axis=1) > 0
 
 

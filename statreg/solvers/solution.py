@@ -9,7 +9,7 @@ import numpy as np
 from statreg.design import Basis, Block, Design
 from statreg.design.block import times
 from statreg.design.levels import LevelSystem
-from statreg.design.matrix import AbsorbedMatrix, Matrix, gram, quadratic_forms
+from statreg.design.matrix import AbsorbedMatrix, EquationMatrix, Matrix, gram, quadratic_forms
 from statreg.lazy import lazy
 from statreg.linalg import Array, invert_symmetric
 from statreg.losses import Loss
@@ -17,6 +17,7 @@ from statreg.solvers.absorbed.effects import Effects
 from statreg.solvers.absorbed.large_factor import LargeFactor
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.separation import Separation
+from statreg.tolerances import TINY
 
 NO_COLUMNS = np.zeros(0, int)
 
@@ -194,6 +195,8 @@ class Solution:
     @lazy
     def gram(self) -> Array:
         """X'WX with the prior weights."""
+        if self.design.equations:  # whose rows have no weights but the loss's
+            return self.information
         return self.design.gram() if self.known_gram is None else self.known_gram
 
     @lazy
@@ -232,7 +235,17 @@ def information_matrix(design: Design, loss: Loss, coef: Array) -> Any:
 
 def unit_leverages(block: Block, eta: Array, loss: Loss, hat: Hat) -> Array:
     """The hat matrix's diagonal for each unit of a row's frequency, for a block in working coordinates."""
+    if isinstance(block.X, EquationMatrix):
+        return _along_scores(block.X, *loss.derivatives(block, eta, 0.0)[1:], hat.inverse)
     return times(hat.forms(block), loss.working_weights(block, eta))
+
+
+def _along_scores(X: EquationMatrix, slopes: Array, curvatures: Any, inverse: Array) -> Array:
+    """With several equations a row has a block of the hat matrix. This is its Rayleigh quotient at the row's score."""
+    scores = X.rows(slopes)
+    pulls = scores @ inverse
+    moved = sum(np.einsum("ij,ij->i", X.rows(root), pulls) ** 2 for root in curvatures.roots())
+    return moved / (np.einsum("ij,ij->i", scores, pulls) + TINY)
 
 
 def leverages(block: Block, eta: Array, loss: Loss, hat: Hat) -> Array:

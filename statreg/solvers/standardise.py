@@ -95,7 +95,7 @@ def active_part(design: Design, basis: Basis, penalty: Penalty, coef: Array) -> 
     """The basis, penalty and coefficients of the active columns, on no more of them than inference needs."""
     active = penalty.active(coef)
     basis, penalty, coef = basis.restrict(active), penalty.on(active), coef[active]
-    if not 0 < penalty.l1_ratio < 1 or len(active) <= 2 * design.totals.rows:
+    if not 0 < penalty.l1_ratio < 1 or len(active) <= 2 * design.totals.rows or design.equations:
         return basis, penalty, coef
     reduced, _ = _row_space(design, basis, penalty, coef)
     scales = np.ones(len(coef)) if basis.transform is None else basis.transform

@@ -9,7 +9,7 @@ from statreg.design import Design
 from statreg.errors import ConvergenceError
 from statreg.lazy import lazy
 from statreg.linalg import Array
-from statreg.losses import Loss, Support
+from statreg.losses import Loss
 from statreg.progress import Tick
 from statreg.solvers.absorbed.within import fitted_by
 from statreg.solvers.paths import Point, RidgePath
@@ -142,12 +142,12 @@ class LambdaSearch:
         return bool(abs(scores[-2] - scores[-1]) > SETTLED * size)
 
     def _separates(self, lam: float) -> bool:
-        """Whether the fit at `lam` puts every row of a binary response on its own side, which proves separation."""
+        """Whether the fit at `lam` puts every row on its own side, which proves separation."""
         path = self.whole.path
-        if path.loss.support is not Support.BINARY:
+        if not (path.loss.support.has_trials or path.loss.support.is_categorical):
             return False
-        fitted, even = fitted_by(path.design, *self.whole.solve(lam)), path.loss.link(np.array(0.5))
-        return not fitted.total(lambda block, eta: (block.y != (eta > even)) * 1.0)
+        fitted = fitted_by(path.design, *self.whole.solve(lam))
+        return not fitted.total(lambda block, eta: 1.0 - path.loss.is_on_its_side(block, eta))
 
     def _is_saturated(self, lam: float) -> bool:
         if not self._separates(lam):

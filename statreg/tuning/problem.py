@@ -9,6 +9,7 @@ from statreg.linalg import Array
 from statreg.losses import Loss
 from statreg.penalties import Penalty
 from statreg.solvers.paths import Path, Point, open_path
+from statreg.solvers.paths.equations import standardise_equations, with_every_outcome
 from statreg.solvers.standardise import standardise
 from statreg.tuning.validation import Trace, ready
 
@@ -43,8 +44,10 @@ class Problem:
     centred: Array
 
     def on(self, design: Design) -> Standardised:
-        columns = design.without_effects()
-        basis, penalty = standardise(
-            columns, self.penalty, self.columns, self.scaled, self.centred, bool(design.levels)
-        )
+        if design.equations:
+            design = with_every_outcome(design)
+            basis, penalty = standardise_equations(design, self.penalty, self.columns, self.scaled)
+        else:
+            columns, has_effects = design.without_effects(), bool(design.levels)
+            basis, penalty = standardise(columns, self.penalty, self.columns, self.scaled, self.centred, has_effects)
         return Standardised(design, basis, open_path(ready(design.in_basis(basis), self.loss), self.loss, penalty))

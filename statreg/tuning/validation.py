@@ -40,7 +40,7 @@ class Trace(NamedTuple):
 
     def deviances(self, design: Design, loss: Loss) -> Array:
         """On other rows, by one loss for all the fits. Any absorbed effects are fitted to those rows."""
-        if design.levels:
+        if design.levels or design.equations:
             rows = ready(design.columns(self.columns), loss)
             if not rows.totals.rows:
                 return np.zeros(len(self.losses))

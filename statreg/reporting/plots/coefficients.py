@@ -44,7 +44,9 @@ class Listing(NamedTuple):
     def of(fits: Sequence[CoefficientTable], terms: Names | None, labels: Labels, most: int = MOST_LINES) -> "Listing":
         """A forest of ratios has its factors' levels, the reference included, under their names."""
         coefficients = Coefficients(fits)
-        without = {"Intercept"} if terms is None and len(coefficients.names) > 1 else set()
+        without = (
+            coefficients.intercepts if terms is None and set(coefficients.names) - coefficients.intercepts else set()
+        )
         names, _, hidden = coefficients.choose(terms, labels, without, most)
         if fits[0].exponentiated:
             lines = labels.lines(names, [part for fit in fits for part in fit.parameters.baselines.values()])

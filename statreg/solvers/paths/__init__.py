@@ -8,6 +8,7 @@ from statreg.losses import Loss
 from statreg.losses.location import Quantile
 from statreg.penalties import Penalty
 from statreg.solvers.paths.base import Path, Point
+from statreg.solvers.paths.equations import EquationsPath
 from statreg.solvers.paths.quantile import QuantilePath
 from statreg.solvers.paths.ridge import RidgePath
 from statreg.solvers.paths.smooth import SmoothPath
@@ -18,6 +19,8 @@ __all__ = ["Path", "Point", "RidgePath", "open_path"]
 
 def open_path(design: Design, loss: Loss, penalty: Penalty) -> Path:
     """For least squares the design must be compressed."""
+    if design.equations:
+        return EquationsPath(design, loss, penalty)
     if loss.is_quadratic:
         return SparseSquaresPath(design, loss, penalty) if penalty.l1_ratio else RidgePath(design, loss, penalty)
     if isinstance(loss, Quantile):

@@ -77,13 +77,17 @@ class WorkingSetPath(Path):
     def span(self) -> tuple[float, float]:
         """The grid must reach the column of smallest scale, and get past an elastic net's ridge part."""
         largest, penalty = self.largest * PAST_ENTRY or 1.0, self.penalty
-        spreads = np.sqrt(self.design.reduce(column_squares) / self.n)[penalty.penalised]
+        spreads = self.spreads()[penalty.penalised]
         reach = [largest]
         if self.largest:
             reach.append(spreads.min() * (self.first_entries[penalty.penalised] / spreads).max())
         if self.largest and penalty.l1_ratio < 1:
             reach.append(10 * spreads.min() ** 2 / (1 - penalty.l1_ratio))
         return largest, min(reach) * (TALL_GRID if self.design.totals.nobs > self.design.width else WIDE_GRID)
+
+    def spreads(self) -> Array:
+        """Of each coefficient's column."""
+        return np.sqrt(self.design.reduce(column_squares) / self.n)
 
     def at(self, lam: float) -> Point:
         """A few steps down from the top keep an iterative solver's start close."""
@@ -147,8 +151,11 @@ class RowPath(WorkingSetPath):
         self.working = self.design if in_order else self.design.columns(self.columns).stored()
 
     def begin(self) -> None:
+        self.with_effects = self.first_guess()
+
+    def first_guess(self) -> Array:
         problem = condition_for(self.working, self.loss)
-        self.with_effects = problem.basis.expand(problem.start)
+        return problem.basis.expand(problem.start)
 
     @property
     def with_effects(self) -> Array:

@@ -1,0 +1,138 @@
+"""Links between several linear predictors and the probabilities of a categorical response's outcomes.
+
+Linear predictors are equations x rows, and probabilities are outcomes x rows. There is one equation fewer.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from statreg.linalg import Array
+from statreg.losses.links import PROBABILITIES, Link, ProbabilityLink
+
+FAR = 1e3  # stands for an infinite linear predictor: it leaves no probability, yet keeps the digits of differences
+
+
+class OutcomesLink(Link):
+    means = PROBABILITIES
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        raise NotImplementedError("Only one outcome's probability has them: see `OneOutcome`.")
+
+    @abstractmethod
+    def gradient_of(self, eta: Array, outcome: int) -> Array:
+        """Of its probability."""
+
+    @abstractmethod
+    def gradient_change(self, eta: Array, outcome: int, rate: Array) -> Array:
+        """As eta moves at this rate."""
+
+    @abstractmethod
+    def shifts(self, push: Array, rounding: Array) -> Array:
+        """What to add to eta for the limit in which it has moved without end by `push`."""
+
+    def reported(self, eta: Array) -> Array:
+        """On the link's scale, as users know it."""
+        return eta
+
+
+class OneOutcome(NamedTuple):
+    """It answers for that outcome's probability as a `Link` does for a mean."""
+
+    link: OutcomesLink
+    outcome: int
+
+    def inverse(self, eta: Array) -> Array:
+        return self.link.inverse(eta)[self.outcome]
+
+    def gradient(self, eta: Array) -> Array:
+        return self.link.gradient_of(eta, self.outcome)
+
+    def along(self, eta: Array, rate: Array) -> tuple[Array, Array]:
+        return (self.gradient(eta) * rate).sum(axis=0), self.link.gradient_change(eta, self.outcome, rate)
+
+
+def with_reference(eta: Array) -> Array:
+    return np.vstack([np.zeros(eta.shape[1]), eta])
+
+
+class BaselineLogit(OutcomesLink):
+    """Each equation is the log odds of an outcome against the first."""
+
+    name, exponentiates = "logit", True
+
+    def __call__(self, mean: Array) -> Array:
+        return np.log(mean[1:] / mean[0])
+
+    def inverse(self, eta: Array) -> Array:
+        odds = with_reference(eta)
+        odds -= odds.max(axis=0)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=0)
+        return odds
+
+    def gradient_of(self, eta: Array, outcome: int) -> Array:
+        p = self.inverse(eta)
+        return p[outcome] * ((np.arange(len(p)) == outcome)[:, None] - p)[1:]
+
+    def gradient_change(self, eta: Array, outcome: int, rate: Array) -> Array:
+        p, rates = self.inverse(eta), with_reference(rate)
+        rates -= (p * rates).sum(axis=0)  # which leaves those of the probabilities' logarithms
+        return self.gradient_of(eta, outcome) * rates[outcome] - p[outcome] * (p * rates)[1:]
+
+    def shifts(self, push: Array, rounding: Array) -> Array:
+        pushes = with_reference(push)
+        remains = 1.0 * (pushes >= pushes.max(axis=0) - rounding.max(axis=0))
+        return FAR * (remains[1:] - remains[0])
+
+    def ratio_name(self, mean_name: str) -> str:
+        return "Relative risk ratio"
+
+
+@dataclass(frozen=True)
+class Cumulative(OutcomesLink):
+    """P(y <= k) = F(-eta_k), where eta_k is the slopes' part less cut k (McCullagh 1980)."""
+
+    binary: ProbabilityLink
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.binary.name
+
+    @property
+    def exponentiates(self) -> bool:  # type: ignore[override]
+        return self.binary.exponentiates
+
+    def __call__(self, mean: Array) -> Array:
+        return -self.binary(np.cumsum(mean, axis=0)[:-1])
+
+    def inverse(self, eta: Array) -> Array:
+        """From the tail that is the thinner, so that a small probability keeps its digits."""
+        below, above = (np.exp(-side.value) for side in self.binary.outcome_losses(-eta))
+        from_below = np.diff(below, axis=0, prepend=0, append=1)
+        from_above = -np.diff(above, axis=0, prepend=1, append=0)
+        return np.maximum(np.where(with_reference(below) > 0.5, from_above, from_below), 0)
+
+    def gradient_of(self, eta: Array, outcome: int) -> Array:
+        return self._signs(eta, outcome) * self.binary.derivatives(-eta)[0]
+
+    def gradient_change(self, eta: Array, outcome: int, rate: Array) -> Array:
+        return -self._signs(eta, outcome) * self.binary.derivatives(-eta)[1] * rate
+
+    @staticmethod
+    def _signs(eta: Array, outcome: int) -> Array:
+        cuts = np.arange(len(eta))[:, None]
+        return 1.0 * (cuts == outcome - 1) - (cuts == outcome)
+
+    def shifts(self, push: Array, rounding: Array) -> Array:
+        return FAR * np.sign(push) * (np.abs(push) > rounding)
+
+    def reported(self, eta: Array) -> Array:
+        return -eta
+
+    def ratio_name(self, mean_name: str) -> str | None:
+        """The slopes push towards later outcomes, and so against the hazard of stopping at an earlier one."""
+        name = self.binary.ratio_name(mean_name)
+        return "Inverse hazard ratio" if name == "Hazard ratio" else name

@@ -1,0 +1,178 @@
+"""Ordinal and multinomial regression: several equations, one likelihood."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from statreg.covariance import CovarianceEstimator, ModelBased
+from statreg.covariance.base import Bread, Correction, WorkingModel
+from statreg.covariance.spectra import Owned, spectra_of
+from statreg.design import Block, Design
+from statreg.design.block import stack_blocks, times
+from statreg.design.matrix import EquationMatrix, quadratic_forms
+from statreg.errors import StatregError, check_choice, listing
+from statreg.linalg import Array
+from statreg.losses.categorical import CategoricalLoss, MultinomialLoss, OrdinalLoss
+from statreg.losses.links import LINKS, Logit, ProbabilityLink
+from statreg.losses.outcome_links import Cumulative
+from statreg.methods.base import Labels, Method, Statistic
+from statreg.methods.estimate import Estimate
+from statreg.solvers.equations import marginal_start, solve_equations
+from statreg.solvers.newton import Newton
+from statreg.solvers.objective import Objective
+from statreg.solvers.solution import Solution
+from statreg.tolerances import LEVERAGE_ONE
+
+CURE = 'penalty="ridge"'
+ROWS_PER_COEFFICIENT = 10  # from which maximum likelihood is nearly unbiased
+NO_SPREAD = "a categorical response has no scale"
+INFORMATION = ModelBased("observed information")
+
+
+class CategoricalRegression(Method):
+    penalties = ("ridge", "lasso", "elasticnet")
+    likelihood_test = "likelihood ratio"
+    estimates_scale = False
+    default_plots = ("coefficients",)
+    title: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def loss(self) -> CategoricalLoss: ...
+
+    @property
+    def labels(self) -> Labels:
+        link, deviances = (
+            self.loss.link,
+            (Statistic("Deviance", "deviance"), Statistic("Null deviance", "null_deviance")),
+        )
+        suffix = "" if link.name == Logit.name else f" {link.name}"
+        return Labels(
+            self.title + (suffix and f" ({link.name} link)"),
+            self.name + suffix,
+            "deviance",
+            (*deviances, Statistic("Deviance R2", "rsquared")),
+            undefined={"sigma": NO_SPREAD},
+            ratio=link.ratio_name("Probability"),
+            residual="Std. deviance residual",
+            plots_raw_residuals=False,
+            separation_cure=CURE,
+        )
+
+    def _solve(self, design: Design, start: Array | None) -> Solution:
+        return solve_equations(design, self.loss, CURE)
+
+    def null_deviance(self, estimate: Estimate, constant: Design) -> float:
+        assert estimate.data.design.equations is not None
+        rows = constant.in_equations(estimate.data.design.equations.on(constant.width))
+        return self.loss.deviance(rows.at(Newton(marginal_start(rows, self.loss)).minimise(Objective(rows, self.loss))))
+
+    @property
+    def full_model_method(self) -> Method:
+        return self
+
+    def has_rows_to_spare(self, design: Design) -> bool:
+        return design.totals.nobs >= ROWS_PER_COEFFICIENT * design.width
+
+    def sigma(self, estimate: Estimate) -> float:
+        return math.nan
+
+    def dispersion(self, estimate: Estimate) -> float:
+        return 1.0
+
+    def is_rounding(self, estimate: Estimate, deviance: float) -> bool:
+        return not deviance
+
+    def covariance(self, name: str | None = None) -> CovarianceEstimator:
+        return INFORMATION
+
+    def hat_inverse(self, solution: Solution) -> Array:
+        return solution.inverse_hessian(solution.information)
+
+    def bread(self, estimate: Estimate) -> Bread:
+        return Bread(estimate.hat_inverse)
+
+    def scores(self, estimate: Estimate, correct: Correction) -> Design:
+        """A row's score is no multiple of its x, so it stands in the place of that."""
+        loss, working, design = self.loss, estimate.solution.working, estimate.solution.design
+
+        def scored(block: Block) -> Block:
+            eta = block.eta(working)
+            rows = cast(EquationMatrix, block.X).rows(loss.derivatives(block, eta)[1])
+            return block.replace(X=rows, score=correct(block, eta, np.ones(len(block))))
+
+        return replace(design.viewed(scored), equations=None)
+
+    def working_model(self, estimate: Estimate) -> WorkingModel:
+        """Each row becomes several, whose Gram matrix is its information."""
+        loss, working, design = self.loss, estimate.solution.working, estimate.solution.design
+        rows = replace(design.viewed(lambda block: _as_several(block, loss, working)), equations=None)
+        return WorkingModel(rows, lambda block: block.freq, estimate.hat_inverse)
+
+    def warnings(self, estimate: Estimate) -> list[str]:
+        response, count = estimate.data.encoder.response, len(estimate.data.encoder.response.levels)
+        rows = estimate.data.design.reduce(lambda block: np.bincount(block.y.astype(int), block.observations, count))
+        if not (single := [level for level, count in zip(response.levels, rows) if count == 1]):
+            return []
+        return [
+            f"Only one row has {response.label} = {listing(map(repr, single))}, so what the fit says of that outcome "
+            "cannot be trusted. Consider merging it with another."
+        ]
+
+
+def _as_several(block: Block, loss: CategoricalLoss, coef: Array) -> Block:
+    X, roots = cast(EquationMatrix, block.X), loss.information(block, block.eta(coef)).roots()
+    return stack_blocks([block.replace(X=X.rows(root)) for root in roots])
+
+
+@dataclass(frozen=True)
+class Multinomial(CategoricalRegression):
+    name, title, loss = "multinomial", "Multinomial regression", MultinomialLoss()
+    options = uninherited = ("link",)
+
+    def configured(self, options: Mapping[str, Any]) -> Method:
+        check_choice("link", options.get("link", Logit.name), [Logit.name])
+        if "bound" in options or options.get("lam") == 0 or 0 in options.get("grid", ()):
+            raise StatregError("A penalised multinomial fit needs a lam above zero, and takes no bound=.")
+        return self
+
+    def describe_objective(self, estimate: Estimate) -> str:
+        return "multinomial deviance, logit link"
+
+
+@dataclass(frozen=True)
+class Ordinal(CategoricalRegression):
+    link: ProbabilityLink = Logit()
+
+    name, title = "ordinal", "Ordinal regression"
+    options = uninherited = ("link",)
+
+    @property
+    def loss(self) -> OrdinalLoss:
+        return OrdinalLoss(Cumulative(self.link))
+
+    def configured(self, options: Mapping[str, Any]) -> Method:
+        links = {link.name: link for link in LINKS if isinstance(link, ProbabilityLink)}
+        check_choice("link", name := options.get("link", self.link.name), links)
+        return replace(self, link=links[name])
+
+    def describe_objective(self, estimate: Estimate) -> str:
+        return f"multinomial deviance, cumulative {self.link.name} link"
+
+    def undetermined_directions(self, estimate: Estimate) -> Array:
+        """A level's only row has no score along its coefficient, which is finite if its outcome lies between others."""
+        loss, working, inverse = self.loss, estimate.solution.working, estimate.hat_inverse
+
+        def suspects(block: Block) -> Array:
+            traces = quadratic_forms(_as_several(block, loss, working).X, inverse).reshape(2, -1).sum(axis=0)
+            return times(traces, block.sampling) > LEVERAGE_ONE
+
+        found = estimate.solution.design.gather(suspects)
+        rows = _as_several(
+            found.replace(weights=times(times(np.ones(len(found)), found.weights), found.sampling)), loss, working
+        ).X
+        return spectra_of(Owned(np.tile(np.arange(len(found)), 2), rows), inverse).leverage_one(inverse)

@@ -1,0 +1,149 @@
+"""Maximum likelihood for a categorical response, by Newton's loop over all its equations at once.
+
+The columns are conditioned as for one equation. Separation is that of the binary comparisons which each row implies
+(Albert and Anderson 1984), so the same linear programme finds it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import qr
+
+from statreg.design import Basis, Block, Design, EquationsBasis
+from statreg.design.block import times
+from statreg.design.design import Totals, block_totals
+from statreg.design.matrix import EquationMatrix, Matrix, as_dense, magnitudes, take_rows
+from statreg.errors import SeparationError, StatregError
+from statreg.limits import check_memory
+from statreg.linalg import Array, cholesky
+from statreg.losses.categorical import CategoricalLoss, outcome_totals
+from statreg.losses.families import Binomial
+from statreg.losses.kernels import glm_loss
+from statreg.losses.outcome_links import FAR
+from statreg.solvers.conditioning import Conditioned, condition
+from statreg.solvers.newton import Newton, StalledError
+from statreg.solvers.objective import Objective
+from statreg.solvers.separation import (
+    CANCELLED,
+    COMPLETE,
+    Separation,
+    cancelled_product,
+    describe_separation,
+    separating_direction,
+)
+from statreg.solvers.solution import Coefficients, Solution
+
+FLAT = 1e-6  # the least share of its first curvature that a direction can keep without being checked for separation
+OPEN = 1e-6  # a change in a probability that is more than rounding
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeSeparation(Separation):
+    """Along its direction, each row that it moves loses all chance of some outcomes."""
+
+    loss: Any = None
+
+    def shifts(self, X: EquationMatrix) -> Array:
+        sizes = np.abs(X.equations.table(self.direction))
+        return self.loss.link.shifts(X @ self.direction, CANCELLED * (magnitudes(X.inner) @ sizes.T).T)
+
+    def limit(self, X: Matrix) -> Array:
+        """NaN where the outcomes that remain depend on coefficients that the data leaves open."""
+        assert isinstance(X, EquationMatrix)
+        shifts, probabilities = self.shifts(X), self.loss.link.inverse
+        mixed = self.null / np.abs(self.null).max(axis=0) @ np.random.default_rng(0).uniform(1, 2, self.null.shape[1])
+        moved = cancelled_product(X.inner, X.equations.table(mixed).T).T
+        moved /= np.abs(moved).max(axis=0, initial=0) + (moved == 0).all(axis=0)
+        return np.where(
+            (np.abs(probabilities(shifts + moved) - probabilities(shifts)) > OPEN).any(axis=0), np.nan, shifts
+        )
+
+
+def marginal_start(design: Design, loss: CategoricalLoss) -> Array:
+    """The intercepts that give each outcome its share of the rows, and nothing else."""
+    equations, totals = design.equations, outcome_totals(design)
+    assert equations is not None
+    if not totals.all():
+        raise StatregError("These rows lack one of the response's outcomes.")
+    table = np.zeros((equations.count, equations.width))
+    if design.intercept and equations.width:
+
+        def sums(block: Block) -> tuple[float, Array]:
+            assert isinstance(block.X, EquationMatrix)
+            offset = 0.0 if block.offset is None else times(block.offset, block.mass).sum()
+            first = as_dense(take_rows(block.X.inner, slice(1)))[:, 0]
+            return offset, np.array([first.sum(), len(first)])
+
+        offset, (constants, count) = design.reduce(sums)
+        table[:, 0] = (loss.link(totals / totals.sum()) - offset / totals.sum()) * (count / constants)
+    natural = replace(equations, coding=None).gradient(table)
+    return natural if equations.coding is None else equations.coded(natural)
+
+
+def condition_equations(design: Design, loss: CategoricalLoss) -> Conditioned:
+    """Its `gram` is the Hessian at the start."""
+    raw = design.equations
+    assert raw is not None
+    check_memory(4 * raw.size, raw.size, "The covariance matrices", "Use fewer outcomes or columns, or a lasso.")
+    columns = condition(design.without_effects())
+    basis = EquationsBasis.of(raw, columns.basis, raw.on(columns.design.width))
+    working = design.in_basis(basis).stored()
+    start = marginal_start(working, loss)
+    return Conditioned(design, basis, working, _hessian(working, loss, start), None, start, columns.norms)
+
+
+def _hessian(design: Design, loss: CategoricalLoss, coef: Array) -> Array:
+    return np.asarray(Objective(design, loss)(coef, 0.0).hessian)
+
+
+def solve_equations(design: Design, loss: CategoricalLoss, cure: str) -> Solution:
+    """`cure` is what to suggest under complete separation."""
+    problem = condition_equations(design, loss)
+    newton, stalled = Newton(problem.start, problem.gram), None
+    try:
+        newton.minimise(Objective(problem.design, loss))
+    except StalledError as error:
+        stalled = error
+    value, _, information = Objective(problem.design, loss)(newton.coef, 0.0)
+    coefficients = Coefficients.of(problem, newton.coef)
+    is_flat = stalled or cholesky(information - FLAT * problem.gram) is None
+    if is_flat and (separated := _if_separated(problem, loss, coefficients, cure)):
+        return separated
+    if stalled:
+        raise stalled
+    return Solution(problem.design, coefficients, loss, known_deviance=2 * value, known_information=information)
+
+
+def _if_separated(problem: Conditioned, loss: CategoricalLoss, reached: Coefficients, cure: str) -> Solution | None:
+    """The fit in the limit, if the coefficients `reached` are on their way to infinity."""
+    kept, binary = problem.basis.kept, glm_loss(Binomial(), loss.binary_link)
+    raw = problem.raw.columns(kept).stored()
+    parts = raw.parts.map(loss.comparisons)
+    pairs = Design(parts, Totals(*parts.reduce(block_totals)), raw.width)
+    if (direction := separating_direction(pairs, binary, reached.finite[kept])) is None:
+        return None
+    others = pairs.filtered(lambda block: cancelled_product(block.X, direction) == 0)
+    if not others.totals.rows:
+        raise SeparationError(COMPLETE.format(cure))
+    found = describe_separation(pairs, binary, direction, condition(others))
+    embedded = replace(reached, finite=reached.finite[kept], aliased=kept[:0], basis=Basis(len(kept)), separation=found)
+    whole = embedded.embedded(kept, problem.raw.width).separation
+    separation = OutcomeSeparation(**vars(whole), loss=loss)
+
+    # The working coefficients that the other comparisons cannot determine are held at zero.
+    null = np.linalg.solve(reached.back_transform, found.null)
+    pinned = qr((null * np.sqrt(problem.gram.diagonal())[:, None]).T, mode="r", pivoting=True)[1][: null.shape[1]]
+    chosen = np.delete(np.arange(len(null)), pinned)
+    basis = problem.basis.restrict(chosen) if isinstance(problem.basis, EquationsBasis) else Basis(len(null), chosen)
+
+    def in_the_limit(block: Block) -> Block:
+        assert isinstance(block.X, EquationMatrix)
+        return block.replace(X=replace(basis.apply(block.X), shifts=separation.shifts(block.X).T))
+
+    design = replace(problem.raw.in_basis(basis), view=problem.raw.viewed(in_the_limit).view).stored()
+    start = reached.working - null @ np.linalg.solve(null[pinned], reached.working[pinned])
+    working = Newton(start[chosen]).minimise(Objective(design, loss))
+    rows = design.reduce(lambda block: int((np.abs(block.eta(working)) > FAR / 2).any(axis=0).sum()))
+    coefficients = Coefficients(basis, working, basis.expand(working), reached.aliased, replace(separation, rows=rows))
+    return Solution(design, coefficients, loss, known_edf=len(kept))
