@@ -19,11 +19,15 @@ def frame(X):
 def respond(rng, eta, kind):
     if kind == "binary":
         return (rng.random(len(eta)) < expit(eta)) * 1.0
+    if kind == "rating":
+        return np.digitize(eta + rng.logistic(size=len(eta)), [-1.5, -0.5, 0.5, 1.5]) * 1.0
+    if kind == "cost":
+        return rng.gamma(rng.poisson(np.exp(eta / 4)), np.exp(eta / 4))
     return rng.poisson(np.exp(eta / 2)) * 1.0 if kind == "count" else eta + rng.standard_t(3, len(eta))
 
 
 def tall(seed, n, d, levels=10, kind="real", rho=0.5):
-    """Numeric columns and a factor g, with t(3) errors, or a binary or count response."""
+    """Numeric columns and a factor g, with t(3) errors, or another `kind` of response."""
     rng = np.random.default_rng(seed)
     X, codes = gaussian(rng, n, d, rho), rng.integers(max(levels, 1), size=n)
     eta = X @ rng.normal(0, 1 / np.sqrt(d), d) + rng.normal(0, 0.3, max(levels, 1))[codes]

@@ -9,6 +9,7 @@ import time
 import absorbed
 import calls
 import pandas as pd
+import responses
 import targets
 from datasets import tall
 from harness import best_time, measure
@@ -65,7 +66,7 @@ def main():
         "| Workload | statreg | Fastest peer | Ratio | Target | Peak MB | Difference |\n|---|--:|---|--:|--:|--:|--:|"
     )
     agreed = True
-    for workload in targets.WORKLOADS + absorbed.WORKLOADS + calls.WORKLOADS:
+    for workload in targets.WORKLOADS + absorbed.WORKLOADS + responses.WORKLOADS + calls.WORKLOADS:
         if re.search(arguments.only, workload.name):
             rows = pd.DataFrame([measure(workload, seed, not arguments.alone) for seed in arguments.seeds])
             agreed &= "agrees" not in rows or rows["agrees"].all()

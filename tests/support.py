@@ -53,6 +53,11 @@ def fit(method, d, terms="x + z + g", **options):
     return sr.fit(f"{RESPONSES.get(method, 'y')} ~ {terms}", d, method, **options)
 
 
+def numbers(frame):
+    """A tidy frame without the columns that name its rows."""
+    return frame.loc[:, "estimate":]
+
+
 def quietly(work, *args, **options):
     with warnings.catch_warnings(action="ignore", category=sr.StatregWarning):
         return work(*args, **options)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
-from support import METHODS, fit, make_data, quietly
+from support import METHODS, fit, make_data, numbers, quietly
 
 import statreg as sr
 from statreg.spec.types import PENALTIES
@@ -23,7 +23,7 @@ def partitioned(frame, cuts=(0, 0, 1, 90, 90, 250)):
 
 def agree(frame=d, data=None, **options):
     parts, whole = (quietly(fit, d=one, **options) for one in (partitioned(frame) if data is None else data, frame))
-    assert_allclose(parts.tidy().iloc[:, 1:], whole.tidy().iloc[:, 1:], rtol=1e-6, atol=1e-9)
+    assert_allclose(numbers(parts.tidy()), numbers(whole.tidy()), rtol=1e-6, atol=1e-9)
     assert_allclose(parts.glance().iloc[:, 2:], whole.glance().iloc[:, 2:], rtol=1e-6)
     return parts, whole
 
@@ -36,7 +36,8 @@ def quick_scheduler():
 
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "mm"])
 def test_every_method(method):
-    parts, whole = agree(method=method, terms="x + z + g + offset(u / 9)", weights="w", freq="k")
+    terms = "x + z + g" if method == "multinomial" else "x + z + g + offset(u / 9)"
+    parts, whole = agree(method=method, terms=terms, weights="w", freq="k")
     assert str(parts.summary(digits=3)) == str(whole.summary(digits=3))
 
 

@@ -33,8 +33,8 @@ class NegativeLog(Link):
         return -np.exp(-eta), np.exp(-eta)
 
 
-class Tweedie(Family):
-    name, label = "tweedie", "Tweedie"
+class Compound(Family):
+    name, label = "compound", "compound Poisson"
     support, means, estimates_dispersion, has_likelihood = Support.NON_NEGATIVE, POSITIVE, True, False
 
     def variance(self, mean):
@@ -68,7 +68,7 @@ class Expectile(LocationMethod):
 @pytest.fixture(autouse=True)
 def listed(monkeypatch):
     monkeypatch.setattr("statreg.methods.glm.LINKS", (*LINKS, NegativeLog()))
-    monkeypatch.setitem(METHODS, "tweedie", GLM.of(Tweedie()))
+    monkeypatch.setitem(METHODS, "compound", GLM.of(Compound()))
     monkeypatch.setitem(METHODS, "expectile", Expectile())
 
 
@@ -83,10 +83,10 @@ def test_a_decreasing_link(d):
 
 def test_a_family_with_zeros_and_no_likelihood(d):
     d = d.assign(cost=d.amount * d.event)
-    m = sr.fit("cost ~ x + z + g", d, "tweedie")
+    m = sr.fit("cost ~ x + z + g", d, "compound")
     theirs = sm.GLM(d.cost, matrix(d), sm.families.Tweedie(var_power=POWER)).fit(tol=1e-13, use_t=True)
     assert_allclose([m.params, m.bse, m.pvalues], [theirs.params, theirs.bse, theirs.pvalues], rtol=1e-5)
-    assert "Tweedie regression" in str(m.summary())
+    assert "Compound Poisson regression" in str(m.summary())
     assert quietly(m.update, data=d.assign(cost=d.cost * (d.g != "c"))).params["g[T.c]"] == -np.inf
     with pytest.raises(sr.StatregError, match="likelihood"):
         m.update(penalty="lasso", lam="bic")

@@ -16,6 +16,7 @@ d = make_data(80)
 d.loc[3, "z"] = np.nan
 CHANGES = {
     "link": {"link": "probit"},
+    "power": {"power": 1.2},
     "tau": {"tau": 0.7},
     "c": {"c": 0.8},
     "delta": {"delta": 0.5},
@@ -58,7 +59,9 @@ def test_the_table_covers_every_option():
 
 @pytest.mark.parametrize(("method", "penalty"), list(itertools.product(METHODS, [None, *PENALTIES])))
 def test_no_option_is_ignored(method, penalty):
-    charge = 1.0 if method == "inverse_gaussian" else 4.0  # in the deviance's units; it must leave some term in
+    charge = {"inverse_gaussian": 1.0, "quasibinomial": 0.5}.get(
+        method, 4.0
+    )  # in the deviance's units; it must leave some term in
     base = {"penalty": penalty, "lam": penalty and (charge if penalty == "subset" else 0.03)}
 
     def attempt(**options):
@@ -99,7 +102,7 @@ def test_no_option_is_ignored(method, penalty):
         ({"method": "logistic"}, "must be binary"),
         ({"method": "poisson"}, "zero or more"),
         ({"method": "gamma"}, "positive"),
-        ({"method": "binomial", "link": "log"}, "'logit', 'probit', 'cloglog'"),
+        ({"method": "binomial", "link": "sqrt"}, "'logit', 'probit', 'cloglog'"),
         ({"method": "logistic", "link": "cloglog"}, "link= does not apply.*'binomial'"),
         ({"env": [1]}, "env= must be a dict"),
         ({"cov_type": "HAC"}, "lags"),

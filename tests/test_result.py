@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import METHODS, fit, quietly
+from support import CATEGORICAL, METHODS, fit, numbers, quietly
 
 import statreg as sr
 from statreg.spec.types import PENALTIES
@@ -25,9 +25,10 @@ each = pytest.mark.parametrize("options", FITS, ids=lambda options: "-".join(map
 def test_frames_have_the_same_columns_and_never_warn(d, options):
     m, plain = fit(d=d, **options), fit("ols", d)
     for name in ("tidy", "glance", "augment", "margins"):
-        assert list(getattr(m, name)()) == list(getattr(plain, name)())
+        assert [column for column in getattr(m, name)() if column != "outcome"] == list(getattr(plain, name)())
     assert_allclose(m.predict(d), m.fittedvalues)
-    assert_allclose(m.fittedvalues + m.resid, d[m.endog_names], atol=1e-12)
+    observed = pd.get_dummies(d.rating, dtype=float) if m.method in CATEGORICAL else d[m.endog_names]
+    assert_allclose(m.fittedvalues + m.resid, observed, atol=1e-12)
     assert max(map(len, str(m.summary()).splitlines())) <= 80
 
 
@@ -37,7 +38,7 @@ def test_counts_equal_repeated_rows(d, options, errors):
     terms = "x + poly(z, 2) + u"
     counted = fit(d=d, terms=terms, freq="k", weights="w", **options, **errors)
     repeated = fit(d=d.loc[d.index.repeat(d.k)], terms=terms, weights="w", **options, **errors)
-    assert_allclose(counted.tidy().iloc[:, 1:], repeated.tidy().iloc[:, 1:], rtol=2e-6, atol=1e-10)
+    assert_allclose(numbers(counted.tidy()), numbers(repeated.tidy()), rtol=2e-6, atol=1e-10)
     assert_allclose(counted.glance().iloc[:, 2:], repeated.glance().iloc[:, 2:], rtol=2e-6, atol=1e-10)
 
 
@@ -46,7 +47,8 @@ def test_units_and_origins_of_predictors_do_not_matter(d, options):
     plain = fit(d=d, terms="x + z + u", **options)
     moved = fit(d=d.assign(x=d.x * 1e9, z=d.z * 1e-9, u=d.u + 1e6), terms="x + z + u", **options)
     assert_allclose(moved.fittedvalues, plain.fittedvalues, atol=1e-6)
-    assert_allclose(moved.bse[1:] * [1e9, 1e-9, 1], plain.bse[1:], rtol=1e-5)
+    units = plain.tidy().term.map({"x": 1e9, "z": 1e-9, "u": 1}).to_numpy()
+    assert_allclose(moved.bse * units, plain.bse * (units / units), rtol=1e-5)
 
 
 @each
@@ -59,6 +61,10 @@ def test_zero_weights_drop_rows(d, options):
 @each
 @pytest.mark.parametrize("terms", ["1", "0 + x", "0 + g + x"])
 def test_small_models(d, options, terms):
+    if "0" in terms and options["method"] == "ordinal":
+        with pytest.raises(sr.StatregError, match="intercept's place"):
+            fit(d=d, terms=terms, **options)
+        return
     m = fit(d=d, terms=terms, **options)
     assert np.isfinite(m.params).all()
     assert "Rows" in str(m.summary())
@@ -76,10 +82,10 @@ def test_pickling_and_threads_change_nothing(d, options):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_aliased_columns_are_named_and_left_out(d, method):
-    with pytest.warns(sr.StatregWarning, match="Aliased, so NaN: total, one"):
+    with pytest.warns(sr.StatregWarning, match=r"Aliased, so NaN: (1:)?total, (1:)?one"):
         m = fit(method, d.assign(total=1e6 * d.x - d.z, one=3), "x + z + total + one + u")
-    assert m.params[["total", "one"]].isna().all()
-    assert_allclose(m.tidy().dropna().iloc[:, 1:], fit(method, d, "x + z + u").tidy().iloc[:, 1:], rtol=1e-5)
+    assert m.tidy().query("term in ['total', 'one']").estimate.isna().all()
+    assert_allclose(numbers(m.tidy().dropna()), numbers(fit(method, d, "x + z + u").tidy()), rtol=1e-5)
 
 
 def test_a_fit_and_its_data_do_not_reach_each_other(d):

@@ -23,9 +23,10 @@ from statreg.covariance.leverage import leverage_one_directions
 from statreg.covariance.meat import autocorrelated_meat, independent_meat
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import quadratic_forms
+from statreg.design.matrix import EquationMatrix, quadratic_forms
 from statreg.errors import StatregError, counted
 from statreg.linalg import Array
+from statreg.solvers.hat_blocks import HatBlocks
 from statreg.solvers.solution import leverages
 from statreg.tolerances import LEAST_DF, LEVERAGE_ONE
 
@@ -138,6 +139,9 @@ class Heteroskedastic(Sandwich):
 
         def inflated(block: Block, eta: Array, scores: Array) -> Array:
             """A row of leverage one has no score to give."""
+            if isinstance(block.X, EquationMatrix):
+                curvatures = times(loss.information(block, eta), block.sampling)
+                return HatBlocks.of(block.X, curvatures, hat.inverse).inflated(block.X, scores, self.leverage_power)
             leverage = leverages(block, eta, loss, hat)
             room = 1 - np.minimum(leverage, LEVERAGE_ONE)
             return np.where(leverage < LEVERAGE_ONE, scores / room**self.leverage_power, 0)

@@ -174,9 +174,13 @@ def _bounded(path: Path, bound: float, method: Method) -> _Strength:
     slack, separated = "as the bound does not bind", True
     if path.design.width < path.design.totals.nobs:
         with suppress(SeparationError):
-            free = method.solve(path.design).coefficients
+            free = method.solve(path.determined).coefficients
             separated = free.separation is not None
-            if not separated and not len(free.aliased) and path.penalty.size(free.finite) <= bound:
+            if (
+                not separated
+                and not len(free.aliased)
+                and path.penalty.size(path.least_penalised(free.finite)) <= bound
+            ):
                 return _Strength(0.0, slack, None, 0.0)
     lam, point, binds = meet_bound(path, bound)
     if binds:
@@ -187,9 +191,11 @@ def _bounded(path: Path, bound: float, method: Method) -> _Strength:
 
 
 def _unpenalised_point(path: Path, method: Method) -> Point:
-    solution = method.solve(path.design)
+    solution = method.solve(path.determined)
     coefficients = solution.coefficients
-    return Point(coefficients.params if coefficients.separation else coefficients.finite, solution.loss)
+    return Point(
+        path.least_penalised(coefficients.params if coefficients.separation else coefficients.finite), solution.loss
+    )
 
 
 def _solution(design: Design, whole: Standardised, point: Point, lam: float, aliased: Array) -> Solution:

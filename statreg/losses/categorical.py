@@ -79,7 +79,7 @@ class MultinomialLoss(CategoricalLoss):
         value += np.log(total)
         if damping is None:
             return value, slope[1:], None
-        damped = damping * np.abs(slope[1:]) if damping > DAMPED_FROM else None
+        damped = damping * np.abs(slope) if damping > DAMPED_FROM else None
         return value, slope[1:], SoftmaxCurvatures(p, np.ones(len(outcome)), damped)
 
     def comparisons(self, block: Block) -> Block:
@@ -130,6 +130,10 @@ class OrdinalLoss(CategoricalLoss):
         return value, slope, IntervalCurvatures(count, outcome, *bends, near_slope * far_slope)
 
     def _tail(self, cut: Array, from_above: Array) -> OutcomeLoss:
+        if self.binary_link.is_symmetric:
+            signs = 1 - 2.0 * from_above
+            tail = self.binary_link.outcome_losses(signs * cut)[0]
+            return tail._replace(slope=signs * tail.slope)
         below, above = self.binary_link.outcome_losses(cut)
         return OutcomeLoss(*(np.where(from_above, one, other) for one, other in zip(above, below)))
 

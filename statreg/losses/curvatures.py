@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from statreg.design.equations import Equations
 from statreg.design.matrix import Matrix, as_dense, gram, take_rows
 from statreg.linalg import Array
 from statreg.tolerances import TINY
+
+NEARLY_CERTAIN = 1 - 1e-5
 
 
 class Curvatures(ABC):
@@ -38,7 +41,7 @@ class Curvatures(ABC):
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxCurvatures(Curvatures):
-    """W is `scales` times diag(p) - pp', without the reference, plus any `damping` on its diagonal."""
+    """W is `scales` times diag(p) - pp', without the reference. `damping` raises each outcome's own curvature."""
 
     p: Array
     scales: Array
@@ -48,11 +51,21 @@ class SoftmaxCurvatures(Curvatures):
         return type(self)(self.p, self.scales * factors, self.damping)
 
     def entries(self) -> Iterator[tuple[int, int, Array]]:
-        for j, own in enumerate(self.p[1:]):
+        for j, own in enumerate(self.p[1:], 1):
             scaled = own * self.scales
-            yield j, j, scaled * (1 - own) + (0 if self.damping is None else self.damping[j] * self.scales)
-            for k in range(j + 1, len(self.p) - 1):
-                yield j, k, -scaled * self.p[k + 1]
+            for k in range(j, len(self.p)):
+                entry = scaled * ((j == k) - self.p[k])
+                if self.damping is not None:
+                    entry += self.scales * (self.damping[0] + (j == k) * self.damping[j])
+                yield j - 1, k - 1, entry
+
+    def gram(self, columns: Matrix, equations: Equations) -> Array:
+        """As two large products, unless their difference would lose the digits of a nearly certain outcome."""
+        if not isinstance(columns, np.ndarray) or self.damping is not None or self.p.max(initial=0) > NEARLY_CERTAIN:
+            return super().gram(columns, equations)
+        scaled = columns.T * np.sqrt(self.scales)
+        stacked = (self.p[1:, None] * scaled).reshape(equations.count * equations.width, len(columns))
+        return block_diag(*np.split(stacked @ scaled.T, equations.count)) - stacked @ stacked.T
 
     def roots(self) -> Iterator[Array]:
         for outcome, own in enumerate(self.p):

@@ -135,6 +135,7 @@ class OutcomeLoss(NamedTuple):
 
 class ProbabilityLink(Link):
     means = PROBABILITIES
+    is_symmetric: ClassVar[bool] = False  # whether the two outcomes change places with the sign of eta
 
     @abstractmethod
     def outcome_losses(self, eta: Array) -> tuple[OutcomeLoss, OutcomeLoss]:
@@ -142,7 +143,7 @@ class ProbabilityLink(Link):
 
 
 class Logit(ProbabilityLink):
-    name, exponentiates = "logit", True
+    name, exponentiates, is_symmetric = "logit", True, True
 
     def __call__(self, mean: Array) -> Array:
         return logit(mean)
@@ -169,7 +170,7 @@ class Logit(ProbabilityLink):
 
 
 class Probit(ProbabilityLink):
-    name = "probit"
+    name, is_symmetric = "probit", True
 
     def __call__(self, mean: Array) -> Array:
         return ndtri(mean)

@@ -13,8 +13,8 @@ from statreg.covariance.base import Bread, Correction, WorkingModel
 from statreg.covariance.spectra import Owned, spectra_of
 from statreg.design import Block, Design
 from statreg.design.block import stack_blocks, times
-from statreg.design.matrix import EquationMatrix, quadratic_forms
-from statreg.errors import StatregError, check_choice, listing
+from statreg.design.matrix import EquationMatrix, quadratic_forms, scale_rows
+from statreg.errors import check_choice, listing
 from statreg.linalg import Array
 from statreg.losses.categorical import CategoricalLoss, MultinomialLoss, OrdinalLoss
 from statreg.losses.links import LINKS, Logit, ProbabilityLink
@@ -102,8 +102,8 @@ class CategoricalRegression(Method):
 
         def scored(block: Block) -> Block:
             eta = block.eta(working)
-            rows = cast(EquationMatrix, block.X).rows(loss.derivatives(block, eta)[1])
-            return block.replace(X=rows, score=correct(block, eta, np.ones(len(block))))
+            slopes = correct(block, eta, loss.derivatives(block, eta)[1])
+            return block.replace(X=cast(EquationMatrix, block.X).rows(slopes), score=np.ones(len(block)))
 
         return replace(design.viewed(scored), equations=None)
 
@@ -136,8 +136,6 @@ class Multinomial(CategoricalRegression):
 
     def configured(self, options: Mapping[str, Any]) -> Method:
         check_choice("link", options.get("link", Logit.name), [Logit.name])
-        if "bound" in options or options.get("lam") == 0 or 0 in options.get("grid", ()):
-            raise StatregError("A penalised multinomial fit needs a lam above zero, and takes no bound=.")
         return self
 
     def describe_objective(self, estimate: Estimate) -> str:
@@ -168,11 +166,11 @@ class Ordinal(CategoricalRegression):
         loss, working, inverse = self.loss, estimate.solution.working, estimate.hat_inverse
 
         def suspects(block: Block) -> Array:
+            """By the trace of each row's block of the hat matrix."""
             traces = quadratic_forms(_as_several(block, loss, working).X, inverse).reshape(2, -1).sum(axis=0)
             return times(traces, block.sampling) > LEVERAGE_ONE
 
         found = estimate.solution.design.gather(suspects)
-        rows = _as_several(
-            found.replace(weights=times(times(np.ones(len(found)), found.weights), found.sampling)), loss, working
-        ).X
+        several = _as_several(found, loss, working)
+        rows = scale_rows(several.X, None if several.sampling is None else np.sqrt(several.sampling))
         return spectra_of(Owned(np.tile(np.arange(len(found)), 2), rows), inverse).leverage_one(inverse)

@@ -41,11 +41,11 @@ def comparison_table(
     ):
         replaced |= coefficients.intercepts  # which are no ratios
     names, hidden, _ = coefficients.choose(style.terms, labels, replaced)
-    shown = style.shows("ci", "p") if title else style.shows("ci" if style.exponentiate or style.is_wide else "se")
+    is_headed = bool(title) and len(fits) == 1  # by what it holds; a fit's several outcomes keep their names
+    shown = style.shows("ci", "p") if is_headed else style.shows("ci" if style.exponentiate or style.is_wide else "se")
     if all(fit.penalised for fit in estimates) and (style.show is None or style.is_wide):
         shown = set() if style.is_wide or style.exponentiate else {"se"}
 
-    is_headed = bool(title) and len(fits) == 1  # by what it holds; a fit's several outcomes keep their names
     header = [Headings(estimates[0].heading, "", style.alpha).of_one_cell(shown, style)] if is_headed else list(fits)
     body = (_wide_rows if style.is_wide else _long_rows)(coefficients, names, labels, shown, style)
     withheld = CRITERIA & statistics.keys() if incomparable else set()

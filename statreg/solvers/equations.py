@@ -13,6 +13,7 @@ from scipy.linalg import qr
 from statreg.design import Basis, Block, Design, EquationsBasis
 from statreg.design.block import times
 from statreg.design.design import Totals, block_totals
+from statreg.design.equations import Equations
 from statreg.design.matrix import EquationMatrix, Matrix, as_dense, magnitudes, take_rows
 from statreg.errors import SeparationError, StatregError
 from statreg.limits import check_memory
@@ -82,7 +83,7 @@ def marginal_start(design: Design, loss: CategoricalLoss) -> Array:
 
 
 def condition_equations(design: Design, loss: CategoricalLoss) -> Conditioned:
-    """Its `gram` is the Hessian at the start."""
+    """Its `gram` is the information at the start, as if there were no offset."""
     raw = design.equations
     assert raw is not None
     check_memory(4 * raw.size, raw.size, "The covariance matrices", "Use fewer outcomes or columns, or a lasso.")
@@ -90,11 +91,21 @@ def condition_equations(design: Design, loss: CategoricalLoss) -> Conditioned:
     basis = EquationsBasis.of(raw, columns.basis, raw.on(columns.design.width))
     working = design.in_basis(basis).stored()
     start = marginal_start(working, loss)
-    return Conditioned(design, basis, working, _hessian(working, loss, start), None, start, columns.norms)
+    assert working.equations is not None
+    information = _marginal_information(working.equations, loss, outcome_totals(working), columns.gram)
+    return Conditioned(design, basis, working, information, None, start, columns.norms)
 
 
-def _hessian(design: Design, loss: CategoricalLoss, coef: Array) -> Array:
-    return np.asarray(Objective(design, loss)(coef, 0.0).hessian)
+def _marginal_information(equations: Equations, loss: CategoricalLoss, totals: Array, gram: Array) -> Array:
+    """Where every row has the outcomes' overall shares, so that it needs only the columns' Gram matrix."""
+    shares = totals / totals.sum()
+    outcomes = Block(np.zeros((len(shares), 0)), np.arange(len(shares)), shares)
+    roots = loss.information(outcomes, np.tile(loss.link(shares)[:, None], len(shares))).roots()
+    mean = sum(root @ root.T for root in roots)
+    if not equations.shares_slopes:
+        return np.kron(mean, gram)
+    cross = -np.outer(np.sum(mean, axis=0), gram[0, 1:])
+    return np.block([[np.sum(mean) * gram[1:, 1:], cross.T], [cross, gram[0, 0] * mean]])
 
 
 def solve_equations(design: Design, loss: CategoricalLoss, cure: str) -> Solution:

@@ -16,8 +16,8 @@ from statreg.losses import Loss
 from statreg.solvers.absorbed.effects import Effects
 from statreg.solvers.absorbed.large_factor import LargeFactor
 from statreg.solvers.conditioning import Conditioned
+from statreg.solvers.hat_blocks import HatBlocks
 from statreg.solvers.separation import Separation
-from statreg.tolerances import TINY
 
 NO_COLUMNS = np.zeros(0, int)
 
@@ -236,16 +236,8 @@ def information_matrix(design: Design, loss: Loss, coef: Array) -> Any:
 def unit_leverages(block: Block, eta: Array, loss: Loss, hat: Hat) -> Array:
     """The hat matrix's diagonal for each unit of a row's frequency, for a block in working coordinates."""
     if isinstance(block.X, EquationMatrix):
-        return _along_scores(block.X, *loss.derivatives(block, eta, 0.0)[1:], hat.inverse)
+        return HatBlocks.of(block.X, loss.information(block, eta), hat.inverse).largest
     return times(hat.forms(block), loss.working_weights(block, eta))
-
-
-def _along_scores(X: EquationMatrix, slopes: Array, curvatures: Any, inverse: Array) -> Array:
-    """With several equations a row has a block of the hat matrix. This is its Rayleigh quotient at the row's score."""
-    scores = X.rows(slopes)
-    pulls = scores @ inverse
-    moved = sum(np.einsum("ij,ij->i", X.rows(root), pulls) ** 2 for root in curvatures.roots())
-    return moved / (np.einsum("ij,ij->i", scores, pulls) + TINY)
 
 
 def leverages(block: Block, eta: Array, loss: Loss, hat: Hat) -> Array:

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.optimize import approx_fprime
 from scipy.special import expit, logit, ndtr, ndtri
 from statsmodels.stats.multitest import multipletests
-from support import METHODS, fit, make_data, quietly
+from support import ONE_EQUATION, fit, make_data, quietly
 
 import statreg as sr
 from statreg.inference import reference_grid
@@ -18,7 +18,7 @@ NUMBERS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_hi
 
 
 @pytest.mark.parametrize("errors", [{}, {"cluster": "site"}, {"sampling_weights": "w"}])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ONE_EQUATION)
 def test_all_four_agree_with_the_coefficients(d, method, errors):
     m = fit(method, d, **errors)
     wanted = m.tidy(alpha=0.1).set_index("term").loc[["g[T.b]", "g[T.c]"], NUMBERS]

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import logit
-from support import METHODS, RESPONSES, fit, make_data, quietly
+from support import CATEGORICAL, METHODS, RESPONSES, fit, make_data, quietly
 
 import statreg as sr
 
@@ -40,9 +40,12 @@ def test_on_its_own_rows_a_fit_scores_its_deviance(d, method, weights):
     d.loc[0, "x"] = d.loc[1, RESPONSES.get(method, "y")] = np.nan
     m = fit(method, d, **weights)
     row, w = m.score(d).iloc[0], d[[*weights.values()]].prod(axis=1)[2:]
-    assert [row.nobs, row.deviance, row.mae] == pytest.approx(
-        [m.nobs, m.deviance / m.nobs, np.average(m.resid.abs(), weights=w)]
-    )
+    assert [row.nobs, row.deviance] == pytest.approx([m.nobs, m.deviance / m.nobs])
+    if method in CATEGORICAL:
+        assert row.brier == pytest.approx(np.average((m.resid**2).sum(axis=1), weights=w))
+        assert row.accuracy == pytest.approx(np.average(m.fittedvalues.idxmax(axis=1) == d.rating[2:], weights=w))
+    else:
+        assert row.mae == pytest.approx(np.average(m.resid.abs(), weights=w))
 
 
 def test_score_says_what_it_lacks(d):

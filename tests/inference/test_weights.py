@@ -6,13 +6,13 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
-from support import METHODS, fit, make_data, matrix, quietly
+from support import METHODS, fit, make_data, matrix, numbers, quietly
 
 import statreg as sr
 
 
 def same(first, second, rtol=1e-6):
-    assert_allclose(first.tidy().iloc[:, 1:], second.tidy().iloc[:, 1:], rtol=rtol)
+    assert_allclose(numbers(first.tidy()), numbers(second.tidy()), rtol=rtol)
 
 
 @pytest.mark.parametrize("design", [{}, {"strata": "k", "cluster": "site"}])

@@ -198,7 +198,7 @@ def test_the_summary_and_glance_have_one_overall_test(d, method):
     m = fit(method, d)
     *_, (name, statistic), (_, p) = m.summary().measures
     assert p.value == m.glance()["f_pvalue"].item()
-    assert statistic.value == pytest.approx(m.fvalue * (4 if "chi2" in name else 1))
+    assert statistic.value == pytest.approx(m.fvalue * (m.df_model if "chi2" in name else 1))
     if method == "logistic":
         assert m.f_pvalue == pytest.approx(sm.Logit(d.event, matrix(d)).fit(disp=0).llr_pvalue)
 

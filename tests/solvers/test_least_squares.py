@@ -41,11 +41,11 @@ def test_coded_factors_give_the_dense_answer(options):
     dummies = pd.get_dummies(d.many, prefix="m", drop_first=True, dtype=float)
     coded = quietly(fit, d=d, terms="x + factor(many) + year + I(year^2) + nested", **options)
     dense = quietly(fit, d=d.join(dummies), terms=f"x + {' + '.join(dummies)} + year + I(year^2) + nested", **options)
-    assert coded._fit.data.design.is_coded.sum() == 33
-    assert np.isnan(coded.params["nested[T.True]"])
+    assert coded._fit.data.design.without_effects().is_coded.sum() == 33
+    assert coded.tidy().query("term == 'nested[T.True]'").estimate.isna().all()
     assert coded.deviance == pytest.approx(dense.deviance, rel=1e-7)
     if options["method"] not in ("lad", "quantile"):
-        assert_allclose(coded.tidy().iloc[:, 1:3], dense.tidy().iloc[:, 1:3], rtol=1e-5, atol=1e-7)
+        assert_allclose([coded.params, coded.bse], [dense.params, dense.bse], rtol=1e-5, atol=1e-7)
 
 
 def test_more_columns_than_rows_points_to_the_penalties(d):

@@ -10,17 +10,21 @@ from statreg.losses.families import FAMILIES, NegativeBinomial
 from statreg.losses.glm import GLMLoss
 from statreg.losses.kernels import glm_loss
 from statreg.losses.links import LINKS
+from statreg.losses.links import REAL as ANY
 from statreg.losses.location import Bisquare, Huber, SmoothQuantile, Squared
 
 rng = np.random.default_rng(0)
 REAL, SHARE, COUNT = 2 * rng.standard_normal(40), rng.integers(0, 4, 40) / 3, rng.poisson(3, 40) * 1.0
 RESPONSES = {Support.REAL: REAL, Support.BINARY: SHARE, Support.COUNT: COUNT, Support.POSITIVE: COUNT + 0.5}
+RESPONSES |= {Support.FRACTION: SHARE, Support.NON_NEGATIVE: COUNT / 3}
 ETA = np.linspace(-3, 3, 40)
 
 # Every family with every link that suits it, so that a new one is tested without being listed.
+EVERY_FAMILY = (*FAMILIES, NegativeBinomial(0.4))
 PAIRS = [
-    (family, link) for family in (*FAMILIES, NegativeBinomial(0.4)) for link in LINKS if link.means == family.means
+    (family, link) for family in EVERY_FAMILY for link in LINKS if (link.means, link.domain) == (family.means, ANY)
 ]
+CONFINED = [glm_loss(family, link) for family in EVERY_FAMILY for link in LINKS if link.name in family.confining_links]
 GENERALISED = [glm_loss(*pair) for pair in PAIRS]
 LOCATION = [Squared(), Huber(1.1), Bisquare(1, 3), SmoothQuantile(0.2, 1)]
 
@@ -50,6 +54,16 @@ def test_a_fused_kernel_agrees_with_its_family_and_link(loss):
     assert_allclose(loss.deviances(block, eta), generic.deviances(block, eta), atol=1e-12)
     assert_allclose(loss.derivatives(block, eta, 0.0)[1:], generic.derivatives(block, eta, 0.0)[1:], atol=1e-10)
     assert_allclose(loss.information(block, eta), generic.information(block, eta))
+
+
+@pytest.mark.parametrize("loss", CONFINED, ids=repr)
+def test_a_confined_loss_is_smooth_across_a_soft_wall(loss):
+    soft, block, h = next(loss.softened()), rows_for(loss), 1e-6
+    above, below = soft.derivatives(block, ETA / 2 + h), soft.derivatives(block, ETA / 2 - h)
+    assert_allclose(soft.derivatives(block, ETA / 2)[1], (above[0] - below[0]) / (2 * h), rtol=1e-5, atol=1e-5)
+    inside = loss.link(np.linspace(0.2, 0.8, 40))
+    assert_allclose(loss.deviances(block, inside), GLMLoss(loss.family, loss.link).deviances(block, inside))
+    assert np.isfinite(loss.derivatives(block, 200 * ETA, 0.0)).all()
 
 
 def best(log_likelihood):

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import linprog
-from support import RESPONSES, correlated, fit, make_data, matrix, quietly
+from support import CATEGORICAL, RESPONSES, correlated, fit, make_data, matrix, quietly
 
 import statreg as sr
 from statreg.methods import METHODS
 
 PAIRS = [(name, kind) for name, method in METHODS.items() for kind in method.penalties if kind != "subset"]
-SMOOTH = [pair for pair in PAIRS if pair[0] not in ("lad", "quantile")]
+SMOOTH = [pair for pair in PAIRS if pair[0] not in ("lad", "quantile", *CATEGORICAL)]
 
 
 def widened(seed, n, extra):
@@ -35,7 +35,7 @@ def slopes(m, d):
         return d.w * np.where(d.event, hazard * np.exp(-hazard) / mean, -hazard)
     if m.method == "negbin":
         return d.w * r / (1 + mean / m.theta)
-    return d.w * r / mean ** {"gamma": 1, "inverse_gaussian": 2}.get(m.method, 0)
+    return d.w * r / mean ** {"gamma": 1, "inverse_gaussian": 2, "tweedie": 0.5}.get(m.method, 0)
 
 
 @pytest.mark.parametrize(("method", "penalty"), SMOOTH)
@@ -135,7 +135,7 @@ def test_the_group_lasso_ignores_the_reference_level(d):
 @pytest.mark.parametrize("method", ["ols", "lad", *RESPONSES])
 def test_the_lasso_takes_repeated_and_constant_columns(d, method):
     m = fit(method, d.assign(again=d.x, flat=0.1), "x + again + flat + z", penalty="lasso", lam=0.02)
-    assert m.params["flat"] == 0
+    assert not m.tidy().query("term == 'flat'").estimate.any()
     assert_allclose(m.fittedvalues, fit(method, d, "x + z", penalty="lasso", lam=0.02).fittedvalues, atol=1e-7)
 
 

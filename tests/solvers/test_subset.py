@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import RESPONSES, correlated, fit, make_data, quietly
+from support import CATEGORICAL, RESPONSES, correlated, fit, make_data, quietly
 
 import statreg as sr
 
@@ -48,13 +48,16 @@ def test_subsets_equal_enumeration(seed, rho, near, crossed):
     assert charged.deviance + 2.5 * charged.edf == pytest.approx(min(rss + 2.5 * width))
 
 
-@pytest.mark.parametrize("method", RESPONSES)
+@pytest.mark.parametrize("method", [method for method in RESPONSES if method not in CATEGORICAL])
 def test_generalised_subsets_equal_enumeration(method):
     d, terms = make_data(90, 4), ["x", "z", "u", "g", "w", "x:g"]
     fits = {chosen: quietly(fit, method, d, " + ".join(chosen) or "1") for chosen in models(terms)}
-    m = fit(method, d, " + ".join(terms), penalty="subset", size="aic")
-    assert m.aic == pytest.approx(min(one.aic for one in fits.values()))
-    assert m.update(size=2).llf == pytest.approx(max(one.llf for chosen, one in fits.items() if len(chosen) <= 2))
+    m = fit(method, d, " + ".join(terms), penalty="subset", size=2)
+    if method.startswith(("quasi", "tweedie")):
+        assert m.deviance == pytest.approx(min(one.deviance for chosen, one in fits.items() if len(chosen) <= 2))
+        return
+    assert m.llf == pytest.approx(max(one.llf for chosen, one in fits.items() if len(chosen) <= 2))
+    assert m.update(size="aic").aic == pytest.approx(min(one.aic for one in fits.values()))
 
 
 def test_small_sizes_are_exact_with_more_columns_than_rows():

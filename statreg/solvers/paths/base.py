@@ -41,6 +41,15 @@ class Path(ABC):
         """One exact fit."""
         return self.trace(np.array([lam]))[0]
 
+    @property
+    def determined(self) -> Design:
+        """The design for a fit without a penalty."""
+        return self.design
+
+    def least_penalised(self, coef: Array) -> Array:
+        """Of the coefficients that give the same fit as these of `determined`."""
+        return coef
+
     def edf(self, points: list[Point], lams: Array) -> Array:
         """The trace of the hat matrix on the active columns: for the lasso, their number (Zou and others 2007)."""
         return np.array([self._edf(point, lam) for point, lam in zip(points, lams)]) + self.loss.extra_parameters

@@ -6,8 +6,10 @@ import numpy as np
 
 from statreg.design import Basis, Block, Design, EquationsBasis
 from statreg.design.block import stack_blocks, times
+from statreg.design.equations import Equations
 from statreg.linalg import Array
 from statreg.losses.categorical import CategoricalLoss, outcome_totals
+from statreg.losses.outcome_links import with_reference
 from statreg.penalties import ElasticNet, Penalty
 from statreg.solvers.equations import marginal_start
 from statreg.solvers.paths.base import Point
@@ -46,6 +48,23 @@ class EquationsPath(SmoothPath):
 
     crowded = False
 
+    @property
+    def equations(self) -> Equations:
+        assert self.design.equations is not None
+        return self.design.equations
+
+    @property
+    def determined(self) -> Design:
+        return self.design.in_equations(replace(self.equations, coding=None))
+
+    def least_penalised(self, coef: Array) -> Array:
+        if self.equations.coding is None:
+            return coef
+        table, is_penalised = coef.reshape(self.equations.count, -1), self.penalty.penalised[: self.equations.width]
+        with np.errstate(invalid="ignore"):  # separation makes some infinite
+            centres = (np.median if self.penalty.l1_ratio else np.mean)(with_reference(table), axis=0) * is_penalised
+            return np.append(table - centres, -centres[is_penalised])
+
     def first_guess(self) -> Array:
         return marginal_start(self.working, self.loss)
 
@@ -57,8 +76,7 @@ class EquationsPath(SmoothPath):
         return self.design.reduce(summarise)
 
     def spreads(self) -> Array:
-        equations = self.design.equations
-        assert equations is not None
+        equations = self.equations
         squares = self.design.reduce(column_squares)[equations.column_of]
         if equations.coding is not None:
             uses = abs(equations.coding)
