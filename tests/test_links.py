@@ -95,8 +95,8 @@ def test_a_risk_of_one_and_a_risk_of_zero():
     m = quietly(sr.fit, "y ~ g", d, "binomial", link="log")
     assert_allclose(m.params, [np.log(0.4), np.log(2.5), -np.inf], rtol=1e-6)
     assert "Risk ratio" in str(m.summary(exponentiate=True))
-    assert_allclose(quietly(m.conf_int), quietly(m.conf_int, method="profile"))
     difference = quietly(m.update, link="identity")
+    assert_allclose(difference.conf_int(), difference.conf_int(method="profile"))
     assert_allclose(difference.params, [0.4, 0.6, -0.4], atol=1e-7)
     with pytest.raises(sr.StatregError, match="identity link"):
         difference.tidy(exponentiate=True)

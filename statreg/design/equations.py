@@ -13,6 +13,13 @@ from scipy import sparse
 from statreg.lazy import lazy
 from statreg.linalg import Array
 
+FAR = 1e3  # stands for an infinite linear predictor: it leaves no probability, yet keeps the digits of differences
+
+
+def sent_far(eta: Array, signs: Array) -> Array:
+    """So far that no finite part of a row can make up for it. Both are equations x rows."""
+    return eta + signs * (FAR + 2 * np.abs(eta).max(axis=0))
+
 
 @dataclass(frozen=True, eq=False)
 class Equations:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from statreg.design.equations import Equations
+from statreg.design.equations import Equations, sent_far
 from statreg.design.levels import BorderedGram, Indicators
 from statreg.limits import check_memory
 from statreg.linalg import Array
@@ -84,7 +84,7 @@ class EquationMatrix:
 
     inner: Array | SplitMatrix
     equations: Equations
-    shifts: Array | None = None  # rows x equations: what separation adds to the linear predictors
+    shifts: Array | None = None  # rows x equations: the side, if any, to which separation sends each
 
     __array_ufunc__ = None
 
@@ -95,7 +95,7 @@ class EquationMatrix:
     def __matmul__(self, coef: Array) -> Array:
         table = self.equations.table(coef)
         product = table @ self.inner.T if isinstance(self.inner, np.ndarray) else (self.inner @ table.T).T
-        return product if self.shifts is None else product + self.shifts.T
+        return product if self.shifts is None else sent_far(product, self.shifts.T)
 
     def __rmatmul__(self, values: Array) -> Array:
         return self.equations.gradient(values @ self.inner)

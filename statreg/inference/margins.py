@@ -11,6 +11,7 @@ import pandas as pd
 from statreg.data.frames import Frame
 from statreg.data.values import Factor, Value, as_number, as_series, like, plain, take
 from statreg.design.block import times
+from statreg.design.equations import FAR
 from statreg.design.matrix import Matrix, as_dense, coefficient_count, without_effects
 from statreg.errors import StatregError, check_choice, counted, warn
 from statreg.formula.evaluate import evaluate
@@ -25,7 +26,7 @@ from statreg.inference.wald import exponentiated
 from statreg.limits import check_memory
 from statreg.linalg import Array
 from statreg.losses.links import Link
-from statreg.losses.outcome_links import FAR, OneOutcome
+from statreg.losses.outcome_links import OneOutcome
 from statreg.model_frame.encoder import Encoder
 
 MOST_CLASSES = 20  # of a number that enters in steps, for each to get a contrast

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from statreg.design.equations import FAR
 from statreg.design.matrix import EquationMatrix, Matrix
 from statreg.formula.outcome_layout import OutcomeLayout
 from statreg.linalg import Array
-from statreg.losses.outcome_links import FAR, OutcomesLink
+from statreg.losses.outcome_links import OutcomesLink
 from statreg.model import Predictor
 
 

@@ -81,8 +81,12 @@ class Loss(ABC):
         """With whatever it must know of these rows' responses, such as their units."""
         return self
 
-    def softened(self) -> Iterator[Self]:
-        """If it `has_walls`: the same with ever stiffer ones, ending with its own."""
+    def softened(self) -> Iterator[tuple[float, Self]]:
+        """If it `has_walls`: the same with ever stiffer ones, ending with its own, and how far each may give way."""
+        raise NotImplementedError
+
+    def first_wall(self, block: Block, eta: Array, move: Array) -> float:
+        """The multiple of `move` at which another row comes up against one."""
         raise NotImplementedError
 
     def is_at_a_wall(self, block: Block, eta: Array) -> Array:

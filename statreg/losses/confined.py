@@ -20,7 +20,7 @@ from statreg.losses.base import Derivatives
 from statreg.losses.glm import GLMLoss
 
 # Distances from the boundary, as shares of the typical mean's.
-MARGIN, WIDEST_GAP = 1e-8, 1e-2
+NUDGE, MARGIN, WIDEST_GAP = 1e-13, 1e-8, 1e-2
 FIRST_WALL, STIFFENING = 10, 100  # its curvature over a typical row's, and the factor between one wall and the next
 
 
@@ -29,19 +29,19 @@ class ConfinedLoss(GLMLoss):
     """A wall gives way by about `softness` if all the rows press on it."""
 
     nobs: float = 1e3
-    softness: float = MARGIN / 2
+    softness: float = MARGIN / 10
 
     has_walls = True
 
     def for_rows(self, design: Design) -> Self:
         return replace(self, typical=self._mean_response(design), nobs=design.totals.nobs)
 
-    def softened(self) -> Iterator[Self]:
+    def softened(self) -> Iterator[tuple[float, Self]]:
         softness = self.nobs / FIRST_WALL
         while softness > self.softness:
-            yield replace(self, softness=softness)
+            yield softness, replace(self, softness=softness)
             softness /= STIFFENING
-        yield self
+        yield self.softness, self
 
     @property
     def is_convex(self) -> bool:
@@ -67,6 +67,17 @@ class ConfinedLoss(GLMLoss):
     def _typical_curvature(self) -> float:
         return self._slope * (self._slope / float(self.family.variance(np.array(self.typical))))
 
+    @lazy
+    def _repels(self) -> bool:
+        """Whether a row's loss rises without limit towards the boundary, unless its response lies there."""
+        with np.errstate(all="ignore"):
+            ends = np.array(self.means)[np.isfinite(self._boundaries)]
+            return not np.isfinite(self.family.half_deviance(np.array(self.typical), ends)).any()
+
+    @lazy
+    def _reach(self) -> float:
+        return float(np.abs(self._centre - self._boundaries).min())
+
     @property
     def limits(self) -> tuple[float, float]:
         low, high = np.where(np.isinf(self._boundaries), super().limits, math.nan)
@@ -75,26 +86,34 @@ class ConfinedLoss(GLMLoss):
     def _edges(self, y: Array | None = None) -> list[Array]:
         """The lower and the upper. Without `y`, those of a row whose response is on the boundary.
 
-        Any other row's loss mostly rises without limit there, so a soft wall takes over from it well before.
+        Where the boundary repels a row, a soft wall takes over from its loss well before.
         """
         edges, gap = [], min(max(self.softness, MARGIN), WIDEST_GAP)
-        for boundary in np.sort(self._boundaries):
-            if np.isinf(boundary):
-                edges.append(boundary)
+        for boundary in sorted(self._boundaries.tolist()):
+            if math.isinf(boundary):
+                edges.append(np.array(boundary))
                 continue
             reach, shares = self._centre - boundary, np.array(MARGIN)
-            if y is not None:
+            if y is not None and self._repels:
                 with np.errstate(divide="ignore"):
                     own = np.minimum((self.link(y) - boundary) / reach, 1)
-                shares = np.where(own > 0, gap * np.maximum(own, MARGIN * (boundary != 0)), MARGIN)
+                shares = np.where(own > 0, gap * (np.maximum(own, MARGIN) if boundary else own), MARGIN)
             edges.append(boundary + reach * shares)
         return edges
 
     def _inside(self, y: Array, eta: Array) -> Array:
-        return np.clip(eta, *self._edges(y))
+        low, high = self._edges(y)
+        return np.minimum(np.maximum(eta, low), high)
 
     def is_at_a_wall(self, block: Block, eta: Array) -> Array:
         return self._inside(block.y, eta) != eta
+
+    def first_wall(self, block: Block, eta: Array, move: Array) -> float:
+        low, high = self._edges(block.y)
+        nudge = self._reach * max(self.softness / self.nobs / 10, NUDGE)  # so that the row is then surely on it
+        is_free = (eta >= low) & (eta <= high) & (move != 0)
+        distances = np.where(move > 0, high - eta, eta - low)[is_free] + nudge
+        return float((distances / np.abs(move[is_free])).min(initial=math.inf))
 
     def mean(self, eta: Array) -> Array:
         low, high = np.sort(self._boundaries)
@@ -106,7 +125,8 @@ class ConfinedLoss(GLMLoss):
         if not beyond.any():
             return super().kernel(y, eta, curved)
         value, slope, curvature = super().kernel(y, inside, True)
-        curvature = curvature + (beyond != 0) * (self._typical_curvature * self.nobs / self.softness)
+        pressing = self._typical_curvature + np.abs(slope) / self._reach
+        curvature = curvature + (beyond != 0) * pressing * (self.nobs / self.softness)
         rise = curvature * beyond
         return value + beyond * (slope + rise / 2), slope + rise, curvature if curved else None
 

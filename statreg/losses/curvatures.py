@@ -41,7 +41,7 @@ class Curvatures(ABC):
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxCurvatures(Curvatures):
-    """W is `scales` times diag(p) - pp', without the reference. `damping` raises each outcome's own curvature."""
+    """W is `scales` times diag(p) - pp', without the reference. `damping` adds the like for other weights than p."""
 
     p: Array
     scales: Array
@@ -51,12 +51,13 @@ class SoftmaxCurvatures(Curvatures):
         return type(self)(self.p, self.scales * factors, self.damping)
 
     def entries(self) -> Iterator[tuple[int, int, Array]]:
+        total = None if self.damping is None else self.damping.sum(axis=0) + TINY
         for j, own in enumerate(self.p[1:], 1):
             scaled = own * self.scales
             for k in range(j, len(self.p)):
                 entry = scaled * ((j == k) - self.p[k])
                 if self.damping is not None:
-                    entry += self.scales * (self.damping[0] + (j == k) * self.damping[j])
+                    entry += self.scales * self.damping[j] * ((j == k) - self.damping[k] / total)
                 yield j - 1, k - 1, entry
 
     def gram(self, columns: Matrix, equations: Equations) -> Array:

@@ -12,8 +12,6 @@ import numpy as np
 from statreg.linalg import Array
 from statreg.losses.links import PROBABILITIES, Link, ProbabilityLink
 
-FAR = 1e3  # stands for an infinite linear predictor: it leaves no probability, yet keeps the digits of differences
-
 
 class OutcomesLink(Link):
     means = PROBABILITIES
@@ -31,7 +29,11 @@ class OutcomesLink(Link):
 
     @abstractmethod
     def shifts(self, push: Array, rounding: Array) -> Array:
-        """What to add to eta for the limit in which it has moved without end by `push`."""
+        """The sides to which eta is `sent_far`, in the limit in which it has moved without end by `push`."""
+
+    @abstractmethod
+    def is_open(self, shifts: Array, push: Array, rounding: Array) -> Array:
+        """For each row: whether a further `push` would still change its probabilities after those `shifts`."""
 
     def reported(self, eta: Array) -> Array:
         """On the link's scale, as users know it."""
@@ -83,9 +85,15 @@ class BaselineLogit(OutcomesLink):
         return self.gradient_of(eta, outcome) * rates[outcome] - p[outcome] * (p * rates)[1:]
 
     def shifts(self, push: Array, rounding: Array) -> Array:
-        pushes = with_reference(push)
-        remains = 1.0 * (pushes >= pushes.max(axis=0) - rounding.max(axis=0))
-        return FAR * (remains[1:] - remains[0])
+        pushes, roundings = with_reference(push), with_reference(rounding)
+        remains = 1.0 * (pushes + roundings >= (pushes - roundings).max(axis=0))
+        return remains[1:] - remains[0]
+
+    def is_open(self, shifts: Array, push: Array, rounding: Array) -> Array:
+        sides, pushes, roundings = map(with_reference, (shifts, push, rounding))
+        remains = sides == sides.max(axis=0)
+        highest = (pushes - roundings).max(axis=0, where=remains, initial=-np.inf)
+        return highest > (pushes + roundings).min(axis=0, where=remains, initial=np.inf)
 
     def ratio_name(self, mean_name: str) -> str:
         return "Relative risk ratio"
@@ -127,7 +135,10 @@ class Cumulative(OutcomesLink):
         return 1.0 * (cuts == outcome - 1) - (cuts == outcome)
 
     def shifts(self, push: Array, rounding: Array) -> Array:
-        return FAR * np.sign(push) * (np.abs(push) > rounding)
+        return np.sign(push) * (np.abs(push) > rounding)
+
+    def is_open(self, shifts: Array, push: Array, rounding: Array) -> Array:
+        return ((shifts == 0) & (np.abs(push) > rounding)).any(axis=0)
 
     def reported(self, eta: Array) -> Array:
         return -eta

@@ -28,7 +28,7 @@ from statreg.solvers.solution import Solution
 from statreg.tolerances import LEAST_DF
 
 ROWS_PER_COEFFICIENT = 8  # from which maximum likelihood is nearly unbiased
-MOST_PROFILE_WORK = 2e5  # rows times columns squared, for a fit on the boundary to be profiled unasked
+PROFILED_ROWS, PROFILED_COEFFICIENTS = 2000, 12
 INFORMATION = ModelBased("expected information")
 _UNLESS_OVERDISPERSED = UnlessOverdispersed(INFORMATION.label)
 _UNLESS_OVERSTATED = UnlessOverstated(INFORMATION.label)
@@ -171,9 +171,11 @@ class GLM(Method):
         return loss.has_walls and estimate.solution.fitted.total(lambda block, eta: 1.0 * loss.is_at_a_wall(block, eta))
 
     def prefers_profile(self, estimate: Estimate) -> bool:
-        design = estimate.solution.design
-        is_small = design.totals.rows * design.width**2 <= MOST_PROFILE_WORK and not estimate.solution.absorption
-        return is_small and self._rows_on_the_boundary(estimate) > 0
+        """On the boundary, where the profile is quick and sure."""
+        solution = estimate.solution
+        is_small = solution.design.totals.rows <= PROFILED_ROWS and solution.rank <= PROFILED_COEFFICIENTS
+        is_plain = solution.loss.is_convex and solution.coefficients.separation is None
+        return is_small and is_plain and self._rows_on_the_boundary(estimate) > 0
 
     def warnings(self, estimate: Estimate) -> list[str]:
         if not (rows := self._rows_on_the_boundary(estimate)):

@@ -5,7 +5,7 @@ The columns are conditioned as for one equation. Separation is that of the binar
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import qr
@@ -13,7 +13,7 @@ from scipy.linalg import qr
 from statreg.design import Basis, Block, Design, EquationsBasis
 from statreg.design.block import times
 from statreg.design.design import Totals, block_totals
-from statreg.design.equations import Equations
+from statreg.design.equations import Equations, sent_far
 from statreg.design.matrix import EquationMatrix, Matrix, as_dense, magnitudes, take_rows
 from statreg.errors import SeparationError, StatregError
 from statreg.limits import check_memory
@@ -21,7 +21,6 @@ from statreg.linalg import Array, cholesky
 from statreg.losses.categorical import CategoricalLoss, outcome_totals
 from statreg.losses.families import Binomial
 from statreg.losses.kernels import glm_loss
-from statreg.losses.outcome_links import FAR
 from statreg.solvers.conditioning import Conditioned, condition
 from statreg.solvers.newton import Newton, StalledError
 from statreg.solvers.objective import Objective
@@ -36,7 +35,7 @@ from statreg.solvers.separation import (
 from statreg.solvers.solution import Coefficients, Solution
 
 FLAT = 1e-6  # the least share of its first curvature that a direction can keep without being checked for separation
-OPEN = 1e-6  # a change in a probability that is more than rounding
+AHEAD = 4.0  # where Newton has stalled, some separated rows may have got only a part of the way
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +45,19 @@ class OutcomeSeparation(Separation):
     loss: Any = None
 
     def shifts(self, X: EquationMatrix) -> Array:
-        sizes = np.abs(X.equations.table(self.direction))
-        return self.loss.link.shifts(X @ self.direction, CANCELLED * (magnitudes(X.inner) @ sizes.T).T)
+        return self.loss.link.shifts(*_pushes(X, self.direction))
 
-    def limit(self, X: Matrix) -> Array:
+    def applied(self, X: Matrix, eta: Array) -> Array:
         """NaN where the outcomes that remain depend on coefficients that the data leaves open."""
         assert isinstance(X, EquationMatrix)
-        shifts, probabilities = self.shifts(X), self.loss.link.inverse
-        mixed = self.null / np.abs(self.null).max(axis=0) @ np.random.default_rng(0).uniform(1, 2, self.null.shape[1])
-        moved = cancelled_product(X.inner, X.equations.table(mixed).T).T
-        moved /= np.abs(moved).max(axis=0, initial=0) + (moved == 0).all(axis=0)
-        return np.where(
-            (np.abs(probabilities(shifts + moved) - probabilities(shifts)) > OPEN).any(axis=0), np.nan, shifts
-        )
+        shifts, link = self.shifts(X), self.loss.link
+        mixed = self.null @ np.random.default_rng(0).uniform(1, 2, self.null.shape[1])
+        return np.where(link.is_open(shifts, *_pushes(X, mixed)), np.nan, sent_far(eta, shifts))
+
+
+def _pushes(X: EquationMatrix, direction: Array) -> tuple[Array, Array]:
+    """How each linear predictor moves along it, and how much of that may be rounding."""
+    return X @ direction, CANCELLED * (magnitudes(X.inner) @ np.abs(X.equations.table(direction)).T).T
 
 
 def marginal_start(design: Design, loss: CategoricalLoss) -> Array:
@@ -119,20 +118,25 @@ def solve_equations(design: Design, loss: CategoricalLoss, cure: str) -> Solutio
     value, _, information = Objective(problem.design, loss)(newton.coef, 0.0)
     coefficients = Coefficients.of(problem, newton.coef)
     is_flat = stalled or cholesky(information - FLAT * problem.gram) is None
-    if is_flat and (separated := _if_separated(problem, loss, coefficients, cure)):
+    if is_flat and (separated := _if_separated(problem, loss, coefficients, AHEAD if stalled else 1.0, cure)):
         return separated
     if stalled:
         raise stalled
     return Solution(problem.design, coefficients, loss, known_deviance=2 * value, known_information=information)
 
 
-def _if_separated(problem: Conditioned, loss: CategoricalLoss, reached: Coefficients, cure: str) -> Solution | None:
-    """The fit in the limit, if the coefficients `reached` are on their way to infinity."""
+def _if_separated(
+    problem: Conditioned, loss: CategoricalLoss, reached: Coefficients, ahead: float, cure: str
+) -> Solution | None:
+    """The fit in the limit, if the coefficients `reached` are on their way to infinity.
+
+    The rows that `ahead` times those would fit all but perfectly are the suspects.
+    """
     kept, binary = problem.basis.kept, glm_loss(Binomial(), loss.binary_link)
     raw = problem.raw.columns(kept).stored()
     parts = raw.parts.map(loss.comparisons)
     pairs = Design(parts, Totals(*parts.reduce(block_totals)), raw.width)
-    if (direction := separating_direction(pairs, binary, reached.finite[kept])) is None:
+    if (direction := separating_direction(pairs, binary, ahead * reached.finite[kept])) is None:
         return None
     others = pairs.filtered(lambda block: cancelled_product(block.X, direction) == 0)
     if not others.totals.rows:
@@ -155,6 +159,6 @@ def _if_separated(problem: Conditioned, loss: CategoricalLoss, reached: Coeffici
     design = replace(problem.raw.in_basis(basis), view=problem.raw.viewed(in_the_limit).view).stored()
     start = reached.working - null @ np.linalg.solve(null[pinned], reached.working[pinned])
     working = Newton(start[chosen]).minimise(Objective(design, loss))
-    rows = design.reduce(lambda block: int((np.abs(block.eta(working)) > FAR / 2).any(axis=0).sum()))
+    rows = design.reduce(lambda block: int(np.any(cast(EquationMatrix, block.X).shifts, axis=1).sum()))
     coefficients = Coefficients(basis, working, basis.expand(working), reached.aliased, replace(separation, rows=rows))
     return Solution(design, coefficients, loss, known_edf=len(kept))

@@ -53,8 +53,10 @@ class Line:
             return None
         if exact:
             return self._minimum(slope)
-        for tries in range(1, MOST_TRIES):
-            length = SHORTENING**tries
+        lengths = SHORTENING ** np.arange(1, MOST_TRIES)
+        if self.objective.loss.has_walls and (wall := self.objective.first_wall(self.coef, self.step)) < 1:
+            lengths = np.sort(np.append(lengths, wall))[::-1]  # short of it, the next step would be just as blind
+        for length in lengths.tolist():
             trial = self.coef + length * self.step
             if suffices(self.objective(trial), length, self.rule.penalty_value(trial) - before):
                 return Landing(trial, backtracked=True)

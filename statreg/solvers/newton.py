@@ -31,6 +31,7 @@ FORESIGHT = 1e5  # how far outside the tolerance a step may be, if the next is f
 COEFFICIENT_ROUNDING = 1e-28  # a squared relative change that a coefficient cannot resolve
 VALUE_ROUNDING = 1e-9  # a relative change that a sum over many rows cannot be trusted with
 SINGULAR = 1e8  # a step's squared length by the Hessian's diagonal over that by the Hessian, if that is singular
+FIRM = 1e-8  # the softness of a wall that only polishes the last fit, and whose Hessian may be too stiff to solve
 WILD_STEP = 1e140  # from a Hessian that has underflowed; its square would overflow
 MOST_STEPS, MOST_CLOSE_STEPS = 1000, 50
 LEAST_DAMPING, SLIGHT_DAMPING, FIRST_DAMPING, HEAVY_DAMPING = 1e-8, 1e-4, 1e-3, 1e-2
@@ -98,9 +99,14 @@ class Newton:
             rule = EliminatingStep(rule, objective.design.width)
         if not objective.loss.has_walls:
             return self._descend(objective, rule, tolerance)
-        for loss in objective.loss.softened():
+        for softness, loss in objective.loss.softened():
             self.hessian, softer = None, replace(objective, loss=loss)
-            if not softer.rows_at_walls(self._descend(softer, rule, tolerance)):
+            try:
+                self._descend(softer, rule, tolerance)
+            except StalledError:
+                if softness > FIRM:
+                    raise
+            if softness < tolerance or not softer.rows_at_walls(self.coef):
                 break
         return self.coef
 

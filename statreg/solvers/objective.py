@@ -67,6 +67,9 @@ class Objective:
     def rows_at_walls(self, coef: Array) -> int:
         return self.design.reduce(lambda block: int(self.loss.is_at_a_wall(block, block.eta(coef)).sum()))
 
+    def first_wall(self, coef: Array, step: Array) -> float:
+        return min(self.design.reduce(lambda block: [self.loss.first_wall(block, block.eta(coef), block.X @ step)]))
+
     @property
     def has_line_minimum(self) -> bool:
         return self.loss.piecewise_quadratic and self.design.in_memory

@@ -40,6 +40,10 @@ class Separation:
         push = cancelled_product(X, self.direction[: coefficient_count(X)])
         return np.select([push > 0, push < 0, self.moves(X)], [np.inf, -np.inf, np.nan], 0.0)
 
+    def applied(self, X: Matrix, eta: Array) -> Array:
+        """The rows' linear predictor in the limit, from its finite part."""
+        return eta + self.limit(X)
+
     def moves(self, X: Matrix) -> Array:
         """Which rows, or contrasts, change along directions that the rows not separated cannot see."""
         return moves_along(X, self.null)

@@ -58,7 +58,7 @@ class Coefficients:
             eta = X @ np.append(self.finite, self.effects.finite)
             eta += np.where(np.isinf(limit) | (moved == 0), limit, moved)
         else:
-            eta = X @ self.finite if self.separation is None else X @ self.finite + self.separation.limit(X)
+            eta = X @ self.finite if self.separation is None else self.separation.applied(X, X @ self.finite)
         return eta if offset is None else eta + offset
 
     def in_working_columns(self, block: Block) -> Block:

@@ -58,7 +58,7 @@ def test_a_fused_kernel_agrees_with_its_family_and_link(loss):
 
 @pytest.mark.parametrize("loss", CONFINED, ids=repr)
 def test_a_confined_loss_is_smooth_across_a_soft_wall(loss):
-    soft, block, h = next(loss.softened()), rows_for(loss), 1e-6
+    soft, block, h = next(loss.softened())[1], rows_for(loss), 1e-6
     above, below = soft.derivatives(block, ETA / 2 + h), soft.derivatives(block, ETA / 2 - h)
     assert_allclose(soft.derivatives(block, ETA / 2)[1], (above[0] - below[0]) / (2 * h), rtol=1e-5, atol=1e-5)
     inside = loss.link(np.linspace(0.2, 0.8, 40))

@@ -82,7 +82,7 @@ class SmoothPath(RowPath):
         guess[: len(before)] += ahead * (last[: len(before)] - before)
         if loss.piecewise_quadratic and scale and earlier_scale and 0.5 < scale / earlier_scale < 2:
             loss = loss.at_scale(max(scale + ahead * (scale - earlier_scale), scale / 2))
-        return Point(guess * (guess * self.coef > 0), loss)
+        return Point(guess * ((guess * self.coef > 0) | ~self.step.penalty.penalised), loss)
 
     def gradient(self, points: list[Point], exact: bool) -> Array:
         if self.design.levels:
