@@ -797,7 +797,8 @@ class Fit:
         Returns
         -------
         Series or DataFrame
-            With `interval`, a frame of fit, lower and upper. For a Dask table, Dask's lazy kind of either.
+            With `interval`, a frame of fit, lower and upper. An ordinal or multinomial fit gives a column, or those
+            three, for each outcome. For a Dask table, Dask's lazy kind of either.
 
         Examples
         --------
@@ -823,7 +824,7 @@ class Fit:
         -------
         DataFrame
             One row: nobs, deviance (a row's mean), rmse and mae; for a binary response also log_loss, brier, auc and
-            calibration_slope.
+            calibration_slope. A categorical one has log_loss, brier and accuracy in place of rmse and mae.
 
         Examples
         --------
@@ -1003,6 +1004,7 @@ class Fit:
         ----------
         type
             Each is tested after the earlier terms (1), after those that do not contain it (2), or after all (3).
+            For an ordinal fit, "parallel" tests instead whether its slopes are the same at every cut.
 
         Returns
         -------

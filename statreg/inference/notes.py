@@ -12,8 +12,8 @@ from statreg.spec.types import WeightRole
 
 REFIT = "This refit ignores the selection, so its p-values are too small and its intervals too narrow; see infer()."
 SAMPLING_WEIGHTS = (
-    "A 0/1 response has no precision of its own, so weights= are taken as sampling weights. If they count repeated "
-    "rows, use freq=."
+    "A 0/1 or categorical response has no precision of its own, so weights= are taken as sampling weights. If they "
+    "count repeated rows, use freq=."
 )
 
 

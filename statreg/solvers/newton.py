@@ -33,7 +33,7 @@ VALUE_ROUNDING = 1e-9  # a relative change that a sum over many rows cannot be t
 SINGULAR = 1e8  # a step's squared length by the Hessian's diagonal over that by the Hessian, if that is singular
 FIRM = 1e-8  # the softness of a wall that only polishes the last fit, and whose Hessian may be too stiff to solve
 WILD_STEP = 1e140  # from a Hessian that has underflowed; its square would overflow
-MOST_STEPS, MOST_CLOSE_STEPS = 1000, 50
+MOST_STEPS, MOST_CLOSE_STEPS, MOST_FIRM_STEPS = 1000, 50, 10
 LEAST_DAMPING, SLIGHT_DAMPING, FIRST_DAMPING, HEAVY_DAMPING = 1e-8, 1e-4, 1e-3, 1e-2
 EASING, RAISING = 4, 16  # the factors by which the damping falls and rises
 PLAUSIBLE = 10  # the factor by which a Hessian may misjudge a step and still be corrected
@@ -102,7 +102,7 @@ class Newton:
         for softness, loss in objective.loss.softened():
             self.hessian, softer = None, replace(objective, loss=loss)
             try:
-                self._descend(softer, rule, tolerance)
+                self._descend(softer, rule, tolerance, MOST_STEPS if softness > FIRM else MOST_FIRM_STEPS)
             except StalledError:
                 if softness > FIRM:
                     raise
@@ -110,10 +110,10 @@ class Newton:
                 break
         return self.coef
 
-    def _descend(self, objective: Objective, rule: StepRule, tolerance: float) -> Array:
+    def _descend(self, objective: Objective, rule: StepRule, tolerance: float, most: int = MOST_STEPS) -> Array:
         here = objective(self.coef, self.damping if self.hessian is None else None)
         previous, close_steps, convex = math.inf, 0, objective.loss.is_convex and not objective.loss.has_walls
-        for _ in range(MOST_STEPS):
+        for _ in range(most):
             fresh = here.hessian is not None  # as opposed to reused
             if fresh:
                 self.hessian = here.hessian
