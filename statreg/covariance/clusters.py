@@ -20,7 +20,8 @@ from statreg.design import Block, Design
 from statreg.design.block import times
 from statreg.design.matrix import group_sums, row_products
 from statreg.linalg import Array
-from statreg.tolerances import LEVERAGE_ONE, TINY
+from statreg.solvers.hat_blocks import residual_growth
+from statreg.tolerances import TINY
 
 SIGNS = (1, 1, -1)  # of the two ways and their intersection
 FEW_CLUSTERS = 10
@@ -119,19 +120,14 @@ class BiasReduced(Clustered, SmallSampleSandwich):
         adjusted = residuals.copy()
         for rows in np.split(np.argsort(clusters), np.cumsum(np.bincount(clusters))[:-1]):
             vectors, roots, _ = np.linalg.svd(orthonormal[rows], full_matrices=False)
-            adjusted[rows] += vectors @ (self._growth(roots * roots) * (residuals[rows] @ vectors))
+            adjusted[rows] += vectors @ (residual_growth(roots * roots, self.power) * (residuals[rows] @ vectors))
         return adjusted
-
-    def _growth(self, values: Array) -> Array:
-        """How much a residual grows along an eigenvector of H, as a share of itself. At leverage one it vanishes."""
-        growth = np.expm1(-self.power * np.log1p(-np.minimum(values, LEVERAGE_ONE)))
-        return np.where(values > LEVERAGE_ONE, -1, growth)
 
     def _exact_change(self, spectra: Spectra, moved: Array) -> Array:
         """In the clusters' summed scores, given their products with the model's inverse."""
         owners, rows, values = spectra
         along = row_products(rows, moved, owners)
-        return group_sums(rows, owners, len(moved), along * self._growth(values) / values)
+        return group_sums(rows, owners, len(moved), along * residual_growth(values, self.power) / values)
 
     def _by_series(self, model: WorkingModel, grouping: int, labels: Array, sums: Array, light: Array) -> Array:
         """The binomial series for the adjusted sums, at one pass over the rows for each term. It holds for `light`."""

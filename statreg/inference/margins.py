@@ -10,9 +10,7 @@ import pandas as pd
 
 from statreg.data.frames import Frame
 from statreg.data.values import Factor, Value, as_number, as_series, like, plain, take
-from statreg.design.block import times
-from statreg.design.equations import FAR
-from statreg.design.matrix import Matrix, as_dense, coefficient_count, without_effects
+from statreg.design.matrix import Matrix, as_dense, coefficient_count
 from statreg.errors import StatregError, check_choice, counted, warn
 from statreg.formula.evaluate import evaluate
 from statreg.inference.differences import column_slopes
@@ -22,12 +20,11 @@ from statreg.inference.groups import Groups
 from statreg.inference.outcomes import Outcomes
 from statreg.inference.predictors import constant, input_names, levels_of, predictor_names, settings_of, used_rows
 from statreg.inference.regression import Regression
+from statreg.inference.scenario import Scenario, encode
 from statreg.inference.wald import exponentiated
 from statreg.limits import check_memory
 from statreg.linalg import Array
-from statreg.losses.links import Link
 from statreg.losses.outcome_links import OneOutcome
-from statreg.model_frame.encoder import Encoder
 
 MOST_CLASSES = 20  # of a number that enters in steps, for each to get a contrast
 TRIED = 200
@@ -55,53 +52,14 @@ class _Average(NamedTuple):
     decided: Array  # the rows that separation decides
 
 
-class _Scenario:
-    """The rows used, with any `at` values set. Of a categorical response it follows one outcome's probability."""
-
-    def __init__(
-        self, fit: Regression, data: Frame, setting: dict[str, Value], groups: Groups, as_ratios: bool
-    ) -> None:
-        block = fit.data.design.block
-        self.fit, self.data, self.frame = fit, data, data.assign(setting)
-        self.groups, self.as_ratios = groups, as_ratios
-        self.X, self.offset = _encode(fit.data.encoder, self.frame) if setting else (block.X, block.offset)
-        self.eta = fit.coefficients.eta(self.X, self.offset)
-        self.shares = groups.shares(times(block.counts, block.trials))
-        self.link: Link | OneOutcome = fit.predictor.link
-        self.equations = fit.data.design.equations
-        self.table = self.equations.table(fit.coefficients.finite) if self.equations else fit.coefficients.finite
-
-    def sums(self, X: Matrix, weights: Array) -> Array:
-        """Of each group's weighted columns: with several equations, a table of them."""
-        if self.equations is None:
-            return self.groups.sums(X, weights)
-        return np.stack([self.groups.sums(without_effects(X), one) for one in weights], axis=1)
-
-    def gradients(self, sums: Array) -> Array:
-        return self.equations.gradient(sums) if self.equations else sums
-
-    def are_decided(self, eta: Array) -> Array:
-        """The rows whose mean separation has sent to the end of its range."""
-        if self.equations is None:
-            return np.isinf(eta)
-        return (np.abs(eta) > FAR / 2).any(axis=0) & np.isin(self.link.inverse(eta), (0, 1))
-
-
 def _evenly(length: int, most: int) -> Array:
     return np.linspace(0, length - 1, min(length, most)).astype(int)
-
-
-def _encode(encoder: Encoder, frame: Frame) -> tuple[Matrix, Array | None]:
-    X, offset, kept = encoder.predictors(frame, warning=False)
-    if kept is not None:
-        raise StatregError("A term has no value at some of the values at which margins are taken.")
-    return X, offset
 
 
 class _Input:
     """One variable's effects in a scenario. Only the columns that it can move are encoded again."""
 
-    def __init__(self, scenario: _Scenario, name: str) -> None:
+    def __init__(self, scenario: Scenario, name: str) -> None:
         self.scenario, self.fit, self.name = scenario, scenario.fit, name
         self.observed, layout = scenario.data[name], self.fit.data.encoder.layout
         self.variables = {variable for variable in layout.variables if name in layout.plan.variables[variable].inputs}
@@ -204,7 +162,7 @@ class _Input:
         return Effect(name, np.where(has_logarithm, np.log(ratios), np.nan), gradients, obstacles.tolist())
 
     def _with(self, value: Value) -> tuple[Matrix, Array | None]:
-        return _encode(self.encoder, self.scenario.frame.assign({self.name: value}))
+        return encode(self.encoder, self.scenario.frame.assign({self.name: value}))
 
     def _moved(self, X: Matrix, offset: Array | None) -> Array:
         """The part of the linear predictor that the variable can move."""
@@ -214,7 +172,7 @@ class _Input:
         scenario, coefficients = self.scenario, self.fit.coefficients
         whole, groups = scenario.X, scenario.groups
         if coefficients.separation:  # an infinite linear predictor cannot be taken apart
-            whole, offset = _encode(self.fit.data.encoder, scenario.frame.assign({self.name: setting}))
+            whole, offset = encode(self.fit.data.encoder, scenario.frame.assign({self.name: setting}))
             eta = coefficients.eta(whole, offset)
         else:
             X, offset = self._with(setting)
@@ -279,7 +237,7 @@ def margins(
     places: list[tuple[Any, ...]] = []
     for values in itertools.product(*grid.values()):
         setting = {name: constant(value, frame, name) for name, value in zip(grid, values)}
-        scenario = _Scenario(fit, frame, setting, groups, as_ratios)
+        scenario = Scenario(fit, frame, setting, groups, as_ratios)
         found = [effect for name in names for effect in _for_each_outcome(scenario, name)]
         effects, places = effects + found, places + [tuple(map(plain, values))] * len(found)
     result = _tabulate(fit, effects, groups, as_ratios, alpha)
@@ -291,7 +249,7 @@ def margins(
     return result
 
 
-def _for_each_outcome(scenario: _Scenario, name: str) -> list[Effect]:
+def _for_each_outcome(scenario: Scenario, name: str) -> list[Effect]:
     if (outcomes := Outcomes.of(scenario.fit.predictor)) is None:
         return _effects(scenario, name)
     by_outcome = []
@@ -301,7 +259,7 @@ def _for_each_outcome(scenario: _Scenario, name: str) -> list[Effect]:
     return [effect for alike in zip(*by_outcome) for effect in alike]
 
 
-def _effects(scenario: _Scenario, name: str) -> list[Effect]:
+def _effects(scenario: Scenario, name: str) -> list[Effect]:
     """A variable that fails gets a row of NaN, with the reason."""
     try:
         with np.errstate(all="ignore"):  # separation can make a prediction infinite

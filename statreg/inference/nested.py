@@ -127,8 +127,9 @@ def _by_span(small: Regression, large: Regression, tester: Tester) -> Constraint
 
 def _with_offsets(columns: Array, small: Regression, large: Regression) -> Array:
     """With the difference of the two fits' offsets as one more column."""
-    first, second = (fit.data.design.block for fit in (small, large))
-    return np.column_stack([columns, second.target - first.target])
+    blocks = (fit.data.design.block for fit in (small, large))
+    first, second = (np.zeros(len(block)) if block.offset is None else block.offset for block in blocks)
+    return np.column_stack([columns, first - second])
 
 
 def _by_name(small: Regression, large: Regression, tester: Tester) -> Constraints | None:

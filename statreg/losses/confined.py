@@ -101,12 +101,12 @@ class ConfinedLoss(GLMLoss):
             edges.append(boundary + reach * shares)
         return edges
 
-    def _inside(self, y: Array, eta: Array) -> Array:
+    def inside(self, y: Array, eta: Array) -> Array:
         low, high = self._edges(y)
         return np.minimum(np.maximum(eta, low), high)
 
     def is_at_a_wall(self, block: Block, eta: Array) -> Array:
-        return self._inside(block.y, eta) != eta
+        return self.inside(block.y, eta) != eta
 
     def first_wall(self, block: Block, eta: Array, move: Array) -> float:
         low, high = self._edges(block.y)
@@ -120,7 +120,7 @@ class ConfinedLoss(GLMLoss):
         return super().mean(np.where((eta > low) & (eta < high), eta, np.clip(eta, *self._edges())))
 
     def kernel(self, y: Array, eta: Array, curved: bool) -> Derivatives:
-        inside = self._inside(y, eta)
+        inside = self.inside(y, eta)
         beyond = eta - inside
         if not beyond.any():
             return super().kernel(y, eta, curved)
@@ -134,10 +134,10 @@ class ConfinedLoss(GLMLoss):
         return np.maximum(curvature, damping * self._typical_curvature)
 
     def deviances(self, block: Block, eta: Array) -> Array:
-        return super().deviances(block, self._inside(block.y, eta))
+        return super().deviances(block, self.inside(block.y, eta))
 
     def information(self, block: Block, eta: Array) -> Array:
         """On the boundary Fisher's is infinite, which would leave no error. Such a row counts as a typical one."""
-        inside = self._inside(block.y, eta)
+        inside = self.inside(block.y, eta)
         typical = times(np.full(len(block), self._typical_curvature), block.weights)
         return np.where(inside == eta, super().information(block, inside), typical)

@@ -45,6 +45,10 @@ class GLMLoss(Loss):
         """To where the variance of its mean can be computed."""
         return self.link.bounded(eta)
 
+    def inside(self, y: Array, eta: Array) -> Array:
+        """Held within any walls."""
+        return eta
+
     def mean(self, eta: Array) -> Array:
         return self.link.inverse(self.held(eta))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from statreg.losses.families import Family
 from statreg.losses.glm import GLMLoss
 from statreg.losses.kernels import glm_loss
 from statreg.losses.links import LINKS, REAL, Link
-from statreg.methods.base import ALL_PENALTIES, Labels, Method, Statistic
+from statreg.methods.base import ALL_PENALTIES, Labels, Method, Slopes, Statistic
 from statreg.methods.estimate import Estimate
 from statreg.methods.observed_information import OBSERVED_SANDWICH, UnlessOverstated, is_overstated, observed_bread
 from statreg.methods.overdispersion import PooledSandwich, UnlessOverdispersed, pearson_statistic, residual_df
@@ -160,6 +160,11 @@ class GLM(Method):
 
     def bread(self, estimate: Estimate) -> Bread:
         return Bread(estimate.hat_inverse)
+
+    def slopes(self, estimate: Estimate) -> Slopes:
+        """A wall's push is no part of a row's own score."""
+        loss = cast(GLMLoss, estimate.loss)
+        return lambda block, eta: loss.derivatives(block, loss.inside(block.y, eta))[1]
 
     def small_sample_bread(self, estimate: Estimate) -> Bread:
         if self.estimates_scale and is_overstated(estimate.solution):

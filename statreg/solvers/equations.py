@@ -142,9 +142,7 @@ def _if_separated(
     if not others.totals.rows:
         raise SeparationError(COMPLETE.format(cure))
     found = describe_separation(pairs, binary, direction, condition(others))
-    embedded = replace(reached, finite=reached.finite[kept], aliased=kept[:0], basis=Basis(len(kept)), separation=found)
-    whole = embedded.embedded(kept, problem.raw.width).separation
-    separation = OutcomeSeparation(**vars(whole), loss=loss)
+    separation = OutcomeSeparation(**vars(found), loss=loss).embedded(kept, problem.raw.width)
 
     # The working coefficients that the other comparisons cannot determine are held at zero.
     null = np.linalg.solve(reached.back_transform, found.null)

@@ -73,9 +73,8 @@ def solve_generalised(design: Design, loss: GLMLoss, start: Array | None, cure: 
         raise
     if start is None and (relative := loss.family.convex_relative):
         with suppress(StalledError):
-            other_start = _maximise(
-                problem, stored, glm_loss(relative, loss.link).for_rows(design), Newton(problem.start)
-            ).working
+            convex = glm_loss(relative, loss.link).for_rows(design)
+            other_start = _maximise(problem, stored, convex, Newton(problem.start)).working
             other = _maximise(problem, stored, loss, Newton(other_start))
             solution = min(solution, other, key=lambda found: found.deviance)
     return _if_separated(problem, stored, loss, solution.coefficients, cure) or solution

@@ -9,6 +9,12 @@ from statreg.linalg import Array
 from statreg.tolerances import LEVERAGE_ONE, TINY
 
 
+def residual_growth(values: Array, power: float) -> Array:
+    """By (I - H)^-power, along eigenvectors of H, as a share of the residual. At leverage one it vanishes."""
+    growth = np.expm1(-power * np.log1p(-np.minimum(values, LEVERAGE_ONE)))
+    return np.where(values > LEVERAGE_ONE, -1, growth)
+
+
 class HatBlocks(NamedTuple):
     roots: Array  # rows x roots x equations, of each row's curvature
     pulls: Array  # rows x roots x coefficients: the same as rows of a design, times the inverse information
@@ -27,9 +33,9 @@ class HatBlocks(NamedTuple):
         return np.linalg.eigvalsh(self.blocks)[:, -1]
 
     def inflated(self, X: EquationMatrix, slopes: Array, power: float) -> Array:
-        """As a residual is by (1 - h)^-power. Along a leverage of one it has nothing to give."""
+        """As a residual is by (1 - h)^-power."""
         values, vectors = np.linalg.eigh(self.blocks)
         values = np.maximum(values, TINY)
-        growth = np.where(values > LEVERAGE_ONE, -1, np.expm1(-power * np.log1p(-np.minimum(values, LEVERAGE_ONE))))
+        growth = residual_growth(values, power)
         along = vectors.mT @ (self.pulls @ X.rows(slopes)[:, :, None])
         return slopes + (self.roots.mT @ (vectors @ (along * (growth / values)[:, :, None])))[:, :, 0].T

@@ -5,8 +5,8 @@ bottom, and x'd = 0 in the rest. A linear programme finds the d that makes the m
 is to pose it only for the rows that Newton's loop has all but fitted, within the null space of the others.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -47,6 +47,20 @@ class Separation:
     def moves(self, X: Matrix) -> Array:
         """Which rows, or contrasts, change along directions that the rows not separated cannot see."""
         return moves_along(X, self.null)
+
+    def embedded(self, columns: Array, width: int) -> Self:
+        """This, of some columns, among those of a wider design."""
+        direction, null, limits = (
+            widened(values, columns, width) for values in (self.direction, self.null, self.limits)
+        )
+        return replace(self, direction=direction, null=null, limits=limits)
+
+
+def widened(values: Array, columns: Array, width: int) -> Array:
+    """With zeros for the other columns. Any effects stay at the end."""
+    wide = np.zeros((width, *values.shape[1:]))
+    wide[columns] = values[: len(columns)]
+    return np.concatenate([wide, values[len(columns) :]])
 
 
 def cancelled_product(X: Matrix, directions: Array) -> Array:

@@ -17,7 +17,7 @@ from statreg.solvers.absorbed.effects import Effects
 from statreg.solvers.absorbed.large_factor import LargeFactor
 from statreg.solvers.conditioning import Conditioned
 from statreg.solvers.hat_blocks import HatBlocks
-from statreg.solvers.separation import Separation
+from statreg.solvers.separation import Separation, widened
 
 NO_COLUMNS = np.zeros(0, int)
 
@@ -70,16 +70,11 @@ class Coefficients:
 
     def embedded(self, columns: Array, width: int) -> "Coefficients":
         """These, for some columns, among those of a wider design. Any effects stay at the end."""
-
-        def widened(values: Array) -> Array:
-            wide = np.zeros((width, *values.shape[1:]))
-            wide[columns] = values[: len(columns)]
-            return np.concatenate([wide, values[len(columns) :]])
-
-        old = self.separation
-        separation = old and Separation(widened(old.direction), widened(old.null), widened(old.limits), old.rows)
+        separation = self.separation and self.separation.embedded(columns, width)
         basis = replace(self.basis, width=width, columns=columns[self.basis.kept])
-        return Coefficients(basis, self.working, widened(self.finite), columns[self.aliased], separation, self.effects)
+        return Coefficients(
+            basis, self.working, widened(self.finite, columns, width), columns[self.aliased], separation, self.effects
+        )
 
 
 class Absorption(NamedTuple):
