@@ -46,15 +46,28 @@ class Predictor:
         eta = self.coefficients.eta(X, offset)
         if (self.coefficients.separation or self.coefficients.effects) and np.isnan(eta).any():
             warn("Some predictions are NaN: they rest on a coefficient whose sign separation leaves open.")
-        if self.means != REAL:
-            with np.errstate(divide="ignore"):
-                low, high = np.sort(self.link(np.array(self.means)))
-            if count := ((eta < low) | (eta > high)).sum():
-                warn(
-                    f"The {self.link.name} link gives no possible mean for {counted(count, 'row')}: the model does "
-                    "not hold that far from the data."
-                )
+        self.warn_of_impossible(eta)
         return eta
+
+    def are_impossible(self, eta: Array) -> Array:
+        """Which linear predictors lie past the boundary of a link that has one."""
+        with np.errstate(divide="ignore"):
+            low, high = np.sort(self.link(np.array(self.means)))
+        return (eta < low) | (eta > high)
+
+    def warn_of_impossible(self, eta: Array) -> None:
+        if self.means != REAL and (count := self.are_impossible(eta).sum()):
+            warn(
+                f"The {self.link.name} link gives no possible mean for {counted(count, 'row')}: the model does not "
+                "hold that far from the data."
+            )
+
+    def limits(self, eta: Array, low: Array, high: Array) -> tuple[Array, Array]:
+        """Of the means, from those of `eta`. They are cut to the means' range, unless the mean itself lies outside."""
+        ends = np.array([self.link.inverse(low), self.link.inverse(high)])
+        if self.means != REAL:
+            ends = np.where(self.are_impossible(eta), ends, np.clip(ends, *self.means))
+        return np.minimum(*ends), np.maximum(*ends)  # a link may be decreasing
 
     def non_estimable(self, contrasts: Array, of_effects: Array | None = None) -> Array:
         """Which linear functions of the coefficients, and of any absorbed effects, the data does not determine."""

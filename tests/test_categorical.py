@@ -142,17 +142,17 @@ def test_one_equation_s_coefficient_can_be_named(d):
 def test_parallel_slopes_by_the_score_test(d):
     m = fit("ordinal", d, "x + z")
 
-    def log_likelihood(coef):
+    def chances(coef):
         below = expit(coef[2:5] - (d[["x", "z"]].to_numpy() @ coef[:2])[:, None] - np.outer(d.z, [0, *coef[5:]]))
-        return np.log(np.diff(below, prepend=0, append=1)[np.arange(len(d)), d.rating.cat.codes]).sum()
+        return np.diff(below, prepend=0, append=1).ravel()
 
-    at = np.append(m.params, [0, 0])
-    score = approx_fprime(at, log_likelihood, centered=True)
-    assert_allclose(
-        m.anova("parallel").loc["z"][:2], [2, score @ np.linalg.solve(-approx_hess(at, log_likelihood), score)], 1e-4
-    )
-    spread = d.assign(rating=pd.cut(d.x + np.exp(2 * d.z) * d.u, [-99, -1, 0, 1, 99], labels=LEVELS))
-    assert fit("ordinal", spread, "x + z", cluster="site").anova("parallel").p_value["z"] < 0.01
+    at, observed = np.append(m.params, [0, 0]), pd.get_dummies(d.rating).to_numpy().ravel()
+    gradients = approx_fprime(at, chances, centered=True)
+    score, information = observed / chances(at) @ gradients, gradients.T / chances(at) @ gradients
+    assert_allclose(m.anova("parallel").loc["z"][:2], [2, score @ np.linalg.solve(information, score)], rtol=1e-5)
+    large = make_data(3000)
+    spread = large.assign(rating=np.digitize(large.x + np.exp(large.z) * large.u, [-1, 0, 1]), few=large.site % 10)
+    assert fit("ordinal", spread, "x + z", cluster="few").anova("parallel").p_value["z"] < 1e-4
     with pytest.raises(sr.StatregError, match="ordinal"):
         fit("multinomial", d).anova("parallel")
 
@@ -250,7 +250,10 @@ def test_a_level_s_only_row_has_no_robust_error(d):
     "labels",
     [
         [-1, 2, 10, 11.5],
-        ["1 none", "2 low", "10 mid", "11 high"],
+        ["1 none", "2 low", "3 mid", "4 high"],
+        ["1 - under 5", "2 - 5 to 9", "10 - many", "11 - all"],
+        ["1 star", "2 stars", "10 stars", "11 stars"],
+        ["5-9", "10-24", "25-99", "100+"],
         ["1", "2", "10", "11"],
         ["1_a", "2_b", "10_c", "11_d"],
     ],
@@ -262,7 +265,13 @@ def test_numbers_and_numbered_labels_are_in_order(d, labels, kind):
 
 
 def test_an_order_is_never_guessed(d):
-    for labels in (LEVELS, ["18-24", "25-34", "under 18", "35+"]):
+    for labels in (
+        LEVELS,
+        ["18-24", "25-34", "under 18", "35+"],
+        ["30 minutes", "1 hour", "2 hours", "3 hours"],
+        ["500k", "1M", "2M", "5M"],
+        ["900", "1,000", "2,000", "3,000"],
+    ):
         with pytest.raises(sr.StatregError, match="order is unknown"):
             fit("ordinal", d.assign(rating=np.array(labels)[d.rating.cat.codes]))
     with pytest.warns(sr.StatregWarning, match="alphabetical order, high < low < mid < none"):

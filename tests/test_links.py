@@ -114,7 +114,21 @@ def test_a_lasso_keeps_to_the_boundary():
 def test_a_prediction_past_the_boundary_is_warned_of():
     m = sr.fit("event ~ x", responses(), "binomial", link="log")
     with pytest.warns(sr.StatregWarning, match="no possible mean for 1 row"):
-        m.predict({"x": [0.5, 9]})
+        band = m.predict({"x": [1.3, 9]}, "confidence", 1e-6)
+    assert band.upper[0] == 1 < band.fit[1] < band.upper[1]
+    with pytest.warns(sr.StatregWarning, match="no possible mean"):
+        m.means("x", at={"x": 9})
+    with pytest.warns(sr.StatregWarning, match="past its link's boundary"):
+        assert m.score({"x": [9, 0, 0.5, 1], "event": [0, 0, 1, 1]}).deviance.item() == np.inf
+
+
+def test_a_profile_ends_where_the_link_allows_no_more():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x = rng.random(150)
+        m = quietly(sr.fit, "y ~ x", {"x": x, "y": rng.random(150) < 0.02 + 0.96 * x}, "binomial", link="identity")
+        low, high = m.conf_int(method="profile").loc["x"]
+        assert 0.4 < low < m.params["x"] < high < 1 / np.ptp(x) + 1e-4
 
 
 @pytest.mark.parametrize(("method", "link"), [pair for pair in PAIRS if FAMILIES[pair[0]][1] in ("cost", "amount")])

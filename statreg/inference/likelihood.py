@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -161,6 +162,8 @@ def _limit(likelihood: Likelihood, contrast: Array, estimate: float, error: floa
         return distance * target / min(max(root, target / 4), 4 * target)
 
     distance = target
+    if likelihood.objective.loss.has_walls:
+        return estimate + error * _bracketed(lambda distance: follow(distance, inside), target)
     with suppress(ConvergenceError):
         for _ in range(MOST_VALLEYS):  # again whenever another valley turns out to lie lower at the limit
             distance = fixed_point(stretched, distance, LIMIT_TOLERANCE, reach=1.5)
@@ -172,6 +175,18 @@ def _limit(likelihood: Likelihood, contrast: Array, estimate: float, error: floa
             last_secant = (target - root) * (distance - earlier) / (root - before or math.inf)
             most = 10 * LIMIT_TOLERANCE * distance
             return estimate + (distance + np.clip(last_secant, -most, most)) * error
+    return math.nan
+
+
+def _bracketed(root: Callable[[float], float], target: float) -> float:
+    """The distance at which it reaches the target. At the edge of what a link allows, it leaps past that."""
+    from scipy.optimize import brentq
+
+    near = 0.0
+    for far in target * 2.0 ** np.arange(MOST_DOUBLINGS):
+        if root(far) >= target:
+            return brentq(lambda at: min(root(at), 2 * target) - target, near, far, xtol=SEPARATED_TOLERANCE)
+        near = far
     return math.nan
 
 

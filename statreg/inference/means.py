@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from statreg.inference.regression import Regression
 from statreg.inference.wald import Columns, exponentiated
 from statreg.limits import check_memory
 from statreg.linalg import Array
-from statreg.losses.links import Link, Logit
+from statreg.losses.links import Logit
+from statreg.model import Predictor
 
 Names = str | Iterable[str]
 At = Mapping[str, Any] | None
@@ -38,24 +40,23 @@ def means(
     estimands = Estimands(names, estimates, grid.X, [grid.effect.obstacle] * len(names), grid.effect.gradient)
     found = delta_method(fit, estimands, "mean")
     columns, heading = found.columns(alpha), "Adjusted means."
+    fit.predictor.warn_of_impossible(found.estimates)
     if link.name != "identity" and scale == "link":
         heading = f"Adjusted means on the {link.name} scale."
     elif link.name != "identity":
         heading = f"Adjusted means, averaged and tested on the {link.name} scale, and transformed back."
-        columns = _transformed_back(columns, link)
+    if scale == "response":
+        columns = _transformed_back(columns, fit.predictor)
     return findings_frame(keys, columns, [heading, grid.note, *found.remarks])
 
 
-def _transformed_back(columns: Columns, link: Link) -> Columns:
+def _transformed_back(columns: Columns, predictor: Predictor) -> Columns:
     """The test stays on the link's scale."""
+    link, eta = predictor.link, columns["estimate"]
     with np.errstate(all="ignore"):
-        ends = link.inverse(columns["conf_low"]), link.inverse(columns["conf_high"])
-        return columns | {
-            "estimate": link.inverse(columns["estimate"]),
-            "std_error": columns["std_error"] * np.abs(link.gradient(columns["estimate"])),
-            "conf_low": np.minimum(*ends),
-            "conf_high": np.maximum(*ends),
-        }
+        low, high = predictor.limits(eta, columns["conf_low"], columns["conf_high"])
+        errors = columns["std_error"] * np.abs(link.gradient(eta))
+        return columns | {"estimate": link.inverse(eta), "std_error": errors, "conf_low": low, "conf_high": high}
 
 
 def _of_outcomes(
@@ -69,7 +70,7 @@ def _of_outcomes(
     found = delta_method(fit, Estimands(spelt, estimates, gradients), "mean")
     columns, heading = found.columns(alpha), f"Adjusted means on the {outcomes.link.name} scale."
     if not on_link:
-        columns = _transformed_back(columns, Logit())
+        columns = _transformed_back(columns, replace(fit.predictor, link=Logit()))
         heading = f"Adjusted probabilities, from averages on the {outcomes.link.name} scale. Tests are of even odds."
     keys = [(name, [value for value in values for _ in labels]) for name, values in grid.keys]
     return findings_frame(keys, {"outcome": labels * len(names), **columns}, [heading, grid.note, *found.remarks])

@@ -1,6 +1,6 @@
 """Whether a term of an ordinal fit has the same slopes at every cut: for the logit link, proportional odds.
 
-It is the score test (Peterson and Harrell 1990), which needs no fit of a model whose cuts could cross. One Newton step
+It is the score test (Peterson and Harrell 1990), which needs no fit of a model whose cuts could cross. One scoring step
 towards that model is held against its covariance, of the fit's own kind.
 """
 
@@ -22,7 +22,7 @@ from statreg.solvers.objective import Objective
 from statreg.solvers.solution import NO_COLUMNS, Coefficients, Solution
 
 MOST_INFLATION = 1e10
-SPARSE = "Some level lacks the outcomes that a slope for each cut would need. Merge levels or outcomes."
+SPARSE = "Its rows say next to nothing of some cut. Merge levels or outcomes."
 
 
 def parallel_tests(fit: Regression) -> pd.DataFrame:
@@ -58,12 +58,14 @@ def _score_test(fit: Regression, shared: Equations, slopes: Array) -> Outcome:
     further = np.kron(np.eye(shared.count)[1:], slopes)
     coding = np.vstack([shared.table(np.eye(shared.size)).reshape(shared.size, -1), further]).T
     design = fit.solution.design.in_equations(Equations(shared.count, shared.width, False, sparse.csr_array(coding)))
-    coef, loss = np.append(fit.solution.working, np.zeros(len(further))), fit.solution.loss
-    _, gradient, information = Objective(design, loss)(coef, 0.0)
+    null = np.append(fit.solution.working, np.zeros(len(further)))
+    loss = fit.solution.loss.linearised(null)
+    _, gradient, information = Objective(design, loss)(null, 0.0)
     if (inverse := invert_positive(np.asarray(information), MOST_INFLATION)) is None:
         raise Untestable(SPARSE)
-    solution = Solution(
-        design, Coefficients(Basis(len(coef)), coef, coef, NO_COLUMNS), loss, known_information=information
+    coef = null - inverse @ gradient
+    coefficients = Coefficients(Basis(len(coef)), coef, coef, NO_COLUMNS)
+    tester = Tester(
+        replace(fit, solution=Solution(design, coefficients, loss, known_information=information)), wald=True
     )
-    tester, contrasts = Tester(replace(fit, solution=solution), wald=True), np.eye(len(coef))[shared.size :]
-    return tester.test(contrasts, contrasts @ inverse @ gradient)
+    return tester.test(np.eye(len(coef))[shared.size :], np.zeros(len(further)))

@@ -91,10 +91,8 @@ class Prediction:
         if self.interval is None:
             return [self._scaled(eta)]
         margins = self.interval.margins(X, eta, weights)
-        ends = self._scaled(eta - margins), self._scaled(eta + margins)
-        if not self.on_link:
-            ends = np.clip(ends[0], *self.predictor.means), np.clip(ends[1], *self.predictor.means)
-        return [self._scaled(eta), np.minimum(*ends), np.maximum(*ends)]  # a link may be decreasing
+        limits = eta - margins, eta + margins
+        return [self._scaled(eta), *(limits if self.on_link else self.predictor.limits(eta, *limits))]
 
     def _of_outcomes(self, outcomes: Outcomes, X: Matrix, eta: Array) -> list[Array]:
         values = outcomes.values(eta, self.on_link)

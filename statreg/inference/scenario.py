@@ -27,6 +27,7 @@ class Scenario:
         self.groups, self.as_ratios = groups, as_ratios
         self.X, self.offset = encode(fit.data.encoder, self.frame) if setting else (block.X, block.offset)
         self.eta = fit.coefficients.eta(self.X, self.offset)
+        fit.predictor.warn_of_impossible(self.eta)
         self.shares = groups.shares(times(block.counts, block.trials))
         self.link: Link | OneOutcome = fit.predictor.link
         self.equations = fit.data.design.equations
@@ -36,7 +37,10 @@ class Scenario:
         """Of each group's weighted columns: with several equations, a table of them."""
         if self.equations is None:
             return self.groups.sums(X, weights)
-        return np.stack([self.groups.sums(without_effects(X), one) for one in weights], axis=1)
+        columns, sums = without_effects(X), np.zeros((self.groups.count, len(weights), without_effects(X).shape[1]))
+        for equation in np.flatnonzero(weights.any(axis=1)):
+            sums[:, equation] = self.groups.sums(columns, weights[equation])
+        return sums
 
     def gradients(self, sums: Array) -> Array:
         return self.equations.gradient(sums) if self.equations else sums
@@ -45,6 +49,8 @@ class Scenario:
         """The rows whose mean separation has sent to the end of its range."""
         if self.equations is None:
             return np.isinf(eta)
+        if self.fit.coefficients.separation is None:
+            return np.zeros(eta.shape[1], bool)
         return (np.abs(eta) > FAR / 2).any(axis=0) & np.isin(self.link.inverse(eta), (0, 1))
 
 

@@ -44,7 +44,10 @@ class Predicted(NamedTuple):
             return Predicted(np.ones(len(block)), own, deviances, *weights, rivals)
         with np.errstate(all="ignore"):
             mean, deviances = loss.link.inverse(eta), loss.deviances(block, np.where(np.isfinite(eta), eta, 0))
-        deviances = np.where(np.isinf(eta), np.where(mean == block.y, 0, np.inf), deviances)
+        is_certain = np.isinf(eta)
+        if loss.has_walls:
+            mean, is_certain = np.clip(mean, *loss.means), is_certain | fit.predictor.are_impossible(eta)
+        deviances = np.where(is_certain, np.where(mean == block.y, 0, np.inf), deviances)
         return Predicted(block.y, mean, deviances, *weights, np.zeros((len(block), 0)))
 
     def take(self, rows: Array) -> "Predicted":
@@ -63,7 +66,10 @@ def statistics(predicted: Predicted, is_binary: bool) -> tuple[dict[str, float],
             "mae": shares @ np.abs(errors),
         }
     if np.isinf(deviances).any():
-        notes.append("The deviance is infinite: a fit with separation gave no chance to an outcome that occurred.")
+        notes.append(
+            "The deviance is infinite: through separation, or a mean past its link's boundary, a fit gave no chance to "
+            "an outcome that occurred."
+        )
     if others.size:
         del found["rmse"], found["mae"]
         found["log_loss"], found["brier"] = counts @ deviances / (2 * mass.sum()), shares @ (errors**2 + others[:, 1])

@@ -52,7 +52,9 @@ class Tester:
     def name(self) -> str:
         method = self.fit.method
         if self.likelihood:
-            return f"{method.likelihood_test}{' over the dispersion' if self.pooled else ''}"
+            if self.pooled:
+                return f"{method.likelihood_test} over the dispersion"
+            return f"{method.likelihood_test}{' over the dispersion, with p from F' * method.estimates_scale}"
         if not self.as_f:
             return "Wald chi-squared"
         if self.small_sample:

@@ -137,6 +137,10 @@ class Loss(ABC):
         """The residuals to standardise and plot."""
         return block.residuals(eta)
 
+    def linearised(self, coef: Array) -> "Loss":
+        """The quadratic that has its slope and expected information at these coefficients, for a score test."""
+        raise NotImplementedError
+
     def is_on_its_side(self, block: Block, eta: Array) -> Array:
         """Whether each row's own outcome is likelier than not. If every row's is, the response is separated."""
         return np.zeros(len(block), bool)

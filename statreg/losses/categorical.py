@@ -11,7 +11,7 @@ from statreg.design.block import stack_blocks, times
 from statreg.design.matrix import EquationMatrix
 from statreg.linalg import Array
 from statreg.losses.base import Loss, Support
-from statreg.losses.curvatures import Curvatures, IntervalCurvatures, SoftmaxCurvatures, at_cuts
+from statreg.losses.curvatures import Curvatures, ExpectedCurvatures, IntervalCurvatures, SoftmaxCurvatures, at_cuts
 from statreg.losses.glm import DAMPED_FROM
 from statreg.losses.links import Link, Logit, OutcomeLoss, ProbabilityLink
 from statreg.losses.outcome_links import BaselineLogit, Cumulative, OutcomesLink, with_reference
@@ -137,6 +137,9 @@ class OrdinalLoss(CategoricalLoss):
         below, above = self.binary_link.outcome_losses(cut)
         return OutcomeLoss(*(np.where(from_above, one, other) for one, other in zip(above, below)))
 
+    def linearised(self, coef: Array) -> Loss:
+        return _Linearised(self.link, coef)
+
     def comparisons(self, block: Block) -> Block:
         """A row lies below its upper cut, and not below its lower one."""
         assert isinstance(block.X, EquationMatrix)
@@ -148,6 +151,23 @@ class OrdinalLoss(CategoricalLoss):
                 _compared(block, at_cuts(count, outcome, -ones, 0 * ones), 0, outcome > 0, offset),
             ]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _Linearised(OrdinalLoss):
+    around: Array
+
+    def information(self, block: Block, eta: Array) -> Any:
+        eta = block.eta(self.around)
+        reciprocals = times(1 / (self.link.inverse(eta) + TINY_ROOT), block.weights)
+        return ExpectedCurvatures(self.binary_link.derivatives(-eta)[0], reciprocals)
+
+    def derivatives(self, block: Block, eta: Array, damping: float | None = None) -> Any:
+        centre, curvatures = block.eta(self.around), self.information(block, eta)
+        (value, slope, _), move = super().derivatives(block, centre), eta - centre
+        change = sum(root * (root * move).sum(axis=0) for root in curvatures.roots())
+        value += ((slope + change / 2) * move).sum(axis=0)
+        return value, slope + change, None if damping is None else curvatures
 
 
 def outcome_totals(design: Design) -> Array:

@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 from statreg.design.equations import Equations
 from statreg.design.matrix import Matrix, as_dense, gram, take_rows
 from statreg.linalg import Array
+from statreg.losses.outcome_links import sides_of
 from statreg.tolerances import TINY
 
 NEARLY_CERTAIN = 1 - 1e-5
@@ -110,6 +111,27 @@ class IntervalCurvatures(Curvatures):
         )
         cuts = np.diag(above[:-1] + below[1:]) + np.diag(between[1:-1], 1) + np.diag(between[1:-1], -1)
         return np.block([[gram(columns, lower + upper)[1:, 1:], cross.T], [cross, constant * constant * cuts]])
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedCurvatures(Curvatures):
+    """Of ordered outcomes: the sum over them of the products of a probability's gradient, over that probability."""
+
+    densities: Array  # at each cut
+    reciprocals: Array  # of each outcome's probability, times the row's weight
+
+    def __mul__(self, factors: Array) -> Self:
+        return type(self)(self.densities, self.reciprocals * factors)
+
+    def entries(self) -> Iterator[tuple[int, int, Array]]:
+        for j, density in enumerate(self.densities):
+            yield j, j, density * density * (self.reciprocals[j] + self.reciprocals[j + 1])
+            if j:
+                yield j - 1, j, -self.densities[j - 1] * density * self.reciprocals[j]
+
+    def roots(self) -> Iterator[Array]:
+        for outcome, reciprocal in enumerate(self.reciprocals):
+            yield sides_of(len(self.densities), outcome) * self.densities * np.sqrt(reciprocal)
 
 
 def at_cuts(count: int, outcome: Array, lower: Array, upper: Array) -> Array:

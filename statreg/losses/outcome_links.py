@@ -19,6 +19,9 @@ class OutcomesLink(Link):
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         raise NotImplementedError("Only one outcome's probability has them: see `OneOutcome`.")
 
+    def probability_of(self, eta: Array, outcome: int) -> Array:
+        return self.inverse(eta)[outcome]
+
     @abstractmethod
     def gradient_of(self, eta: Array, outcome: int) -> Array:
         """Of its probability."""
@@ -47,7 +50,7 @@ class OneOutcome(NamedTuple):
     outcome: int
 
     def inverse(self, eta: Array) -> Array:
-        return self.link.inverse(eta)[self.outcome]
+        return self.link.probability_of(eta, self.outcome)
 
     def gradient(self, eta: Array) -> Array:
         return self.link.gradient_of(eta, self.outcome)
@@ -99,6 +102,16 @@ class BaselineLogit(OutcomesLink):
         return "Relative risk ratio"
 
 
+def _cuts_round(outcome: int) -> slice:
+    return slice(max(outcome - 1, 0), outcome + 1)
+
+
+def sides_of(count: int, outcome: int) -> Array:
+    """A column with one at the cut below an ordered outcome, and minus one at that above it."""
+    cuts = np.arange(count)[:, None]
+    return 1.0 * (cuts == outcome - 1) - (cuts == outcome)
+
+
 @dataclass(frozen=True)
 class Cumulative(OutcomesLink):
     """P(y <= k) = F(-eta_k), where eta_k is the slopes' part less cut k (McCullagh 1980)."""
@@ -124,15 +137,15 @@ class Cumulative(OutcomesLink):
         return np.maximum(np.where(with_reference(below) > 0.5, from_above, from_below), 0)
 
     def gradient_of(self, eta: Array, outcome: int) -> Array:
-        return self._signs(eta, outcome) * self.binary.derivatives(-eta)[0]
+        gradient, cuts = np.zeros(eta.shape), _cuts_round(outcome)
+        gradient[cuts] = sides_of(len(eta), outcome)[cuts] * self.binary.derivatives(-eta[cuts])[0]
+        return gradient
 
     def gradient_change(self, eta: Array, outcome: int, rate: Array) -> Array:
-        return -self._signs(eta, outcome) * self.binary.derivatives(-eta)[1] * rate
+        return -sides_of(len(eta), outcome) * self.binary.derivatives(-eta)[1] * rate
 
-    @staticmethod
-    def _signs(eta: Array, outcome: int) -> Array:
-        cuts = np.arange(len(eta))[:, None]
-        return 1.0 * (cuts == outcome - 1) - (cuts == outcome)
+    def probability_of(self, eta: Array, outcome: int) -> Array:
+        return self.inverse(eta[_cuts_round(outcome)])[min(outcome, 1)]
 
     def shifts(self, push: Array, rounding: Array) -> Array:
         return np.sign(push) * (np.abs(push) > rounding)

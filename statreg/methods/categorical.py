@@ -15,8 +15,11 @@ from statreg.design import Block, Design
 from statreg.design.block import stack_blocks, times
 from statreg.design.matrix import EquationMatrix, quadratic_forms, scale_rows
 from statreg.errors import check_choice, listing
+from statreg.limits import check_memory
 from statreg.linalg import Array
+from statreg.losses import Loss
 from statreg.losses.categorical import CategoricalLoss, MultinomialLoss, OrdinalLoss
+from statreg.losses.curvatures import Curvatures
 from statreg.losses.links import LINKS, Logit, ProbabilityLink
 from statreg.losses.outcome_links import Cumulative
 from statreg.methods.base import Labels, Method, Statistic
@@ -29,6 +32,7 @@ from statreg.tolerances import LEVERAGE_ONE
 
 CURE = 'penalty="ridge"'
 ROWS_PER_COEFFICIENT = 10  # from which maximum likelihood is nearly unbiased
+WORK_SPACE = 6  # copies of the rows that a decomposition holds at once
 NO_SPREAD = "a categorical response has no scale"
 INFORMATION = ModelBased("observed information")
 
@@ -98,7 +102,7 @@ class CategoricalRegression(Method):
 
     def scores(self, estimate: Estimate, correct: Correction) -> Design:
         """A row's score is no multiple of its x, so it stands in the place of that."""
-        loss, working, design = self.loss, estimate.solution.working, estimate.solution.design
+        loss, working, design = estimate.loss, estimate.solution.working, estimate.solution.design
 
         def scored(block: Block) -> Block:
             eta = block.eta(working)
@@ -109,7 +113,7 @@ class CategoricalRegression(Method):
 
     def working_model(self, estimate: Estimate) -> WorkingModel:
         """Each row becomes several, whose Gram matrix is its information."""
-        loss, working, design = self.loss, estimate.solution.working, estimate.solution.design
+        loss, working, design = estimate.loss, estimate.solution.working, estimate.solution.design
         rows = replace(design.viewed(lambda block: _as_several(block, loss, working)), equations=None)
         return WorkingModel(rows, lambda block: block.freq, estimate.hat_inverse)
 
@@ -124,8 +128,11 @@ class CategoricalRegression(Method):
         ]
 
 
-def _as_several(block: Block, loss: CategoricalLoss, coef: Array) -> Block:
-    X, roots = cast(EquationMatrix, block.X), loss.information(block, block.eta(coef)).roots()
+def _as_several(block: Block, loss: Loss, coef: Array) -> Block:
+    X, curvatures = cast(EquationMatrix, block.X), cast(Curvatures, loss.information(block, block.eta(coef)))
+    roots = list(curvatures.roots())
+    cure = "Use fewer outcomes or columns, or errors without clusters or a survey design."
+    check_memory(WORK_SPACE * len(roots) * len(block), X.shape[1], "The rows' information", cure)
     return stack_blocks([block.replace(X=X.rows(root)) for root in roots])
 
 
@@ -163,14 +170,15 @@ class Ordinal(CategoricalRegression):
 
     def undetermined_directions(self, estimate: Estimate) -> Array:
         """A level's only row has no score along its coefficient, which is finite if its outcome lies between others."""
-        loss, working, inverse = self.loss, estimate.solution.working, estimate.hat_inverse
+        loss, working, inverse = estimate.loss, estimate.solution.working, estimate.hat_inverse
 
         def suspects(block: Block) -> Array:
             """By the trace of each row's block of the hat matrix."""
-            traces = quadratic_forms(_as_several(block, loss, working).X, inverse).reshape(2, -1).sum(axis=0)
+            traces = quadratic_forms(_as_several(block, loss, working).X, inverse)
+            traces = np.bincount(np.arange(len(traces)) % max(len(block), 1), traces, len(block))
             return times(traces, block.sampling) > LEVERAGE_ONE
 
         found = estimate.solution.design.gather(suspects)
         several = _as_several(found, loss, working)
         rows = scale_rows(several.X, None if several.sampling is None else np.sqrt(several.sampling))
-        return spectra_of(Owned(np.tile(np.arange(len(found)), 2), rows), inverse).leverage_one(inverse)
+        return spectra_of(Owned(np.resize(np.arange(len(found)), len(several)), rows), inverse).leverage_one(inverse)

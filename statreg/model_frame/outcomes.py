@@ -8,8 +8,9 @@ from statreg.data.levels import Tally
 from statreg.data.text import check_spellings
 from statreg.errors import StatregError, listing
 
-# As in "2", "2 - agree" and "2_mid". The digits of "18-24" or "1,000" may be no rank, so those do not count.
-_NUMBERED = re.compile(r"\s*\(?([-+]?\d+(?:\.\d+)?)(?:\W*$|[\W_]*[^\W\d_]\D*$|[.):_]\s*(?!\d)|[_:)]|\.\s)")
+_NUMBERED = re.compile(r"\s*\(?([-+]?\d+(?:\.\d+)?)(?![\d,])(.*)", re.DOTALL)
+_AFTER_A_RANK = re.compile(r"$|[_:)=]|\.\D|\s+[-–=:]\s|\s*[-–]\s*[^\W\d]")  # as in "2", "2_mid" and "2 - fair"
+_NO_UNIT = re.compile(r"^(?:st|nd|rd|th)\b|s\b|[\d\s.+–-]|\b(?:to|or more)\b")
 
 
 def learn_outcomes(label: str, tally: Tally | None, ordered: bool) -> tuple[list[Any], tuple[str, ...]]:
@@ -47,9 +48,7 @@ def _ranked(label: str, levels: list[str], is_declared: bool) -> tuple[list[str]
     """An order that is only the alphabet's may be an accident, as from astype("category")."""
     if is_declared and levels != sorted(levels):
         return levels, []
-    matches = list(map(_NUMBERED.match, levels))
-    numbers = [float(match[1]) for match in matches if match]
-    if len(set(numbers)) == len(levels):
+    if numbers := _leading_numbers(levels):
         return [level for _, level in sorted(zip(numbers, levels))], []
     cure = f"ordered({label}, levels=c(...)), or pd.Categorical(..., categories=[...], ordered=True)"
     if not is_declared:
@@ -59,3 +58,13 @@ def _ranked(label: str, levels: list[str], is_declared: bool) -> tuple[list[str]
         )
     warning = f"{label} is taken in its categories' alphabetical order, {' < '.join(levels)}. To change it, use {cure}."
     return levels, [warning] * (len(levels) > 2)
+
+
+def _leading_numbers(labels: list[str]) -> list[float]:
+    """If they are ranks, or amounts of one unit. Those of "30 minutes" and "1 hour" are neither."""
+    matches = list(filter(None, map(_NUMBERED.fullmatch, labels)))
+    numbers, rests = [float(match[1]) for match in matches], [match[2] for match in matches]
+    if len(set(numbers)) < len(labels):
+        return []
+    are_ranks = all(map(_AFTER_A_RANK.match, rests)) or sorted(numbers) == list(range(1, len(labels) + 1))
+    return numbers if are_ranks or len({_NO_UNIT.sub("", rest) for rest in rests}) == 1 else []
