@@ -302,3 +302,14 @@ def test_tables_and_plots(d):
     assert "none|low" not in str(ordinal.summary(layout="wide", exponentiate=True))
     curves = ordinal.plot("effect", "x").axes[0].lines
     assert_allclose(np.sum([curve.get_ydata() for curve in curves], axis=0), 1)
+
+
+@each
+@pytest.mark.parametrize("rare", [0, 12])
+def test_a_large_fit_that_starts_from_a_sample(method, rare):
+    d = make_data(45_000).assign(g=lambda d: d.g.where(d.index >= rare, "rare"))
+    m = fit(method, d)
+    rows = log_likelihoods(method, d.assign(rating=d.rating.astype("category")), matrix(d))
+    assert_allclose(
+        approx_fprime(m.params.to_numpy(), lambda coef: rows(coef).sum(), centered=True) * m.bse, 0, atol=1e-5
+    )

@@ -4,6 +4,7 @@ The columns are conditioned as for one equation. Separation is that of the binar
 (Albert and Anderson 1984), so the same linear programme finds it.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -35,6 +36,7 @@ from statreg.solvers.separation import (
 from statreg.solvers.solution import Coefficients, Solution
 
 FLAT = 1e-6  # the least share of its first curvature that a direction can keep without being checked for separation
+SAMPLE_ROWS_EACH, WELL_SAMPLED = 100, 0.05  # for each coefficient; the same share for a sample to be trusted
 AHEAD = 4.0  # where Newton has stalled, some separated rows may have got only a part of the way
 
 
@@ -107,10 +109,25 @@ def _marginal_information(equations: Equations, loss: CategoricalLoss, totals: A
     return np.block([[np.sum(mean) * gram[1:, 1:], cross.T], [cross, gram[0, 0] * mean]])
 
 
+def _from_a_sample(problem: Conditioned, loss: CategoricalLoss) -> Newton | None:
+    """Its fit and Hessian save most of the work on many rows, unless it lacks what some coefficient rests on."""
+    design, size = problem.design, max(SAMPLE_ROWS_EACH * problem.design.width, 10_000)
+    if design.totals.rows < 4 * size:
+        return None
+    sample = Design.of(design.sample(size))
+    objective, growth = Objective(sample, loss), design.totals.weight / sample.totals.weight
+    with suppress(StalledError):
+        coef = Newton(problem.start, problem.gram / growth).minimise(objective, tolerance=1.0)
+        hessian = growth * np.asarray(objective(coef, 0.0).hessian)
+        if cholesky(hessian - WELL_SAMPLED * problem.gram) is not None:
+            return Newton(coef, hessian)
+    return None
+
+
 def solve_equations(design: Design, loss: CategoricalLoss, cure: str) -> Solution:
     """`cure` is what to suggest under complete separation."""
     problem = condition_equations(design, loss)
-    newton, stalled = Newton(problem.start, problem.gram), None
+    newton, stalled = _from_a_sample(problem, loss) or Newton(problem.start, problem.gram), None
     try:
         newton.minimise(Objective(problem.design, loss))
     except StalledError as error:
@@ -132,6 +149,8 @@ def _if_separated(
 
     The rows that `ahead` times those would fit all but perfectly are the suspects.
     """
+    if not problem.design.at(reached.working).total(lambda block, eta: 1.0 - loss.is_on_its_side(block, eta)):
+        raise SeparationError(COMPLETE.format(cure))
     kept, binary = problem.basis.kept, glm_loss(Binomial(), loss.binary_link)
     raw = problem.raw.columns(kept).stored()
     parts = raw.parts.map(loss.comparisons)
