@@ -13,7 +13,7 @@ from scipy import sparse
 
 from statreg.design import Block, Design
 from statreg.design.levels import Elimination, Indicators, LevelSystem
-from statreg.design.matrix import AbsorbedMatrix, gram
+from statreg.design.matrix import gram
 from statreg.linalg import Array
 from statreg.solvers.solution import Solution
 from statreg.tolerances import TINY
@@ -24,14 +24,7 @@ ROUNDING = 1e-18  # a contrast's squared part in a level, as a share of its whol
 
 def within_effects(rows: Design, projection: Array | None) -> Design:
     """With any effects taken out of the columns anew, as under other weights."""
-    if projection is None:
-        return rows
-
-    def demeaned(block: Block) -> Block:
-        assert isinstance(block.with_effects, AbsorbedMatrix)
-        return block.replace(X=block.with_effects.within(projection))
-
-    return rows.viewed(demeaned)
+    return rows if projection is None else rows.viewed(lambda block: block.within(projection))
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,6 +109,12 @@ class Block:
         assert isinstance(self.X, np.ndarray)
         return AbsorbedMatrix(self.X, self.levels)
 
+    def within(self, projection: Array) -> "Block":
+        """With the absorbed factors' effects taken out of the columns, or taken out anew if they already were."""
+        X = self.with_effects
+        assert isinstance(X, AbsorbedMatrix)
+        return self.replace(X=X.within(projection), levels=X.levels)
+
     def eta(self, coef: Array) -> Array:
         """The linear predictor."""
         return self.X @ coef if self.offset is None else self.X @ coef + self.offset

@@ -99,20 +99,24 @@ def _aliased_directions(fit: Regression) -> Array:
         if solution.is_shrunk or coefficients.separation:  # the basis may then lack some
             in_model = np.arange(design.width) if solution.active is None else solution.active
         columns = np.union1d(in_model, aliased)
-        problem = condition(informative_rows(design, solution.loss).design.columns(columns))
-        found = np.isin(np.delete(columns, problem.basis.kept), aliased)
-        directions[np.append(columns, np.arange(design.width, count)), : found.sum()] = null_space(problem)[:, found]
+        found = _null_directions(informative_rows(design, solution.loss).design, columns, aliased)
+        directions[np.append(columns, np.arange(design.width, count)), : found.shape[1]] = found
     return directions if eliminated is None else eliminated.factor.coefficients(directions)
 
 
 def _of_equations(design: Design, equations: Equations, aliased: Array, active: Array | None) -> Array:
     in_model = equations.column_of if active is None else equations.column_of[np.append(active, aliased)]
     columns = np.unique(in_model)
-    problem = condition(design.without_effects().columns(columns))
-    found = np.isin(np.delete(columns, problem.basis.kept), equations.column_of[aliased])
-    directions = np.zeros((equations.width, found.sum()))
-    directions[columns] = null_space(problem)[:, found]
+    found = _null_directions(design.without_effects(), columns, equations.column_of[aliased])
+    directions = np.zeros((equations.width, found.shape[1]))
+    directions[columns] = found
     return equations.lifted(directions).toarray()
+
+
+def _null_directions(design: Design, columns: Array, aliased: Array) -> Array:
+    """One for each of the `aliased` that depends on the rest of `columns`."""
+    problem = condition(design.columns(columns))
+    return null_space(problem)[:, np.isin(np.delete(columns, problem.basis.kept), aliased)]
 
 
 def require_unpenalised(fit: Regression, what: str) -> None:

@@ -142,8 +142,12 @@ class Loss(ABC):
         raise NotImplementedError
 
     def is_on_its_side(self, block: Block, eta: Array) -> Array:
-        """Whether each row's own outcome is likelier than not. If every row's is, the response is separated."""
+        """Whether each row's own outcome is likelier than not."""
         return np.zeros(len(block), bool)
+
+    def separates(self, fitted: Design) -> bool:
+        """Whether every row is on its own side, which proves complete separation."""
+        return not fitted.total(lambda block, eta: 1.0 - self.is_on_its_side(block, eta))
 
     def start(self, block: Block) -> Array:
         """A guess at each row's linear predictor."""

@@ -1,6 +1,5 @@
 """Ordinal and multinomial regression: several equations, one likelihood."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from statreg.covariance import CovarianceEstimator, ModelBased
-from statreg.covariance.base import Bread, Correction, WorkingModel
+from statreg.covariance.base import Correction, WorkingModel
 from statreg.covariance.spectra import Owned, spectra_of
 from statreg.design import Block, Design
 from statreg.design.block import stack_blocks, times
@@ -22,7 +21,8 @@ from statreg.losses.categorical import CategoricalLoss, MultinomialLoss, Ordinal
 from statreg.losses.curvatures import Curvatures
 from statreg.losses.links import LINKS, Logit, ProbabilityLink
 from statreg.losses.outcome_links import Cumulative
-from statreg.methods.base import Labels, Method, Statistic
+from statreg.methods.base import Labels, Method
+from statreg.methods.deviance import DevianceMethod, deviance_labels
 from statreg.methods.estimate import Estimate
 from statreg.solvers.equations import marginal_start, solve_equations
 from statreg.solvers.newton import Newton
@@ -37,9 +37,8 @@ NO_SPREAD = "a categorical response has no scale"
 INFORMATION = ModelBased("observed information")
 
 
-class CategoricalRegression(Method):
+class CategoricalRegression(DevianceMethod):
     penalties = ("ridge", "lasso", "elasticnet")
-    likelihood_test = "likelihood ratio"
     estimates_scale = False
     default_plots = ("coefficients",)
     title: ClassVar[str]
@@ -50,20 +49,13 @@ class CategoricalRegression(Method):
 
     @property
     def labels(self) -> Labels:
-        link, deviances = (
-            self.loss.link,
-            (Statistic("Deviance", "deviance"), Statistic("Null deviance", "null_deviance")),
-        )
+        link = self.loss.link
         suffix = "" if link.name == Logit.name else f" {link.name}"
-        return Labels(
+        return deviance_labels(
             self.title + (suffix and f" ({link.name} link)"),
             self.name + suffix,
-            "deviance",
-            (*deviances, Statistic("Deviance R2", "rsquared")),
-            undefined={"sigma": NO_SPREAD},
+            why_no_sigma=NO_SPREAD,
             ratio=link.ratio_name("Probability"),
-            residual="Std. deviance residual",
-            plots_raw_residuals=False,
             separation_cure=CURE,
         )
 
@@ -75,15 +67,8 @@ class CategoricalRegression(Method):
         rows = constant.in_equations(estimate.data.design.equations.on(constant.width))
         return self.loss.deviance(rows.at(Newton(marginal_start(rows, self.loss)).minimise(Objective(rows, self.loss))))
 
-    @property
-    def full_model_method(self) -> Method:
-        return self
-
     def has_rows_to_spare(self, design: Design) -> bool:
         return design.totals.nobs >= ROWS_PER_COEFFICIENT * design.width
-
-    def sigma(self, estimate: Estimate) -> float:
-        return math.nan
 
     def dispersion(self, estimate: Estimate) -> float:
         return 1.0
@@ -93,12 +78,6 @@ class CategoricalRegression(Method):
 
     def covariance(self, name: str | None = None) -> CovarianceEstimator:
         return INFORMATION
-
-    def hat_inverse(self, solution: Solution) -> Array:
-        return solution.inverse_hessian(solution.information)
-
-    def bread(self, estimate: Estimate) -> Bread:
-        return Bread(estimate.hat_inverse)
 
     def scores(self, estimate: Estimate, correct: Correction) -> Design:
         """A row's score is no multiple of its x, so it stands in the place of that."""

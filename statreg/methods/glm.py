@@ -18,6 +18,7 @@ from statreg.losses.glm import GLMLoss
 from statreg.losses.kernels import glm_loss
 from statreg.losses.links import LINKS, REAL, Link
 from statreg.methods.base import ALL_PENALTIES, Labels, Method, Slopes, Statistic
+from statreg.methods.deviance import DevianceMethod, deviance_labels
 from statreg.methods.estimate import Estimate
 from statreg.methods.observed_information import OBSERVED_SANDWICH, UnlessOverstated, is_overstated, observed_bread
 from statreg.methods.overdispersion import PooledSandwich, UnlessOverdispersed, pearson_statistic, residual_df
@@ -40,12 +41,11 @@ _FOR_WEIGHTS = PooledSandwich(
 
 
 @dataclass(frozen=True)
-class GLM(Method):
+class GLM(DevianceMethod):
     family: Family
     link: Link
 
     penalties: ClassVar[tuple[str, ...]] = ALL_PENALTIES
-    likelihood_test = "likelihood ratio"
     uninherited = ("link",)
     may_be_overdispersed = False  # whether the family's variance is a claim that counts can contradict
     cure_for_complete_separation = 'penalty="ridge"'
@@ -78,21 +78,17 @@ class GLM(Method):
     @property
     def labels(self) -> Labels:
         family, link = self.family, self.link
-        statistics = [Statistic("Deviance", "deviance"), Statistic("Null deviance", "null_deviance")]
-        if family.estimates_dispersion:
-            statistics.append(Statistic("Dispersion", "dispersion"))
+        dispersion = [Statistic("Dispersion", "dispersion")] if family.estimates_dispersion else []
         title, short_name = f"{family.label[0].upper()}{family.label[1:]} regression", family.name
         if link != GLM.of(family).link:
             title, short_name = f"{title} ({link.name} link)", f"{short_name} {link.name}"
-        return Labels(
+        return deviance_labels(
             title,
             short_name,
-            "deviance",
-            (*statistics, *self._family_statistics, Statistic("Deviance R2", "rsquared")),
-            undefined={"sigma": "the response's spread depends on its mean; see dispersion"},
+            *dispersion,
+            *self._family_statistics,
+            why_no_sigma="the response's spread depends on its mean; see dispersion",
             ratio=link.ratio_name(family.mean_name),
-            residual="Std. deviance residual",
-            plots_raw_residuals=False,
             separation_cure=self.cure_for_separation,
         )
 
@@ -113,10 +109,6 @@ class GLM(Method):
             coef = Newton(condition_for(constant, loss).start, damping=1.0).minimise(Objective(constant, loss))
         return loss.deviance(constant.at(coef))
 
-    @property
-    def full_model_method(self) -> Method:
-        return self
-
     def has_rows_to_spare(self, design: Design) -> bool:
         return self._informative_rows(design) >= ROWS_PER_COEFFICIENT * (design.width - 1)
 
@@ -126,9 +118,6 @@ class GLM(Method):
     @property
     def estimates_scale(self) -> bool:
         return self.family.estimates_dispersion
-
-    def sigma(self, estimate: Estimate) -> float:
-        return math.nan
 
     def dispersion(self, estimate: Estimate) -> float:
         if not self.family.estimates_dispersion:
@@ -154,12 +143,6 @@ class GLM(Method):
 
     def weighted_covariance(self) -> CovarianceEstimator:
         return self.covariance() if self.estimates_scale else _FOR_WEIGHTS
-
-    def hat_inverse(self, solution: Solution) -> Array:
-        return solution.inverse_hessian(solution.information)
-
-    def bread(self, estimate: Estimate) -> Bread:
-        return Bread(estimate.hat_inverse)
 
     def slopes(self, estimate: Estimate) -> Slopes:
         """A wall's push is no part of a row's own score."""

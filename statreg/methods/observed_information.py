@@ -16,10 +16,10 @@ from statreg.covariance.meat import independent_meat
 from statreg.covariance.sandwich import Meat, Sandwich
 from statreg.design import Block, Design
 from statreg.design.block import times
-from statreg.design.matrix import AbsorbedMatrix
+from statreg.lazy import remembered
 from statreg.linalg import Array
 from statreg.losses.glm import GLMLoss
-from statreg.methods.overdispersion import MANY_COEFFICIENTS
+from statreg.methods.overdispersion import rows_for_each_of_many
 from statreg.solvers.solution import Hat, Solution
 from statreg.tolerances import LEVERAGE_ONE
 
@@ -28,8 +28,8 @@ AMPLE_ROWS = 200  # for each coefficient
 
 
 def is_overstated(solution: Solution) -> bool:
-    loss, rows_each = cast(GLMLoss, solution.loss), solution.design.totals.nobs / max(solution.rank, 1)
-    if solution.is_shrunk or solution.rank < MANY_COEFFICIENTS or not 1 < rows_each < AMPLE_ROWS:
+    loss, rows_each = cast(GLMLoss, solution.loss), rows_for_each_of_many(solution)
+    if not 1 < rows_each < AMPLE_ROWS:
         return False
 
     def moments(block: Block, eta: Array) -> Array:
@@ -40,6 +40,7 @@ def is_overstated(solution: Solution) -> bool:
     return bool(squares / total / (rows_each - 1) > NOTABLE_SHORTFALL)
 
 
+@remembered
 def observed_bread(solution: Solution) -> Bread:
     loss, working = cast(GLMLoss, solution.loss), solution.working
     return Bread.weighted(
@@ -65,9 +66,7 @@ class ObservedSandwich(Sandwich):
         hat = Hat(inverse, within.system if within else None)
 
         def inflated(block: Block, eta: Array, scores: Array) -> Array:
-            columns = (
-                block.replace(X=cast(AbsorbedMatrix, block.with_effects).within(within.projection)) if within else block
-            )
+            columns = block.within(within.projection) if within else block
             leverage = times(hat.forms(columns) * loss.observed_information(block, eta), block.sampling)
             room = np.abs(1 - leverage)  # beside a row of negative curvature, a leverage can pass one
             return np.divide(scores, np.sqrt(room), out=np.zeros(len(room)), where=room > 1 - LEVERAGE_ONE)

@@ -39,14 +39,19 @@ class UnlessOverdispersed(ModelBased):
         )
 
 
+def rows_for_each_of_many(solution: Solution) -> float:
+    """The rows for each coefficient or effect. Infinite where those are too few to overfit, or are shrunk."""
+    if solution.is_shrunk or solution.rank < MANY_COEFFICIENTS:
+        return math.inf
+    return solution.design.totals.nobs / solution.rank
+
+
 @dataclass(frozen=True)
 class UnlessOverfitted(ModelBased):
     """The negative binomial's own errors, unless the coefficients have taken up the variation that theta measures."""
 
     def settled(self, equations: EstimatingEquations) -> CovarianceEstimator:
-        solution = equations.solution
-        rows_each = solution.design.totals.nobs / max(solution.rank, 1)
-        if solution.is_shrunk or solution.rank < MANY_COEFFICIENTS or rows_each >= FEW_ROWS_EACH:
+        if (rows_each := rows_for_each_of_many(equations.solution)) >= FEW_ROWS_EACH:
             return self
         return PooledSandwich(
             "as theta is overstated",

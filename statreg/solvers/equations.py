@@ -149,7 +149,7 @@ def _if_separated(
 
     The rows that `ahead` times those would fit all but perfectly are the suspects.
     """
-    if not problem.design.at(reached.working).total(lambda block, eta: 1.0 - loss.is_on_its_side(block, eta)):
+    if loss.separates(problem.design.at(reached.working)):
         raise SeparationError(COMPLETE.format(cure))
     kept, binary = problem.basis.kept, glm_loss(Binomial(), loss.binary_link)
     raw = problem.raw.columns(kept).stored()

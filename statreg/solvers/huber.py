@@ -77,7 +77,7 @@ def without_exact_rows(loss: Huber, design: Design, problem: Conditioned | None 
 
     def count(block: Block) -> float:
         if isinstance(block.X, AbsorbedMatrix):
-            block = block.replace(X=block.X.within(inverse.projection), levels=block.X.levels)
+            block = block.within(inverse.projection)
         return block.total(leverages(block, block.y, loss, hat) >= LEVERAGE_ONE)
 
     share = problem.design.reduce(count) / nobs

@@ -63,10 +63,8 @@ class Coefficients:
 
     def in_working_columns(self, block: Block) -> Block:
         """Rows of the design, with any effects taken out of their columns."""
-        X = self.basis.apply(block.X)
-        if self.effects is None:
-            return block.replace(X=X)
-        return block.replace(X=X.within(self.effects.projection), levels=X.levels)
+        block = block.replace(X=self.basis.apply(block.X))
+        return block if self.effects is None else block.within(self.effects.projection)
 
     def embedded(self, columns: Array, width: int) -> "Coefficients":
         """These, for some columns, among those of a wider design. Any effects stay at the end."""

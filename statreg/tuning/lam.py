@@ -146,8 +146,7 @@ class LambdaSearch:
         path = self.whole.path
         if not (path.loss.support.has_trials or path.loss.support.is_categorical):
             return False
-        fitted = fitted_by(path.design, *self.whole.solve(lam))
-        return not fitted.total(lambda block, eta: 1.0 - path.loss.is_on_its_side(block, eta))
+        return path.loss.separates(fitted_by(path.design, *self.whole.solve(lam)))
 
     def _is_saturated(self, lam: float) -> bool:
         if not self._separates(lam):

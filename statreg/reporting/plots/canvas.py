@@ -19,6 +19,7 @@ PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6b4c9a", 
 MARKERS = "osD^vP"  # so that series stay apart in grey print too
 MOST_POINTS, MOST_LINES = 4000, 30
 LEGEND_ROWS = 16
+REFERENCE = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 
 
 def colours(count: int, ordered: bool = False) -> list[Any]:
@@ -30,6 +31,15 @@ def colours(count: int, ordered: bool = False) -> list[Any]:
         return list(PALETTE[:count])
     stops = colormaps["viridis"](np.linspace(0, 0.85, 9)) if ordered else colormaps["turbo"](np.linspace(0.05, 0.95, 9))
     return list(map(tuple, LinearSegmentedColormap.from_list("", stops, count)(range(count))))
+
+
+def series_gap(count: int) -> float:
+    """Between several series that share a place on an axis, whose places are one apart."""
+    return min(0.7 / count, 0.2)
+
+
+def series_offsets(count: int) -> Array:
+    return (np.arange(count) - (count - 1) / 2) * series_gap(count)
 
 
 def literal(text: object, most: int = 34) -> str:
@@ -85,7 +95,7 @@ def aside(ax: "Axes", text: str) -> None:
 
 
 def reference_line(ax: "Axes", *through: Any, **how: Any) -> None:
-    ax.axline(*through, color=GREY, linewidth=0.8, linestyle="--", zorder=0, **how)
+    ax.axline(*through, **REFERENCE, **how)
 
 
 def scatter(ax: "Axes", x: Array, y: Array, colour: str | Array = BLUE, faint: bool = False) -> None:

@@ -11,9 +11,9 @@ from statreg.reporting.estimates import Estimate, Writer
 from statreg.reporting.labels import Labels, Line
 from statreg.reporting.plots.canvas import (
     BLUE,
-    GREY,
     MARKERS,
     MOST_LINES,
+    REFERENCE,
     aside,
     caption,
     colours,
@@ -21,6 +21,7 @@ from statreg.reporting.plots.canvas import (
     literal,
     plain_log_ticks,
     remark,
+    series_offsets,
     tick_levels,
 )
 from statreg.reporting.selection import Coefficients
@@ -29,7 +30,6 @@ from statreg.reporting.style import Names, Style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-NO_EFFECT = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 FARTHEST_RATIO = 1e30  # a log axis overflows in drawing limits much beyond
 
 
@@ -58,11 +58,6 @@ class Listing(NamedTuple):
         return fit.named(self.coefficients.spelt(fit, [line.name or "" for line in self.lines]))
 
 
-def _offsets(count: int) -> list[float]:
-    """That keep several series apart on one line."""
-    return [(number - (count - 1) / 2) * min(0.7 / count, 0.2) for number in range(count)]
-
-
 def _points(number: int, colour: Any, hollow: bool = False) -> dict[str, Any]:
     marker, face = MARKERS[number % len(MARKERS)], "white" if hollow else colour
     return {"linestyle": "", "marker": marker, "markersize": 4.5, "color": colour, "markerfacecolor": face}
@@ -70,8 +65,8 @@ def _points(number: int, colour: Any, hollow: bool = False) -> dict[str, Any]:
 
 def forest(fits: Mapping[str, CoefficientTable], listing: Listing, ax: "Axes") -> None:
     first, places = next(iter(fits.values())), np.arange(len(listing.lines))
-    null = float(first.exponentiated)
-    for number, ((label, fit), colour, offset) in enumerate(zip(fits.items(), colours(len(fits)), _offsets(len(fits)))):
+    count, null = len(fits), float(first.exponentiated)
+    for number, ((label, fit), colour, offset) in enumerate(zip(fits.items(), colours(count), series_offsets(count))):
         columns = listing.columns(fit)
         values = np.array([columns[name] for name in ("estimate", "conf_low", "conf_high")])
         if fit.exponentiated:
@@ -80,7 +75,7 @@ def forest(fits: Mapping[str, CoefficientTable], listing: Listing, ax: "Axes") -
         ax.plot(values[0], places + offset, label=literal(label), **_points(number, colour))
         if references := [k for k, line in enumerate(listing.lines) if line.name in fit.parameters.baselines]:
             ax.plot([null] * len(references), places[references] + offset, **_points(number, colour, hollow=True))
-    ax.axvline(null, **NO_EFFECT)
+    ax.axvline(null, **REFERENCE)
     _name_lines(listing.lines, ax)
     if first.exponentiated:
         ax.set_xscale("log")
@@ -123,12 +118,13 @@ def _write_ratios(fit: CoefficientTable, listing: Listing, ax: "Axes") -> None:
 def event_study(plot: LevelEffects, ax: "Axes") -> None:
     count, null = len(plot.fits), float(plot.exponentiated)
     step = np.diff(plot.places).min(initial=np.ptp(plot.places) or 1)
-    for number, ((label, fit), colour, offset) in enumerate(zip(plot.fits.items(), colours(count), _offsets(count))):
-        x = plot.places + offset * step
+    offsets = series_offsets(count) * step
+    for number, ((label, fit), colour, offset) in enumerate(zip(plot.fits.items(), colours(count), offsets)):
+        x = plot.places + offset
         ax.vlines(x, fit.low, fit.high, color=colour, linewidth=1.4)
         ax.plot(x, np.where(fit.is_reference, np.nan, fit.estimates), label=literal(label), **_points(number, colour))
         ax.plot(x[fit.is_reference], fit.estimates[fit.is_reference], **_points(number, colour, hollow=True))
-    ax.axhline(null, **NO_EFFECT)
+    ax.axhline(null, **REFERENCE)
     tick_levels(ax, plot.places, plot.levels)
     if plot.exponentiated:
         ax.set_yscale("log")
@@ -148,7 +144,7 @@ def against_tau(taus: list[float], listing: Listing, place: int, ax: "Axes") -> 
     ax.fill_between(taus, low, high, color=BLUE, alpha=0.2, linewidth=0)
     ax.plot(taus, estimates, "o-", color=BLUE, markersize=3.5, linewidth=1.4)
     if ax.get_ylim()[0] < 0 < ax.get_ylim()[1]:
-        ax.axhline(0, **NO_EFFECT)
+        ax.axhline(0, **REFERENCE)
     if listing.hidden:
         aside(ax, f"{listing.hidden:,} others not shown")
     caption(ax, literal(listing.lines[place].label), "tau", "Estimate, with 95% band" if has_band else "Estimate")

@@ -16,6 +16,8 @@ from statreg.reporting.plots.canvas import (
     plain_log_ticks,
     remark,
     scatter,
+    series_gap,
+    series_offsets,
     tick_levels,
 )
 
@@ -30,10 +32,9 @@ def effect(plot: Effect, ax: "Axes") -> None:
 
     count, cloud = len(plot.curves), plot.cloud
     palette = colours(count, plot.is_ordered) if count > 1 else [ORANGE]
-    spacing = min(0.7 / count, 0.2) if plot.levels else 0
-    shifts, x = (np.arange(count) - (count - 1) / 2) * spacing, cloud.x
+    shifts, x = series_offsets(count) if plot.levels else np.zeros(count), cloud.x
     if plot.levels:
-        spread = spacing * (0.3 if count > 1 else 0.75)
+        spread = series_gap(count) * (0.3 if count > 1 else 0.75)
         x = (
             x
             + (0 if cloud.curves is None else shifts[cloud.curves])

@@ -60,7 +60,7 @@ def within(solution: Solution, push: Array | None) -> Solution:
         assert isinstance(block.X, AbsorbedMatrix)
         offset = block.X.levels @ shifted
         offset = offset if block.offset is None else offset + block.offset
-        return block.replace(X=block.X.within(projection), offset=offset, levels=block.X.levels)
+        return block.within(projection).replace(offset=offset)
 
     finite, fitted_effects = np.split(coefficients.finite, [basis.width])
     return replace(
@@ -118,6 +118,6 @@ def least_squares_within(design: Design) -> tuple[Design, LevelSystem]:
     def demeaned(block: Block) -> Block:
         assert isinstance(block.X, AbsorbedMatrix)
         y = block.target - block.X.levels @ of_response
-        return block.replace(X=block.X.within(eliminated.projection), y=y, offset=None, levels=block.X.levels)
+        return block.within(eliminated.projection).replace(y=y, offset=None)
 
     return replace(design.viewed(demeaned), levels=(), is_coded=None, intercept=False), eliminated.system
